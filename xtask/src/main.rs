@@ -1,3 +1,19 @@
-//! Maintenance commands.
+//! Maintenance commands, run as `cargo xtask <command>`.
 
-fn main() {}
+mod catalog;
+
+use clap::Parser;
+
+/// Maintenance commands for this repository.
+#[derive(Debug, Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    /// Regenerate the pinned package lists in cuda-build/catalog
+    Catalog(catalog::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Catalog(args) => catalog::run(&args),
+    }
+}

@@ -1,0 +1,114 @@
+//! The `pip` channel: NVIDIA's wheels.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::addon::{SERIES, Series};
+use super::meta::{self, Pins};
+use super::recipe::{Part, Toolkit, part};
+use super::table::Component::*;
+use super::table::{Package, Release, Row};
+use super::target::{Channel, Platform};
+use super::uv::Uv;
+
+/// Names are given without the `-cu11` or `-cu12` that they have before CUDA 13.
+const RECIPE: &[Part] = &[
+    part(Runtime, "nvidia-cuda-runtime"),
+    part(Runtime, "nvidia-cuda-cccl"),
+    // Before 13 this wheel holds the crt/ headers, and no nvcc.
+    part(Runtime, "nvidia-cuda-nvcc").before(13, 0),
+    part(Runtime, "nvidia-cuda-crt").since(13, 0),
+    part(Runtime, "nvidia-cuda-culibos")
+        .since(13, 0)
+        .linux_only(),
+    part(Nvcc, "nvidia-cuda-nvcc").since(13, 0),
+    part(Nvcc, "nvidia-nvvm").since(13, 0),
+    part(Tools, "nvidia-cuda-cuobjdump").since(13, 2),
+    part(Tools, "nvidia-cuda-nvdisasm").since(13, 2),
+    part(Nvrtc, "nvidia-cuda-nvrtc"),
+    part(Nvjitlink, "nvidia-nvjitlink").since(12, 0),
+    part(Cublas, "nvidia-cublas"),
+    part(Cusparse, "nvidia-cusparse"),
+    part(Cusolver, "nvidia-cusolver"),
+    part(Cufft, "nvidia-cufft"),
+    part(Curand, "nvidia-curand"),
+    part(Cupti, "nvidia-cuda-cupti"),
+    part(Nvtx, "nvidia-nvtx"),
+];
+
+const LIBCLANG: &str = "libclang==18.1.1.*";
+
+/// Lists every minor that the meta package has, the add-on libraries and libclang.
+pub fn rows() -> Result<Vec<Row>> {
+    let mut uv = Uv::new()?;
+    let releases = meta::releases(&mut uv)?;
+    let platforms = Channel::Pip.platforms();
+    let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
+        toolkit(&mut uv, pins, platform)
+    })?;
+
+    let majors: BTreeSet<u32> = releases.iter().map(|pins| pins.label.minor.0).collect();
+    for &platform in platforms {
+        let mut add = |release, component, package: Option<Package>| {
+            rows.extend(package.map(|package| Row {
+                platform,
+                release,
+                component,
+                package,
+            }));
+        };
+        for &major in &majors {
+            for series in SERIES {
+                let package = addon(&mut uv, series, major, platform)?;
+                add(Release::Major(major), series.component, package);
+            }
+        }
+        add(
+            Release::Any,
+            Libclang,
+            newest_for(&mut uv, LIBCLANG, platform)?,
+        );
+    }
+    Ok(rows)
+}
+
+fn toolkit(uv: &mut Uv, pins: &Pins, platform: Platform) -> Result<Toolkit> {
+    Toolkit::assemble(RECIPE, pins.label, platform, |wheel| {
+        match pins.get(wheel) {
+            // The wildcard admits the `.postN` that replaces a yanked wheel.
+            Some((name, version)) => newest_for(uv, &format!("{name}=={version}.*"), platform),
+            None => Ok(None),
+        }
+    })
+}
+
+fn addon(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result<Option<Package>> {
+    let wheel = match series.component {
+        Cudnn => "nvidia-cudnn",
+        Cutensor => "cutensor",
+        Nccl if platform.is_linux() => "nvidia-nccl",
+        _ => return Ok(None),
+    };
+    let bound = match series.prefix {
+        // Versions below 1 are placeholders that hold the name.
+        [] => ">=1".to_owned(),
+        prefix => format!(
+            "=={}*",
+            String::from_iter(prefix.iter().map(|n| format!("{n}.")))
+        ),
+    };
+    newest_for(uv, &format!("{wheel}-cu{major}{bound}"), platform)
+}
+
+/// Returns the newest version that meets `requirement` and has a wheel for `platform`.
+fn newest_for(uv: &mut Uv, requirement: &str, platform: Platform) -> Result<Option<Package>> {
+    let mut narrowed = requirement.to_owned();
+    while let Some(found) = uv.newest(&narrowed)? {
+        if let Some(package) = found.package(platform) {
+            return Ok(Some(package));
+        }
+        narrowed = format!("{narrowed},!={}", found.version);
+    }
+    Ok(None)
+}
