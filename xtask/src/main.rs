@@ -1,5 +1,6 @@
 //! Maintenance commands, run as `cargo xtask <command>`.
 
+mod bench;
 mod catalog;
 
 use clap::Parser;
@@ -8,12 +9,15 @@ use clap::Parser;
 #[derive(Debug, Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Measure cuda-platform beside its peers
+    Bench(bench::Args),
     /// Regenerate the pinned package lists in cuda-build/catalog
     Catalog(catalog::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Bench(args) => bench::run(&args),
         Command::Catalog(args) => catalog::run(&args),
     }
 }

@@ -1,0 +1,61 @@
+//! `cargo xtask bench`: our figures beside the peers', as the rows of a Markdown table.
+//!
+//! To add a benchmark, write a module with a `run(&Context) -> Result<()>` that calls
+//! [`Context::report`] for each row, and list it in [`BENCHMARKS`]. Its crates are folders in
+//! `xtask/benches`, each with a lock file and a `[workspace]` table of its own, so that peers stay
+//! out of our build graph and `cargo vendor --sync` can fetch them for a machine with no network.
+
+mod context;
+mod measure;
+mod row;
+
+use anyhow::{Result, bail};
+
+pub use context::Context;
+pub use measure::{Timing, median, time};
+pub use row::{Figure, Row, Target};
+
+struct Benchmark {
+    name: &'static str,
+    about: &'static str,
+    run: fn(&Context) -> Result<()>,
+}
+
+const BENCHMARKS: &[Benchmark] = &[
+    // One line for each.
+];
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The benchmarks to run; all if none is named
+    names: Vec<String>,
+    /// List the benchmarks and run none
+    #[arg(long)]
+    list: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if let Some(name) = args.names.iter().find(|name| !BENCHMARKS.iter().any(|known| known.name == *name)) {
+        bail!("there is no benchmark `{name}`\nhint: `cargo xtask bench --list` names them");
+    }
+    let chosen = BENCHMARKS.iter().filter(|known| args.names.is_empty() || args.names.iter().any(|name| name == known.name));
+    if args.list {
+        chosen.for_each(|benchmark| println!("{:<14} {}", benchmark.name, benchmark.about));
+        return Ok(());
+    }
+    let context = Context::new()?;
+    println!("{}", Row::HEADER);
+    let mut failed = Vec::new();
+    for benchmark in chosen {
+        eprintln!("running {}", benchmark.name);
+        // One failure must not cost the rest of a run on a borrowed machine.
+        if let Err(error) = (benchmark.run)(&context) {
+            eprintln!("{} failed: {error:#}", benchmark.name);
+            failed.push(benchmark.name);
+        }
+    }
+    if !failed.is_empty() {
+        bail!("these benchmarks could not be run: {}", failed.join(", "));
+    }
+    Ok(())
+}
