@@ -1,0 +1,58 @@
+//! What the build-time and run-time halves of cuda-platform share.
+//!
+//! Do not depend on this crate: only the types that `cuda-platform` and `cuda-platform-build`
+//! re-export are stable.
+
+mod arch;
+mod component;
+mod config;
+#[doc(hidden)]
+pub mod driver;
+#[doc(hidden)]
+pub mod dylib;
+#[doc(hidden)]
+pub mod home;
+#[doc(hidden)]
+pub mod layout;
+#[doc(hidden)]
+pub mod loader;
+#[doc(hidden)]
+pub mod platform;
+#[doc(hidden)]
+pub mod table;
+mod version;
+
+pub use arch::{Arch, Capability, Code, Gpu, Suffix};
+pub use component::{Component, Tool};
+pub use config::{Config, Linkage, Origin, Setting};
+pub use version::{ParseError, Release, Version};
+
+/// Serialises each type as the text that it displays.
+macro_rules! serialize_as_text {
+    ($($ty:ty),*) => {$(
+        #[cfg(feature = "serde")]
+        impl serde::Serialize for $ty {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+    )*};
+}
+serialize_as_text!(Arch, Capability, Code, Component, Linkage, Origin, Release, Version);
+
+/// Joins the items with commas, for a message.
+#[doc(hidden)]
+pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(", ")
+}
+
+/// Reads a yes or a no, as people type them.
+#[doc(hidden)]
+pub fn parse_switch(text: &str) -> Option<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

@@ -8,9 +8,8 @@ use anyhow::{Context, Result, ensure};
 /// Runs `command` and returns what it printed.
 pub fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command
-        .output()
-        .with_context(|| format!("cannot run `{program}`; is it on PATH?"))?;
+    let output =
+        command.output().with_context(|| format!("cannot run `{program}`; is it on PATH?"))?;
     ensure!(
         output.status.success(),
         Failure {

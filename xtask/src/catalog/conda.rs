@@ -26,10 +26,7 @@ const RECIPE: &[Part] = &[
     part(Runtime, "cuda-nvcc-dev_").before(12, 2),
     part(Runtime, "cuda-crt-dev_").since(12, 2),
     // Only the static math libraries need it.
-    part(Runtime, "cuda-culibos-static")
-        .since(13, 0)
-        .linux_only()
-        .optional(),
+    part(Runtime, "cuda-culibos-static").since(13, 0).linux_only().optional(),
     part(Nvcc, "cuda-nvcc-tools"),
     part(Nvcc, "cuda-nvcc-dev_"),
     part(Nvcc, "cuda-nvcc-impl").before(12, 2),
@@ -83,9 +80,8 @@ const VERSIONED_AS: &[(&str, &str)] = &[
 
 /// Before CUDA 12 this one package has all the libraries, and neither headers nor compiler.
 const MONOLITH: &str = "cudatoolkit";
-const MONOLITH_HOLDS: &[Component] = &[
-    Runtime, Nvrtc, Cublas, Cusparse, Cusolver, Cufft, Curand, Cupti, Nvtx,
-];
+const MONOLITH_HOLDS: &[Component] =
+    &[Runtime, Nvrtc, Cublas, Cusparse, Cusolver, Cufft, Curand, Cupti, Nvtx];
 
 const OLDEST: Minor = Minor(10, 2);
 
@@ -117,54 +113,31 @@ pub fn rows() -> Result<Vec<Row>> {
     releases.retain(|pins| pins.label.minor >= Minor(12, 0));
     let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
         Toolkit::assemble(RECIPE, pins.label, platform, |name| {
-            Ok(indexes
-                .get(&platform)
-                .and_then(|index| find(index, pins, platform, name)))
+            Ok(indexes.get(&platform).and_then(|index| find(index, pins, platform, name)))
         })
     })?;
 
-    let monoliths = indexes
-        .get(&Platform::LinuxX86_64)
-        .map(monolith_versions)
-        .unwrap_or_default();
-    let labels = releases
-        .iter()
-        .map(|pins| pins.label)
-        .chain(monoliths.iter().map(Version::label));
+    let monoliths = indexes.get(&Platform::LinuxX86_64).map(monolith_versions).unwrap_or_default();
+    let labels = releases.iter().map(|pins| pins.label).chain(monoliths.iter().map(Version::label));
     let majors: BTreeSet<u32> = labels.map(|label| label.minor.0).collect();
 
     for (&platform, index) in &indexes {
         let mut add = |release, component, packages: &[Package]| {
-            let row = |package| Row {
-                platform,
-                release,
-                component,
-                package,
-            };
+            let row = |package| Row { platform, release, component, package };
             rows.extend(packages.iter().cloned().map(row));
         };
         for version in &monoliths {
             let package = index.newest(MONOLITH, |_, found| found == version);
             for &component in MONOLITH_HOLDS {
-                add(
-                    Release::Toolkit(version.label()),
-                    component,
-                    package.as_slice(),
-                );
+                add(Release::Toolkit(version.label()), component, package.as_slice());
             }
         }
         for &major in &majors {
             for series in SERIES {
-                add(
-                    Release::Major(major),
-                    series.component,
-                    &addon(index, series, major),
-                );
+                add(Release::Major(major), series.component, &addon(index, series, major));
             }
         }
-        let libclang = all_of(index, &LIBCLANG, |_, version| {
-            version.starts_with(LIBCLANG_VERSION)
-        });
+        let libclang = all_of(index, &LIBCLANG, |_, version| version.starts_with(LIBCLANG_VERSION));
         add(Release::Any, Libclang, &libclang.unwrap_or_default());
     }
     Ok(rows)
@@ -180,19 +153,11 @@ fn subdir(platform: Platform) -> &'static str {
 
 /// Finds the build of a [`RECIPE`] package that belongs to the release.
 fn find(index: &Index, pins: &Pins, platform: Platform, name: &str) -> Option<Package> {
-    let (_, wheel) = VERSIONED_AS
-        .iter()
-        .find(|(stem, _)| name.starts_with(stem))?;
-    let suffix = if name.ends_with('_') {
-        subdir(platform)
-    } else {
-        ""
-    };
+    let (_, wheel) = VERSIONED_AS.iter().find(|(stem, _)| name.starts_with(stem))?;
+    let suffix = if name.ends_with('_') { subdir(platform) } else { "" };
     index.newest(&format!("{name}{suffix}"), |record, version| {
         // linux-aarch64 has builds for Jetson beside those for servers.
-        let is_tegra = record
-            .dependency("arm-variant")
-            .is_some_and(|c| c.contains("tegra"));
+        let is_tegra = record.dependency("arm-variant").is_some_and(|c| c.contains("tegra"));
         !is_tegra
             && match pins.get(wheel) {
                 Some((_, pinned)) => version == pinned,
@@ -206,14 +171,9 @@ fn find(index: &Index, pins: &Pins, platform: Platform, name: &str) -> Option<Pa
 fn monolith_versions(index: &Index) -> Vec<Version> {
     let records = index.0.iter().filter(|record| record.name == MONOLITH);
     let ascending: BTreeSet<Version> = records.filter_map(Record::version).collect();
-    let newest: BTreeMap<Minor, Version> = ascending
-        .into_iter()
-        .map(|v| (v.label().minor, v))
-        .collect();
-    newest
-        .range(OLDEST..Minor(12, 0))
-        .map(|(_, version)| version.clone())
-        .collect()
+    let newest: BTreeMap<Minor, Version> =
+        ascending.into_iter().map(|v| (v.label().minor, v)).collect();
+    newest.range(OLDEST..Minor(12, 0)).map(|(_, version)| version.clone()).collect()
 }
 
 /// Returns the packages of the newest whole version in `series`.
@@ -243,18 +203,12 @@ fn all_of(
     names: &[&str],
     accept: impl Fn(&Record, &Version) -> bool,
 ) -> Option<Vec<Package>> {
-    let records = index
-        .0
-        .iter()
-        .filter(|record| names.contains(&record.name.as_str()));
+    let records = index.0.iter().filter(|record| names.contains(&record.name.as_str()));
     let versions: BTreeSet<Version> = records.filter_map(Record::version).collect();
     versions.iter().rev().find_map(|wanted| {
         let accept =
             |record: &Record, version: &Version| version == wanted && accept(record, version);
-        names
-            .iter()
-            .map(|name| index.newest(name, accept))
-            .collect()
+        names.iter().map(|name| index.newest(name, accept)).collect()
     })
 }
 
@@ -292,10 +246,7 @@ mod tests {
             Record::example("cudnn", "9.11", 0, &[cuda, "libcudnn-dev 9.11 h_0"]),
         ]);
         let listed = |prefix, major| {
-            let series = Series {
-                component: Cudnn,
-                prefix,
-            };
+            let series = Series { component: Cudnn, prefix };
             Vec::from_iter(addon(&index, &series, major).iter().map(describe))
         };
         assert_eq!(listed(&[], 12), ["libcudnn 9.10", "libcudnn-dev 9.10"]);

@@ -23,21 +23,14 @@ pub struct Pins {
 
 impl Pins {
     pub fn parse(label: Label, metadata: &str) -> Self {
-        let requirements = metadata
-            .lines()
-            .filter_map(|line| line.strip_prefix("Requires-Dist:"));
-        Self {
-            label,
-            versions: requirements.filter_map(pin).collect(),
-        }
+        let requirements = metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist:"));
+        Self { label, versions: requirements.filter_map(pin).collect() }
     }
 
     /// Returns the full name, which ends in `-cu<major>` before CUDA 13, and the version.
     pub fn get(&self, wheel: &str) -> Option<(&String, &Version)> {
         let suffixed = format!("{wheel}-cu{}", self.label.minor.0);
-        self.versions
-            .get_key_value(wheel)
-            .or(self.versions.get_key_value(&suffixed))
+        self.versions.get_key_value(wheel).or(self.versions.get_key_value(&suffixed))
     }
 }
 
@@ -49,10 +42,7 @@ fn pin(requirement: &str) -> Option<(String, Version)> {
         .split(',')
         .map(str::trim)
         .find_map(|bound| bound.strip_prefix("==").or(bound.strip_prefix(">=")))?;
-    Some((
-        name.trim().to_owned(),
-        version.trim_end_matches(".*").parse().ok()?,
-    ))
+    Some((name.trim().to_owned(), version.trim_end_matches(".*").parse().ok()?))
 }
 
 /// Returns every release, newest first. uv cannot list versions, so this walks down them.
@@ -94,10 +84,7 @@ pub fn best_patches(
                 }
             }
             (None, [newest, ..]) => {
-                eprintln!(
-                    "note: no patch up to {} has a complete runtime",
-                    newest.label
-                );
+                eprintln!("note: no patch up to {} has a complete runtime", newest.label);
             }
             (None, []) => {}
         }
@@ -124,24 +111,15 @@ mod tests {
              Requires-Dist: nvidia-nvjitlink<13,>=12.9.86; extra == 'all'\n\
              Requires-Dist: unpinned; extra == 'all'\n",
         );
-        let get = |wheel| {
-            pins.get(wheel)
-                .map(|(name, version)| format!("{name} {version}"))
-        };
-        assert_eq!(
-            get("nvidia-cublas").unwrap(),
-            "nvidia-cublas-cu12 12.9.2.10"
-        );
+        let get = |wheel| pins.get(wheel).map(|(name, version)| format!("{name} {version}"));
+        assert_eq!(get("nvidia-cublas").unwrap(), "nvidia-cublas-cu12 12.9.2.10");
         assert_eq!(get("nvidia-nvjitlink").unwrap(), "nvidia-nvjitlink 12.9.86");
         assert_eq!(get("unpinned"), None);
     }
 
     #[test]
     fn falls_back_to_the_newest_patch_with_a_compiler() {
-        let recipe = [
-            part(Component::Runtime, "runtime"),
-            part(Component::Nvcc, "nvcc"),
-        ];
+        let recipe = [part(Component::Runtime, "runtime"), part(Component::Nvcc, "nvcc")];
         let releases = ["13.5.1", "13.5.0", "13.4.3", "13.4.2"].map(|label| pins(label, ""));
         let rows = best_patches(&releases, &[Platform::LinuxSbsa], |pins, platform| {
             Toolkit::assemble(&recipe, pins.label, platform, |name| {
@@ -149,11 +127,7 @@ mod tests {
                 Ok((!yanked).then(|| Package::example(name)))
             })
         });
-        let labels: Vec<_> = rows
-            .unwrap()
-            .iter()
-            .map(|row| row.release.to_string())
-            .collect();
+        let labels: Vec<_> = rows.unwrap().iter().map(|row| row.release.to_string()).collect();
         assert_eq!(labels, ["13.5.0", "13.5.0", "13.4.3", "13.4.3"]);
     }
 }

@@ -51,21 +51,9 @@ impl Record {
 
     /// Returns the oldest toolkit that this build accepts.
     pub fn oldest_toolkit(&self) -> Option<Minor> {
-        let constraint = self
-            .dependency("cuda-version")
-            .or(self.dependency("cudatoolkit"))?;
-        let bound = constraint
-            .trim_start_matches(['>', '='])
-            .split([',', '|', ' '])
-            .next()?;
-        Some(
-            bound
-                .trim_end_matches(['.', '*'])
-                .parse::<Version>()
-                .ok()?
-                .label()
-                .minor,
-        )
+        let constraint = self.dependency("cuda-version").or(self.dependency("cudatoolkit"))?;
+        let bound = constraint.trim_start_matches(['>', '=']).split([',', '|', ' ']).next()?;
+        Some(bound.trim_end_matches(['.', '*']).parse::<Version>().ok()?.label().minor)
     }
 
     fn package(&self) -> Option<Package> {
@@ -87,13 +75,7 @@ impl Index {
     /// Fetches the builds whose names match `patterns`. One call, since each loads all repodata.
     pub fn search(subdir: &str, patterns: &[&str]) -> Result<Self> {
         let mut command = Command::new("micromamba");
-        command.args([
-            "search",
-            "--json",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-        ]);
+        command.args(["search", "--json", "--override-channels", "--channel", "conda-forge"]);
         let json = client::output(command.args(["--platform", subdir]).args(patterns))?;
         let search: Search =
             serde_json::from_str(&json).context("cannot read micromamba's answer")?;
@@ -113,12 +95,7 @@ impl Index {
             .filter(|(record, package)| accept(record, &package.version))
             .max_by_key(|(record, package)| {
                 // The package comes last to break ties whatever the order of the answer.
-                (
-                    package.version.clone(),
-                    record.build_number,
-                    record.timestamp,
-                    package.clone(),
-                )
+                (package.version.clone(), record.build_number, record.timestamp, package.clone())
             })
             .map(|(_, package)| package)
     }
@@ -154,25 +131,14 @@ mod tests {
             ("cudatoolkit", None),
             ("cudatoolkit-dev 11.*", None),
         ] {
-            assert_eq!(
-                Record::example("x", "1", 0, &[spec]).oldest_toolkit(),
-                expected,
-                "{spec}"
-            );
+            assert_eq!(Record::example("x", "1", 0, &[spec]).oldest_toolkit(), expected, "{spec}");
         }
     }
 
     #[test]
     fn prefers_the_version_then_the_build_number() {
         let builds = [("1.9", 20), ("1.10", 10), ("1.10", 9), ("2.0rc1", 0)];
-        let index = Index(
-            builds
-                .map(|(version, n)| Record::example("x", version, n, &[]))
-                .into(),
-        );
-        assert_eq!(
-            index.newest("x", |_, _| true).unwrap().file.unwrap(),
-            "h_10"
-        );
+        let index = Index(builds.map(|(version, n)| Record::example("x", version, n, &[])).into());
+        assert_eq!(index.newest("x", |_, _| true).unwrap().file.unwrap(), "h_10");
     }
 }

@@ -52,11 +52,9 @@ pub fn run(args: &Args) -> Result<()> {
         let rows = match channel {
             Channel::Pip => pip::rows(),
             Channel::Conda => conda::rows(),
-            Channel::Nvidia => nvidia::rows(
-                args.manifests
-                    .as_deref()
-                    .context("--manifests is required")?,
-            ),
+            Channel::Nvidia => {
+                nvidia::rows(args.manifests.as_deref().context("--manifests is required")?)
+            }
         };
         rows.and_then(|rows| write(channel, &rows))
             .with_context(|| format!("cannot generate the {channel} catalog"))?;

@@ -47,12 +47,7 @@ struct Addon {
 }
 
 const ADDONS: &[Addon] = &[
-    Addon {
-        component: Cudnn,
-        product: "cudnn",
-        package: "cudnn",
-        implied_majors: &[],
-    },
+    Addon { component: Cudnn, product: "cudnn", package: "cudnn", implied_majors: &[] },
     // Up to 2.2 one archive holds lib/11 and lib/12.
     Addon {
         component: Cutensor,
@@ -80,9 +75,7 @@ pub fn rows(folder: &Path) -> Result<Vec<Row>> {
     }
     for addon in ADDONS {
         for path in manifests(&folder.join(addon.product))?.values() {
-            rows.extend(read(path, |manifest, platform| {
-                addon_rows(addon, manifest, platform)
-            })?);
+            rows.extend(read(path, |manifest, platform| addon_rows(addon, manifest, platform))?);
         }
     }
     Ok(rows)
@@ -97,17 +90,11 @@ fn manifests(folder: &Path) -> Result<BTreeMap<Version, PathBuf>> {
         let name = path.file_name().and_then(|name| name.to_str());
         if let Some(label) = name.and_then(|n| n.strip_prefix("redistrib_")?.strip_suffix(".json"))
         {
-            let label = label
-                .parse()
-                .with_context(|| format!("cannot use {}", path.display()))?;
+            let label = label.parse().with_context(|| format!("cannot use {}", path.display()))?;
             found.insert(label, path);
         }
     }
-    ensure!(
-        !found.is_empty(),
-        "{} has no redistrib_<label>.json",
-        folder.display()
-    );
+    ensure!(!found.is_empty(), "{} has no redistrib_<label>.json", folder.display());
     Ok(found)
 }
 
@@ -126,10 +113,8 @@ fn read(path: &Path, list: impl Fn(&Manifest, Platform) -> Result<Vec<Row>>) -> 
 }
 
 fn addon_rows(addon: &Addon, manifest: &Manifest, platform: Platform) -> Result<Vec<Row>> {
-    let mut majors: Vec<_> = manifest
-        .variants(addon.package, platform)
-        .map(|major| (major, Some(major)))
-        .collect();
+    let mut majors: Vec<_> =
+        manifest.variants(addon.package, platform).map(|major| (major, Some(major))).collect();
     if majors.is_empty() {
         majors.extend(addon.implied_majors.iter().map(|&major| (major, None)));
     }
@@ -219,15 +204,8 @@ mod tests {
             "release_date": "2025-01-01",
             "libcutensor": { "version": "2.2.0.0", "linux-aarch64": tegra },
         });
-        let addon = ADDONS
-            .iter()
-            .find(|addon| addon.component == Cutensor)
-            .unwrap();
-        let rows = addon_rows(
-            addon,
-            &serde_json::from_value(manifest)?,
-            Platform::LinuxTegra,
-        )?;
+        let addon = ADDONS.iter().find(|addon| addon.component == Cutensor).unwrap();
+        let rows = addon_rows(addon, &serde_json::from_value(manifest)?, Platform::LinuxTegra)?;
         let describe = |row: Row| format!("{} {}", row.release, row.package.file.unwrap());
         Ok(rows.into_iter().map(describe).collect())
     }
@@ -243,18 +221,12 @@ mod tests {
     #[test]
     fn gives_each_variant_its_major() {
         let variants = json!({ "cuda12": archive("a"), "cuda13": archive("b") });
-        assert_eq!(
-            cutensor(variants).unwrap(),
-            ["12 cutensor/redist/a", "13 cutensor/redist/b"]
-        );
+        assert_eq!(cutensor(variants).unwrap(), ["12 cutensor/redist/a", "13 cutensor/redist/b"]);
     }
 
     #[test]
     fn names_a_malformed_entry() {
         let error = cutensor(json!({ "relative_path": "a" })).unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            "bad entry for libcutensor on linux-tegra"
-        );
+        assert_eq!(error.to_string(), "bad entry for libcutensor on linux-tegra");
     }
 }

@@ -19,9 +19,7 @@ const RECIPE: &[Part] = &[
     // Before 13 this wheel holds the crt/ headers, and no nvcc.
     part(Runtime, "nvidia-cuda-nvcc").before(13, 0),
     part(Runtime, "nvidia-cuda-crt").since(13, 0),
-    part(Runtime, "nvidia-cuda-culibos")
-        .since(13, 0)
-        .linux_only(),
+    part(Runtime, "nvidia-cuda-culibos").since(13, 0).linux_only(),
     part(Nvcc, "nvidia-cuda-nvcc").since(13, 0),
     part(Nvcc, "nvidia-nvvm").since(13, 0),
     part(Tools, "nvidia-cuda-cuobjdump").since(13, 2),
@@ -51,12 +49,7 @@ pub fn rows() -> Result<Vec<Row>> {
     let majors: BTreeSet<u32> = releases.iter().map(|pins| pins.label.minor.0).collect();
     for &platform in platforms {
         let mut add = |release, component, package: Option<Package>| {
-            rows.extend(package.map(|package| Row {
-                platform,
-                release,
-                component,
-                package,
-            }));
+            rows.extend(package.map(|package| Row { platform, release, component, package }));
         };
         for &major in &majors {
             for series in SERIES {
@@ -64,11 +57,7 @@ pub fn rows() -> Result<Vec<Row>> {
                 add(Release::Major(major), series.component, package);
             }
         }
-        add(
-            Release::Any,
-            Libclang,
-            newest_for(&mut uv, LIBCLANG, platform)?,
-        );
+        add(Release::Any, Libclang, newest_for(&mut uv, LIBCLANG, platform)?);
     }
     Ok(rows)
 }
@@ -93,10 +82,7 @@ fn addon(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result
     let bound = match series.prefix {
         // Versions below 1 are placeholders that hold the name.
         [] => ">=1".to_owned(),
-        prefix => format!(
-            "=={}*",
-            String::from_iter(prefix.iter().map(|n| format!("{n}.")))
-        ),
+        prefix => format!("=={}*", String::from_iter(prefix.iter().map(|n| format!("{n}.")))),
     };
     newest_for(uv, &format!("{wheel}-cu{major}{bound}"), platform)
 }

@@ -77,10 +77,7 @@ impl Toolkit {
     ) -> Result<Self> {
         let mut toolkit = Self::default();
         let mut broken = BTreeSet::new();
-        for part in recipe
-            .iter()
-            .filter(|part| part.applies(label.minor, platform))
-        {
+        for part in recipe.iter().filter(|part| part.applies(label.minor, platform)) {
             if let Some(package) = find(part.package)? {
                 toolkit.rows.push(Row {
                     platform,
@@ -134,39 +131,23 @@ mod tests {
     fn listed(minor: Minor, platform: Platform, absent: &str) -> Vec<String> {
         let find = |name: &str| Ok((name != absent).then(|| Package::example(name)));
         let toolkit = Toolkit::assemble(RECIPE, Label { minor, patch: 0 }, platform, find).unwrap();
-        toolkit
-            .rows
-            .into_iter()
-            .map(|row| row.package.name)
-            .collect()
+        toolkit.rows.into_iter().map(|row| row.package.name).collect()
     }
 
     #[test]
     fn follows_renames_and_platforms() {
-        assert_eq!(
-            listed(Minor(13, 2), Platform::LinuxSbsa, ""),
-            ["old", "stub", "nvcc", "nvvm"]
-        );
-        assert_eq!(
-            listed(Minor(13, 3), Platform::WindowsX86_64, ""),
-            ["new", "nvcc", "nvvm"]
-        );
+        assert_eq!(listed(Minor(13, 2), Platform::LinuxSbsa, ""), ["old", "stub", "nvcc", "nvvm"]);
+        assert_eq!(listed(Minor(13, 3), Platform::WindowsX86_64, ""), ["new", "nvcc", "nvvm"]);
     }
 
     #[test]
     fn drops_a_component_that_lacks_a_package() {
-        assert_eq!(
-            listed(Minor(13, 3), Platform::LinuxSbsa, "nvvm"),
-            ["new", "stub"]
-        );
+        assert_eq!(listed(Minor(13, 3), Platform::LinuxSbsa, "nvvm"), ["new", "stub"]);
     }
 
     #[test]
     fn keeps_a_component_that_lacks_an_optional_package() {
-        assert_eq!(
-            listed(Minor(14, 0), Platform::WindowsX86_64, "extra"),
-            ["new", "nvcc", "nvvm"]
-        );
+        assert_eq!(listed(Minor(14, 0), Platform::WindowsX86_64, "extra"), ["new", "nvcc", "nvvm"]);
     }
 
     #[test]

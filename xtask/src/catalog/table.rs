@@ -86,23 +86,12 @@ pub fn render(channel: Channel, platform: Platform, rows: &[Row]) -> Result<Stri
     );
     let rows: BTreeSet<&Row> = rows.iter().filter(|row| row.platform == platform).collect();
     for row in rows {
-        let Package {
-            name,
-            version,
-            file,
-            size,
-            sha256,
-        } = &row.package;
+        let Package { name, version, file, size, sha256 } = &row.package;
         check(&row.package).with_context(|| format!("cannot list {name} {version}"))?;
         let file = file.as_deref().unwrap_or("-");
         let sha256 = Vec::from_iter(sha256.iter().map(String::as_str)).join(",");
-        let Row {
-            release, component, ..
-        } = row;
-        writeln!(
-            text,
-            "{release}\t{component}\t{name}\t{version}\t{file}\t{size}\t{sha256}"
-        )?;
+        let Row { release, component, .. } = row;
+        writeln!(text, "{release}\t{component}\t{name}\t{version}\t{file}\t{size}\t{sha256}")?;
     }
     Ok(text)
 }
@@ -111,19 +100,11 @@ pub fn render(channel: Channel, platform: Platform, rows: &[Row]) -> Result<Stri
 fn check(package: &Package) -> Result<()> {
     let is_plain = |segment: &str| {
         segment.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && segment
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && segment.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    ensure!(
-        is_plain(&package.name),
-        "its name has unexpected characters"
-    );
+    ensure!(is_plain(&package.name), "its name has unexpected characters");
     if let Some(file) = &package.file {
-        ensure!(
-            file.split('/').all(is_plain),
-            "`{file}` is not a plain relative path"
-        );
+        ensure!(file.split('/').all(is_plain), "`{file}` is not a plain relative path");
     }
     ensure!(package.size > 0, "it has no size");
     ensure!(!package.sha256.is_empty(), "it has no SHA-256 digest");
@@ -154,12 +135,7 @@ mod tests {
     use super::*;
 
     fn row(release: Release, package: Package) -> Row {
-        Row {
-            platform: Platform::LinuxSbsa,
-            release,
-            component: Component::Cudnn,
-            package,
-        }
+        Row { platform: Platform::LinuxSbsa, release, component: Component::Cudnn, package }
     }
 
     #[test]
@@ -179,18 +155,9 @@ mod tests {
         for package in [
             Package::example("--pre"),
             Package::example("a\tb"),
-            Package {
-                file: Some("cuda/../x.zip".into()),
-                ..good()
-            },
-            Package {
-                sha256: ["abc".into()].into(),
-                ..good()
-            },
-            Package {
-                sha256: [].into(),
-                ..good()
-            },
+            Package { file: Some("cuda/../x.zip".into()), ..good() },
+            Package { sha256: ["abc".into()].into(), ..good() },
+            Package { sha256: [].into(), ..good() },
             Package { size: 0, ..good() },
         ] {
             assert!(check(&package).is_err(), "{package:?}");

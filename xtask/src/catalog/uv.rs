@@ -85,9 +85,8 @@ impl Uv {
         if let Some(answer) = self.answers.get(requirement) {
             return Ok(answer.clone());
         }
-        let answer = self
-            .resolve(requirement)
-            .with_context(|| format!("cannot look up {requirement}"))?;
+        let answer =
+            self.resolve(requirement).with_context(|| format!("cannot look up {requirement}"))?;
         self.answers.insert(requirement.to_owned(), answer.clone());
         Ok(answer)
     }
@@ -96,11 +95,7 @@ impl Uv {
         let input = self.scratch.path().join("requirements.in");
         fs::write(&input, requirement)?;
         let mut command = uv_pip("compile");
-        command.args([
-            "--universal",
-            "--prerelease=disallow",
-            "--format=pylock.toml",
-        ]);
+        command.args(["--universal", "--prerelease=disallow", "--format=pylock.toml"]);
         match client::output(command.arg(input)) {
             Ok(text) => Ok(toml::from_str::<Lock>(&text)?.packages.pop()),
             Err(error) if error.downcast_ref().is_some_and(is_unsatisfiable) => Ok(None),

@@ -36,10 +36,7 @@ impl Version {
     /// Reads the first three numbers as a label; the meta package sometimes adds a fourth.
     pub fn label(&self) -> Label {
         let number = |index| self.numbers.get(index).copied().unwrap_or(0);
-        Label {
-            minor: Minor(number(0), number(1)),
-            patch: number(2),
-        }
+        Label { minor: Minor(number(0), number(1)), patch: number(2) }
     }
 
     pub fn starts_with(&self, prefix: &[u32]) -> bool {
@@ -56,8 +53,7 @@ impl FromStr for Version {
             None => (text, None),
         };
         let number = |part: &str| {
-            part.parse::<u32>()
-                .with_context(|| format!("`{text}` is not a final version"))
+            part.parse::<u32>().with_context(|| format!("`{text}` is not a final version"))
         };
         Ok(Self {
             numbers: numbers.split('.').map(number).collect::<Result<_>>()?,
@@ -87,13 +83,7 @@ mod tests {
 
     #[test]
     fn orders_numerically_with_post_releases_last() {
-        let versions = [
-            "12.4.99",
-            "12.4.127",
-            "12.4.127.post1",
-            "12.4.127.1",
-            "12.10",
-        ];
+        let versions = ["12.4.99", "12.4.127", "12.4.127.post1", "12.4.127.1", "12.10"];
         assert!(versions.map(|v| v.parse::<Version>().unwrap()).is_sorted());
     }
 

@@ -1,0 +1,162 @@
+//! The names of a toolkit's parts.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::table::{ROWS, Row};
+use crate::{ParseError, Release};
+
+/// A part of CUDA that a build can ask for. It displays as the name of its feature, such as `cublas`.
+///
+/// ```
+/// # use cuda_platform_core::Component;
+/// assert_eq!("cuBLAS".parse(), Ok(Component::Cublas));
+/// ```
+// A library is declared after all that it needs, so sorting gives an order to load in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Component {
+    /// The driver API, `cuda.h`.
+    Driver,
+    /// The runtime API, cudart.
+    Runtime,
+    /// The compiler. The feature `kernels` asks for it.
+    Nvcc,
+    /// The disassemblers, cuobjdump and nvdisasm.
+    Tools,
+    /// nvJitLink, the run-time linker.
+    NvJitLink,
+    /// NVRTC, the run-time compiler.
+    Nvrtc,
+    /// cuBLASLt.
+    CublasLt,
+    /// cuBLAS.
+    Cublas,
+    /// cuSPARSE.
+    Cusparse,
+    /// cuSOLVER.
+    Cusolver,
+    /// cuFFT.
+    Cufft,
+    /// cuRAND.
+    Curand,
+    /// CUPTI, the profiling interface.
+    Cupti,
+    /// NVTX, for marks in a profile.
+    Nvtx,
+    /// cuDNN, which has its own versions.
+    Cudnn,
+    /// cuTENSOR, which has its own versions.
+    Cutensor,
+    /// NCCL, which has its own versions.
+    Nccl,
+}
+
+impl Component {
+    /// Every component, in load order.
+    #[doc(hidden)]
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> {
+        ROWS.iter().map(|row| row.component)
+    }
+
+    #[doc(hidden)]
+    pub fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+
+    /// `components` and all that they need in `release`, in load order.
+    #[doc(hidden)]
+    pub fn with_needs(components: &[Self], release: Release) -> Vec<Self> {
+        let mut all = components.to_vec();
+        for component in Self::all().rev() {
+            if all.contains(&component) {
+                let needs = component.row().needs.iter();
+                all.extend(needs.filter(|need| release.major >= need.row().since));
+            }
+        }
+        all.sort();
+        all.dedup();
+        all
+    }
+}
+
+impl fmt::Display for Component {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.row().name)
+    }
+}
+
+impl FromStr for Component {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let named = |name: &str| name.eq_ignore_ascii_case(text);
+        Self::all()
+            .find(|c| {
+                named(c.row().name) || c.row().library.as_ref().is_some_and(|l| named(l.stem))
+            })
+            .ok_or_else(|| ParseError::new(text, format!("one of {}", crate::list(Self::all()))))
+    }
+}
+
+/// A program or file of a toolkit. It displays as its name, such as `ptxas`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Tool {
+    /// The compiler driver.
+    Nvcc,
+    /// The PTX assembler.
+    Ptxas,
+    /// Packs cubins and PTX into a fatbin.
+    Fatbinary,
+    /// The cubin disassembler.
+    Nvdisasm,
+    /// Lists and extracts the code in a binary.
+    Cuobjdump,
+    /// The device math library, as LLVM bitcode.
+    Libdevice,
+    /// The device runtime's static library.
+    Cudadevrt,
+}
+
+impl Tool {
+    #[doc(hidden)]
+    pub const ALL: [Self; 7] = [
+        Self::Nvcc,
+        Self::Ptxas,
+        Self::Fatbinary,
+        Self::Nvdisasm,
+        Self::Cuobjdump,
+        Self::Libdevice,
+        Self::Cudadevrt,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Nvcc => "nvcc",
+            Self::Ptxas => "ptxas",
+            Self::Fatbinary => "fatbinary",
+            Self::Nvdisasm => "nvdisasm",
+            Self::Cuobjdump => "cuobjdump",
+            Self::Libdevice => "libdevice",
+            Self::Cudadevrt => "cudadevrt",
+        }
+    }
+}
+
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Tool {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Self::ALL
+            .into_iter()
+            .find(|tool| tool.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| ParseError::new(text, format!("one of {}", crate::list(Self::ALL))))
+    }
+}

@@ -1,0 +1,132 @@
+//! Finding the driver, and asking it about the machine through its library.
+
+mod isolate;
+mod locate;
+mod query;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use locate::{FILE_NAME, Opened, candidates, open_first};
+pub use query::visible_gpus;
+
+use crate::{Gpu, Release};
+
+/// A driver that answered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Driver {
+    /// The newest CUDA release that it supports.
+    pub version: Release,
+    /// Its library, in the folder as the loader names it.
+    pub path: PathBuf,
+    /// All of the machine's GPUs, whatever `CUDA_VISIBLE_DEVICES` says.
+    pub gpus: Vec<Gpu>,
+}
+
+/// Something that went wrong with one driver library.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub path: PathBuf,
+    pub fault: Fault,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It is a toolkit's stub.
+    Stub,
+    /// It is not a driver that this process can load.
+    Unloadable(String),
+    /// `cuInit` or a device query returned this error.
+    Status(i32),
+    /// WSL's own driver is used in its place.
+    ShadowsWsl,
+    Crashed,
+    Hung,
+}
+
+pub const STUB_LIBRARY: i32 = 34;
+pub const NO_DEVICE: i32 = 100;
+pub const SYSTEM_DRIVER_MISMATCH: i32 = 803;
+pub const COMPAT_NOT_SUPPORTED: i32 = 804;
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.path.display();
+        let module = || kernel_module_version().unwrap_or_else(|| "of unknown version".to_owned());
+        match &self.fault {
+            Fault::Stub => {
+                write!(f, "{path} is a stub, not a driver; take its folder off the library path")
+            }
+            Fault::Unloadable(reason) => write!(f, "{path} cannot be loaded: {reason}"),
+            Fault::Status(NO_DEVICE) => write!(f, "the driver at {path} sees no GPU (error 100)"),
+            Fault::Status(SYSTEM_DRIVER_MISMATCH) => write!(
+                f,
+                "the driver at {} does not match the kernel module {} (error 803); reboot after an upgrade, or take a compat folder off the library path",
+                versioned_file(&self.path).display(),
+                module(),
+            ),
+            Fault::Status(COMPAT_NOT_SUPPORTED) => write!(
+                f,
+                "the compat driver at {} does not support this GPU with the kernel module {} (error 804); take its folder off the library path",
+                versioned_file(&self.path).display(),
+                module(),
+            ),
+            Fault::Status(status) => {
+                write!(f, "the driver at {path} did not start (error {status})")
+            }
+            Fault::ShadowsWsl => {
+                write!(f, "{path} is a Linux driver that shadows WSL's own; uninstall it")
+            }
+            Fault::Crashed => {
+                write!(f, "the driver at {path} crashed when it was asked; reinstall it")
+            }
+            Fault::Hung => write!(
+                f,
+                "the driver at {path} gave no answer in {} s; check that it works",
+                isolate::PATIENCE.as_secs()
+            ),
+        }
+    }
+}
+
+/// What the machine has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Probe {
+    /// Present once a driver has given its version, even if it then failed to list its GPUs.
+    pub driver: Option<Driver>,
+    pub problems: Vec<Problem>,
+}
+
+/// How a probe lists GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Through NVML where the driver has it, which takes a tenth of the time of `cuInit`.
+    Quick,
+    /// Through `cuInit`, which proves that the driver starts.
+    Initialize,
+}
+
+/// Asks the first driver among `candidates`, in such a way that one that crashes or hangs costs
+/// only a bounded wait.
+pub fn probe(candidates: &[PathBuf], depth: Depth) -> Probe {
+    isolate::run(candidates.to_vec(), depth)
+}
+
+/// The file that `path` links to, such as `libcuda.so.580.65.06`.
+///
+/// Links among the folders are kept, so that pointing one elsewhere makes the result disappear.
+pub fn versioned_file(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    // The bound is the kernel's own, and ends a loop of links.
+    for _ in 0..40 {
+        let Ok(target) = path.read_link() else { break };
+        path = path.parent().unwrap_or(&path).join(target);
+    }
+    path
+}
+
+/// The version of NVIDIA's kernel module, such as `580.65.06`.
+pub fn kernel_module_version() -> Option<String> {
+    let path = crate::platform::System::current().path("/sys/module/nvidia/version");
+    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+}

@@ -1,0 +1,213 @@
+//! What is known about each component: one row of data apiece.
+
+use crate::Component::{self, *};
+
+/// One component.
+#[derive(Debug)]
+pub struct Row {
+    pub component: Component,
+    /// Its feature, its module in `sys` and its value in `cfg(cuda_has)`.
+    pub name: &'static str,
+    /// The headers to bind. The first shows that the component is installed.
+    pub headers: &'static [&'static str],
+    /// Its shared library, unless it has none or the driver supplies it.
+    pub library: Option<Library>,
+    /// What must be installed with it and loaded before it.
+    pub needs: &'static [Component],
+    /// The first CUDA major that has it.
+    pub since: u32,
+    /// The component whose catalog rows hold its files.
+    pub package: Component,
+    /// Set for a library that is released apart from the toolkit.
+    pub standalone: Option<Standalone>,
+}
+
+/// A shared library and its static form.
+#[derive(Debug)]
+pub struct Library {
+    /// `cublas` in `libcublas.so.12` and `cublas64_12.dll`.
+    pub stem: &'static str,
+    /// What may follow `.so.` in CUDA 10, 11, 12 and 13. Where it is empty, the folder is searched.
+    pub sonames: [&'static [&'static str]; 4],
+    /// The start of the names of libraries that it opens by name, which are loaded ahead of it.
+    pub sublibraries: Option<&'static str>,
+    /// Its archives in link order. Each entry lists the names that one archive has had; only the
+    /// first entry exists in every release.
+    pub archives: &'static [&'static [&'static str]],
+}
+
+/// How to find a standalone library and learn its version.
+#[derive(Debug)]
+pub struct Standalone {
+    /// The header that defines `<macros>_MAJOR`, `<macros>_MINOR` and the patch level.
+    pub version_header: &'static str,
+    pub macros: &'static str,
+    /// Other tools' variables that name its folder.
+    pub variables: &'static [&'static str],
+}
+
+const fn row(component: Component, name: &'static str, headers: &'static [&'static str]) -> Row {
+    Row {
+        component,
+        name,
+        headers,
+        library: None,
+        needs: &[],
+        since: 0,
+        package: component,
+        standalone: None,
+    }
+}
+
+const fn library(
+    stem: &'static str,
+    sonames: [&'static [&'static str]; 4],
+    archives: &'static [&'static [&'static str]],
+) -> Library {
+    Library { stem, sonames, sublibraries: None, archives }
+}
+
+const BY_MAJOR: [&[&str]; 4] = [&["10"], &["11"], &["12"], &["13"]];
+const SEARCHED: [&[&str]; 4] = [&[]; 4];
+
+/// The rows, in the order in which [`Component`] declares them.
+pub static ROWS: [Row; 17] = [
+    Row { package: Runtime, ..row(Driver, "driver", &["cuda.h"]) },
+    Row {
+        library: Some(library(
+            "cudart",
+            [&["10.2", "10.1", "10.0"], &["11.0"], &["12"], &["13"]],
+            &[&["cudart_static"]],
+        )),
+        ..row(Runtime, "runtime", &["cuda_runtime_api.h"])
+    },
+    row(Nvcc, "nvcc", &[]),
+    row(Tools, "tools", &[]),
+    Row {
+        library: Some(library(
+            "nvJitLink",
+            BY_MAJOR,
+            &[&["nvJitLink_static"], &["nvptxcompiler_static"]],
+        )),
+        since: 12,
+        ..row(NvJitLink, "nvjitlink", &["nvJitLink.h"])
+    },
+    Row {
+        library: Some(Library {
+            sublibraries: Some("nvrtc-builtins"),
+            ..library(
+                "nvrtc",
+                [&["10.2", "10.1", "10.0"], &["11.2", "11.1", "11.0"], &["12"], &["13"]],
+                &[&["nvrtc_static"], &["nvrtc-builtins_static"], &["nvptxcompiler_static"]],
+            )
+        }),
+        ..row(Nvrtc, "nvrtc", &["nvrtc.h"])
+    },
+    Row {
+        library: Some(library("cublasLt", BY_MAJOR, &[&["cublasLt_static"], &["culibos"]])),
+        package: Cublas,
+        ..row(CublasLt, "cublaslt", &["cublasLt.h"])
+    },
+    Row {
+        library: Some(library("cublas", BY_MAJOR, &[&["cublas_static"]])),
+        needs: &[CublasLt],
+        ..row(Cublas, "cublas", &["cublas_v2.h"])
+    },
+    Row {
+        library: Some(library(
+            "cusparse",
+            [&["10"], &["11"], &["12"], &["12"]],
+            &[&["cusparse_static"], &["culibos"]],
+        )),
+        needs: &[NvJitLink],
+        ..row(Cusparse, "cusparse", &["cusparse.h"])
+    },
+    Row {
+        library: Some(library(
+            "cusolver",
+            [&["10"], &["11", "10"], &["11"], &["12"]],
+            &[
+                &["cusolver_static"],
+                &["cusolver_lapack_static", "lapack_static"],
+                &["cusolver_metis_static", "metis_static"],
+            ],
+        )),
+        needs: &[Cublas, Cusparse],
+        ..row(Cusolver, "cusolver", &["cusolverDn.h", "cusolverSp.h", "cusolverRf.h"])
+    },
+    Row {
+        library: Some(library(
+            "cufft",
+            [&["10"], &["10"], &["11"], &["12"]],
+            &[&["cufft_static_nocallback", "cufft_static"], &["culibos"]],
+        )),
+        ..row(Cufft, "cufft", &["cufft.h", "cufftXt.h"])
+    },
+    Row {
+        library: Some(library(
+            "curand",
+            [&["10"], &["10"], &["10"], &["10", "11"]],
+            &[&["curand_static"], &["culibos"]],
+        )),
+        ..row(Curand, "curand", &["curand.h"])
+    },
+    Row {
+        library: Some(library("cupti", [&[], &[], &["12"], &["13"]], &[&["cupti_static"]])),
+        ..row(Cupti, "cupti", &["cupti.h"])
+    },
+    row(Nvtx, "nvtx", &["nvtx3/nvToolsExt.h"]),
+    Row {
+        library: Some(Library {
+            sublibraries: Some("cudnn_"),
+            ..library("cudnn", SEARCHED, &[&["cudnn_static"]])
+        }),
+        needs: &[Nvrtc, Cublas],
+        standalone: Some(Standalone {
+            version_header: "cudnn_version.h",
+            macros: "CUDNN",
+            variables: &["CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT"],
+        }),
+        ..row(Cudnn, "cudnn", &["cudnn.h"])
+    },
+    Row {
+        library: Some(library("cutensor", SEARCHED, &[&["cutensor_static"]])),
+        needs: &[Cublas],
+        standalone: Some(Standalone {
+            version_header: "cutensor.h",
+            macros: "CUTENSOR",
+            variables: &["CUTENSOR_ROOT", "CUTENSOR_PATH"],
+        }),
+        ..row(Cutensor, "cutensor", &["cutensor.h"])
+    },
+    Row {
+        library: Some(library("nccl", SEARCHED, &[&["nccl_static"]])),
+        standalone: Some(Standalone {
+            version_header: "nccl.h",
+            macros: "NCCL",
+            variables: &["NCCL_HOME", "NCCL_ROOT"],
+        }),
+        ..row(Nccl, "nccl", &["nccl.h"])
+    },
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Release;
+
+    #[test]
+    fn rows_follow_the_enum_and_come_after_what_they_need() {
+        for (index, row) in ROWS.iter().enumerate() {
+            assert_eq!(row.component as usize, index, "{}", row.name);
+            assert!(row.needs.iter().all(|need| *need < row.component), "{}", row.name);
+            assert_eq!(row.name.parse(), Ok(row.component));
+        }
+    }
+
+    #[test]
+    fn needs_are_followed_through_and_depend_on_the_release() {
+        let in_12 = Component::with_needs(&[Cusolver], Release::new(12, 4));
+        assert_eq!(in_12, [NvJitLink, CublasLt, Cublas, Cusparse, Cusolver]);
+        assert_eq!(Component::with_needs(&[Cusolver], Release::new(11, 8)), in_12[1..]);
+    }
+}
