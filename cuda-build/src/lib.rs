@@ -1,0 +1,74 @@
+//! Picks the CUDA toolkit that will run on your driver and GPUs, finds or downloads it, and compiles
+//! your kernels. Call it from `build.rs`:
+//!
+//! ```no_run
+//! fn main() -> cuda_platform_build::Result<()> {
+//!     let cuda = cuda_platform_build::configure()?;
+//!     cuda.kernels().dir("kernels").fatbin()?;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Meaning |
+//! |---|---|
+//! | `kernels` (default) | The toolkit must have nvcc. |
+//! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
+//! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
+//! | `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | The toolkit must have that library. |
+//!
+//! # Settings
+//!
+//! The choice is steered by `CUDA_PLATFORM_*` variables or a `cuda-platform.toml`, which
+//! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come to.
+
+mod cuda;
+mod digest;
+mod error;
+mod lock;
+mod process;
+mod record;
+mod toolkit;
+
+// These are reached from outside only through `internal`.
+#[doc(hidden)]
+mod archs;
+#[doc(hidden)]
+mod catalog;
+#[doc(hidden)]
+mod channel;
+#[doc(hidden)]
+mod directive;
+#[doc(hidden)]
+mod discover;
+#[doc(hidden)]
+mod env;
+#[doc(hidden)]
+mod files;
+#[doc(hidden)]
+mod host_compiler;
+#[doc(hidden)]
+mod libclang;
+#[doc(hidden)]
+mod link;
+#[doc(hidden)]
+mod resolve;
+#[doc(hidden)]
+mod select;
+#[doc(hidden)]
+mod selection;
+#[doc(hidden)]
+mod settings;
+#[doc(hidden)]
+mod store;
+
+pub use cuda::{Cuda, configure};
+pub use cuda_platform_core::{
+    Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use toolkit::Toolkit;
+
+#[doc(hidden)]
+pub mod internal;

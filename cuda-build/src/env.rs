@@ -1,0 +1,111 @@
+//! The environment, as a value that remembers what was read from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use cuda_platform_core::platform::System;
+
+use crate::{Error, ErrorKind, Result};
+
+/// A set of variables. The CLI makes one that has cargo's `[env]` table applied.
+#[derive(Debug)]
+pub struct Env {
+    vars: BTreeMap<OsString, OsString>,
+    read: Mutex<BTreeSet<String>>,
+}
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Env {
+    fn from_iter<T: IntoIterator<Item = (K, V)>>(vars: T) -> Self {
+        let vars = vars.into_iter().map(|(name, value)| (key(&name.into()), value.into()));
+        Self { vars: vars.collect(), read: Mutex::default() }
+    }
+}
+
+fn key(name: &OsStr) -> OsString {
+    if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() }
+}
+
+impl Env {
+    /// This process's variables.
+    pub fn current() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    /// A variable, which the script is then rerun for. A blank one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&OsStr> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
+        self.unwatched(name)
+    }
+
+    /// A variable that cargo sets, or one like `PATH` that differs between an editor and a shell
+    /// and would cause endless rebuilds.
+    pub fn unwatched(&self, name: &str) -> Option<&OsStr> {
+        let value = self.vars.get(&key(name.as_ref()))?;
+        (!value.as_encoded_bytes().trim_ascii().is_empty()).then_some(value)
+    }
+
+    /// A variable that cargo gives every build script.
+    pub fn from_cargo(&self, name: &str) -> Result<&OsStr> {
+        self.unwatched(name).ok_or_else(|| {
+            Error::new(ErrorKind::Input, format!("{name} is not set"))
+                .hint("call cuda-platform-build from a build script that cargo runs")
+        })
+    }
+
+    /// The names of all variables.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.vars.keys().filter_map(|name| name.to_str())
+    }
+
+    /// The names that [`Env::get`] was asked for.
+    pub fn watched(&self) -> Vec<String> {
+        self.read.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    }
+
+    /// Where well-known paths are.
+    pub fn system(&self) -> System {
+        System::at(self.get(System::TEST_VARIABLE).map(PathBuf::from))
+    }
+
+    /// The absolute folders on `PATH`.
+    pub fn path(&self) -> impl Iterator<Item = PathBuf> {
+        self.unwatched("PATH")
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .filter(|dir| dir.is_absolute())
+    }
+
+    /// Each file that `program` may mean: itself if it is a path, else its namesakes on `PATH`.
+    pub fn which_all(&self, program: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+        let program = program.as_ref();
+        let places: Vec<PathBuf> = if program.is_absolute() {
+            vec![program.to_owned()]
+        } else {
+            self.path().map(|dir| dir.join(program)).collect()
+        };
+        let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".bat", ""] } else { &[""] };
+        places.into_iter().filter_map(move |place| {
+            let with = |suffix: &&str| {
+                let mut name = place.clone().into_os_string();
+                name.push(suffix);
+                PathBuf::from(name)
+            };
+            suffixes.iter().map(with).find(|path| path.is_file())
+        })
+    }
+
+    /// The file that running `program` would run.
+    pub fn which(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
+        self.which_all(program).next()
+    }
+
+    /// A command that runs with these variables and no input.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.vars).stdin(Stdio::null());
+        command
+    }
+}

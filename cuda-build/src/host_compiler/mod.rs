@@ -1,0 +1,96 @@
+//! The C++ compiler that nvcc drives, and whether a toolkit accepts it.
+
+mod find;
+mod limits;
+mod proof;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::{Release, Version};
+
+use crate::env::Env;
+use crate::{digest, process};
+
+pub use find::Compilers;
+pub use limits::Limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Gcc,
+    Clang,
+    Msvc,
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["gcc", "clang", "msvc"][*self as usize])
+    }
+}
+
+/// A C++ compiler. It displays as `gcc 12.2.0`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HostCompiler {
+    pub path: PathBuf,
+    pub family: Family,
+    /// For MSVC, that of `cl.exe`, such as 19.38.
+    pub version: Version,
+    /// The glibc whose headers it uses.
+    pub glibc: Option<Release>,
+    /// The variables that it needs, which only MSVC does.
+    pub env: Vec<(String, String)>,
+    /// Changes when the compiler, its target or its C library does.
+    pub identity: String,
+}
+
+impl fmt::Display for HostCompiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.family, self.version)
+    }
+}
+
+impl HostCompiler {
+    /// Asks the compiler at `path` what it is. Its name proves nothing: `c++` and wrappers abound.
+    fn identify(path: &Path, vars: Vec<(String, String)>, env: &Env) -> Result<Self, String> {
+        let mut command = env.command(path);
+        command.envs(vars.iter().cloned());
+        let is_msvc = path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("cl"));
+        if !is_msvc {
+            // `limits.h` brings in the C library's version, and exists on every system.
+            command.args(["-E", "-dM", "-x", "c++", "-include", "limits.h", "-"]);
+        }
+        let output = process::ask(command)
+            .map_err(|why| format!("{} does not work: {why}", path.display()))?;
+        let number = |name: &str| {
+            output.split_once(&format!("#define {name} "))?.1.lines().next()?.trim().parse().ok()
+        };
+        let numbered = |family, [major, minor, patch]: [&str; 3]| {
+            Some((family, Version::new(number(major)?, number(minor)?, number(patch)?)))
+        };
+        let known = if is_msvc {
+            // The banner is translated, so only its number is looked for.
+            output
+                .split_whitespace()
+                .find_map(|word| word.parse().ok())
+                .map(|version| (Family::Msvc, version))
+        } else {
+            numbered(Family::Clang, ["__clang_major__", "__clang_minor__", "__clang_patchlevel__"])
+                .or_else(|| {
+                    numbered(Family::Gcc, ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"])
+                })
+        };
+        let (family, version) =
+            known.ok_or_else(|| format!("{} is not gcc, clang or MSVC", path.display()))?;
+        let glibc = number("__GLIBC__")
+            .zip(number("__GLIBC_MINOR__"))
+            .map(|(major, minor)| Release::new(major, minor));
+        let file =
+            path.metadata().map(|metadata| crate::files::stamp(&metadata)).unwrap_or_default();
+        let identity = digest::of_parts([
+            path.display().to_string(),
+            file,
+            format!("{family} {version} {glibc:?}"),
+        ]);
+        Ok(Self { path: path.to_owned(), family, version, glibc, env: vars, identity })
+    }
+}

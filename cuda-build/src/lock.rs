@@ -1,0 +1,78 @@
+//! Locks between processes, which the system releases when their holder dies.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::error::Context;
+use crate::{Error, ErrorKind, Result, files};
+
+/// A held lock.
+#[derive(Debug)]
+pub struct Lock {
+    _file: File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Shared,
+    Exclusive,
+}
+
+impl Lock {
+    /// Takes the lock at `path` if it is free.
+    pub fn try_take(path: &Path, access: Access) -> Result<Option<Self>> {
+        let file = files::create_parent(path)
+            .and_then(|()| {
+                File::options().read(true).write(true).create(true).truncate(false).open(path)
+            })
+            .cannot("create", path)?;
+        let taken = match access {
+            Access::Shared => file.try_lock_shared(),
+            Access::Exclusive => file.try_lock(),
+        };
+        match taken {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            // Some network file systems have no locks. Work may then be done twice, but it is
+            // still published by one rename.
+            Ok(()) | Err(TryLockError::Error(_)) => Ok(Some(Self { _file: file })),
+        }
+    }
+
+    /// Waits up to `limit` for the lock, saying on stderr that it waits for another process to `task`.
+    pub fn take(path: &Path, access: Access, task: &str, limit: Duration) -> Result<Self> {
+        let start = Instant::now();
+        let mut announced = false;
+        loop {
+            if let Some(lock) = Self::try_take(path, access)? {
+                return Ok(lock);
+            }
+            if start.elapsed() >= limit {
+                let message = format!("waited {} s for another process to {task}", limit.as_secs());
+                return Err(Error::new(ErrorKind::Io, message)
+                    .hint(format!("stop the process that holds {}", path.display())));
+            }
+            if !announced && start.elapsed() > Duration::from_secs(1) {
+                eprintln!("cuda-platform: waiting for another process to {task}");
+                announced = true;
+            }
+            std::thread::sleep(Duration::from_millis(25));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_ends_and_names_its_task() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("lock");
+        let _held = Lock::try_take(&path, Access::Shared).unwrap().unwrap();
+        assert!(Lock::try_take(&path, Access::Shared).unwrap().is_some());
+        let error =
+            Lock::take(&path, Access::Exclusive, "install CUDA 13.0", Duration::ZERO).unwrap_err();
+        assert!(error.to_string().contains("for another process to install CUDA 13.0"), "{error}");
+    }
+}

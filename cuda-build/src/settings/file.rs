@@ -1,0 +1,104 @@
+//! Reading `cuda-platform.toml`.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use toml::de::{DeTable, DeValue};
+
+use super::{FILE_VARIABLE, Name};
+use crate::{Error, ErrorKind, Result};
+
+const MAX_SIZE: u64 = 1 << 20;
+
+pub(super) fn read(path: &Path) -> Result<BTreeMap<Name, String>> {
+    let refuse = |why: &dyn std::fmt::Display| {
+        Error::new(
+            ErrorKind::Setting,
+            format!("cannot read the settings file {}: {why}", path.display()),
+        )
+        .hint(format!("set {FILE_VARIABLE} to the path of your cuda-platform.toml, or unset it"))
+    };
+    // Opening a pipe would block.
+    if !path.metadata().map_err(|error| refuse(&error))?.is_file() {
+        return Err(refuse(&"it is not a file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SIZE + 1).read_to_end(&mut bytes))
+        .map_err(|error| refuse(&error))?;
+    if bytes.len() as u64 > MAX_SIZE {
+        return Err(refuse(&"it is larger than 1 MiB"));
+    }
+    parse(&bytes, path)
+}
+
+/// The text of each setting in a file with these `bytes`.
+pub fn parse(bytes: &[u8], path: &Path) -> Result<BTreeMap<Name, String>> {
+    let text = decode(bytes).ok_or_else(|| {
+        Error::new(ErrorKind::Setting, format!("{} is not UTF-8 text", path.display()))
+            .hint("save it as UTF-8")
+    })?;
+    // A message gives the line's number and never its text, which may hold a mirror's password.
+    let at = |offset: usize, why: String| {
+        let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        Error::new(ErrorKind::Setting, format!("{}:{line}: {why}", path.display()))
+    };
+    let table = DeTable::parse(&text).map_err(|error| {
+        at(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
+            .hint("write each line as `key = \"value\"`; text and versions of three parts need the quotes")
+    })?;
+
+    let mut settings = BTreeMap::new();
+    for (key, value) in table.get_ref() {
+        let offset = key.span().start;
+        let name = Name::find(key.get_ref()).map_err(|near| {
+            let hint = match near {
+                _ if value.get_ref().is_table() => {
+                    "put the settings at the top of the file, under no heading".to_owned()
+                }
+                Some(name) => format!("did you mean `{name}`?"),
+                None => format!("the keys are {}", cuda_platform_core::list(Name::ALL)),
+            };
+            at(offset, format!("`{}` is not a setting", key.get_ref().escape_debug())).hint(hint)
+        })?;
+        let is_list = matches!(name, Name::Archs | Name::Channels);
+        let parts = match value.get_ref() {
+            DeValue::Array(items) if is_list || items.len() <= 1 => {
+                items.iter().map(|item| scalar(item.get_ref())).collect()
+            }
+            other => scalar(other).map(|text| vec![text]),
+        };
+        let parts = parts.ok_or_else(|| {
+            let shape = if is_list { "a word or a list of words" } else { "a single value" };
+            at(offset, format!("`{name}` must be {shape}"))
+                .hint(format!("`{name}` takes {}", name.accepts()))
+        })?;
+        if settings.insert(name, parts.join(", ")).is_some() {
+            return Err(at(offset, format!("`{name}` is set twice")).hint("remove one of them"));
+        }
+    }
+    settings.retain(|_, text| !text.is_empty());
+    Ok(settings)
+}
+
+/// A number is taken as it was typed, so that `12.10` does not become 12.1.
+fn scalar(value: &DeValue<'_>) -> Option<String> {
+    match value {
+        DeValue::String(text) => Some(text.trim().to_owned()),
+        DeValue::Integer(number) if number.radix() == 10 => Some(number.as_str().to_owned()),
+        DeValue::Float(number) => Some(number.as_str().to_owned()),
+        DeValue::Boolean(switch) => Some(switch.to_string()),
+        _ => None,
+    }
+}
+
+/// UTF-8 with or without a byte order mark, or the UTF-16 that PowerShell's `>` writes.
+fn decode(bytes: &[u8]) -> Option<String> {
+    if let Some(wide) = bytes.strip_prefix(b"\xFF\xFE") {
+        let units: Vec<u16> = wide.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+        return String::from_utf16(&units).ok();
+    }
+    String::from_utf8(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).to_vec()).ok()
+}
