@@ -1,0 +1,116 @@
+//! The choice of a toolkit, seen through real cargo builds on machines with stand-in drivers.
+
+use cuda_platform_tests::{Driver, Project, assert_contains, write};
+
+fn chosen(project: &Project) -> String {
+    project.cargo("run").success().stdout.trim().to_owned()
+}
+
+#[track_caller]
+fn assert_idle(project: &Project) {
+    assert_eq!(project.cargo("build").success().scripts_run(), [""; 0]);
+}
+
+#[test]
+fn the_driver_and_its_gpus_decide() {
+    let mut project = Project::fixture("bare");
+    project.install(&Driver::new("13.0", &[90]).with("CHATTY"));
+    assert_eq!(chosen(&project), "13.0 managed [cuda 12.4 13.0 nvcc]");
+    assert_idle(&project);
+
+    // Each new driver has older mtimes than the last build, as a package's files do.
+    project.install(&Driver::new("12.7", &[90]));
+    assert_eq!(chosen(&project), "12.6 managed [cuda 12.4 nvcc]");
+
+    project.install(&Driver::new("13.0", &[90, 70]));
+    project.set("CUDA_VISIBLE_DEVICES", "0");
+    let upgraded = project.cargo("run").success();
+    assert_eq!(upgraded.scripts_run(), ["bare"]);
+    assert_eq!(upgraded.stdout, "12.9 managed [cuda 12.4 nvcc]\n");
+    assert_idle(&project);
+}
+
+#[test]
+fn without_a_driver_the_build_is_portable_and_notices_one_arriving() {
+    let mut project = Project::fixture("bare");
+    let system = project.system();
+    write(&system.join("etc/ld.so.cache"), "");
+    let first = project.cargo("run").success();
+    assert_eq!(first.stdout, "13.0 managed [cuda 12.4 13.0 nvcc]\n");
+    assert_contains(
+        &first,
+        "no GPU was found, so kernels are built for sm_75, sm_80, sm_90, sm_100, sm_120, compute_120",
+    );
+    assert_idle(&project);
+
+    Driver::new("13.0", &[70]).write_to(&system.join("usr/lib64"));
+    write(&system.join("etc/ld.so.cache"), "rewritten by the install");
+    assert_contains(chosen(&project), "12.9 managed");
+}
+
+#[test]
+fn a_stub_counts_as_no_driver() {
+    let mut project = Project::fixture("bare");
+    let stub = project.install(&Driver::stub());
+    let built = project.cargo("run").success();
+    assert_contains(&built.stdout, "13.0 managed");
+    assert_contains(&built, &format!("{} is a stub", stub.display()));
+    assert_idle(&project);
+}
+
+#[test]
+fn a_pin_needs_no_driver_and_follows_its_file() {
+    let mut project = Project::fixture("bare");
+    project.write(
+        ".cargo/config.toml",
+        "[env]\nCUDA_PLATFORM_CONFIG = { value = \"cuda-platform.toml\", relative = true }\n",
+    );
+    project.write("cuda-platform.toml", "version = 12.9\n");
+    assert_contains(chosen(&project), "12.9 managed");
+    assert_idle(&project);
+
+    project.write("cuda-platform.toml", "version = 13.0\narchs = 90\n");
+    project.install(&Driver::new("13.0", &[90]));
+    assert_contains(chosen(&project), "13.0 managed");
+    // With both pinned, the driver is not watched.
+    project.install(&Driver::new("13.2", &[90]));
+    assert_idle(&project);
+
+    project.set("REQUIRE", ">=13.1");
+    assert_contains(
+        project.cargo("build").failure(),
+        "bare needs CUDA >=13.1, but the build chose 13.0.3",
+    );
+}
+
+#[test]
+fn docs_rs_builds_with_no_toolkit_and_no_download() {
+    let mut project = Project::fixture("bare");
+    let home = project.own_home();
+    project.set("DOCS_RS", "1");
+    assert_eq!(chosen(&project), "none none []");
+    assert!(!home.exists());
+    assert_idle(&project);
+}
+
+#[test]
+fn bad_input_fails_the_build_with_a_remedy_and_leaves_the_store_empty() {
+    let mut project = Project::fixture("bare");
+    let home = project.own_home();
+    project.write("misspelt.toml", "verison = \"13.0\"\n");
+    let (folder, file) = (project.dir().join("src"), project.dir().join("misspelt.toml"));
+    for (variable, value, expected) in [
+        ("CUDA_PLATFORM_VERSION", "12.7", "does not match version 12.7"),
+        ("CUDA_PLATFORM_ROOT", folder.to_str().unwrap(), "is not a toolkit: it has no cuda.h"),
+        ("CUDA_PLATFORM_CONFIG", file.to_str().unwrap(), "did you mean `version`?"),
+        ("CUDA_PLATFORM_SOURCE", "local", "none was found"),
+        ("CUDA_PLATFORM_OFFLINE", "1", "not installed, and CUDA_PLATFORM_OFFLINE is set"),
+    ] {
+        project.set(variable, value);
+        let failed = project.cargo("build").failure();
+        assert_contains(&failed, expected);
+        assert_contains(&failed, "hint: ");
+        project.unset(variable);
+    }
+    assert!(!home.exists());
+}
