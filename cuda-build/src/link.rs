@@ -98,14 +98,14 @@ impl Linker<'_> {
 
     fn file(&mut self, file: &Path, name: &str, linkage: Linkage) -> Result<()> {
         let name = format!("cuda_platform_{name}");
-        let (kind, file_name) = match linkage {
-            // Not bundled, so that each crate that links it does not carry a copy.
-            Linkage::Static => ("static:-bundle", self.toolkit.layout.platform.archive(&name)),
-            _ if self.is_windows() => ("dylib", format!("{name}.lib")),
-            _ => ("dylib", format!("lib{name}.so")),
+        let file_name = match linkage {
+            Linkage::Shared if !self.is_windows() => format!("lib{name}.so"),
+            _ => self.toolkit.layout.platform.archive(&name),
         };
         files::symlink(file, &self.dir.join(file_name))?;
-        self.push(format!("{kind}={name}"));
+        // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
+        // be copied into each crate, or with `-bundle`, rustc would refuse to be told of it twice.
+        self.push(format!("dylib={name}"));
         Ok(())
     }
 
