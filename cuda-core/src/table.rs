@@ -12,6 +12,8 @@ pub struct Row {
     pub headers: &'static [&'static str],
     /// Its shared library, unless it has none or the driver supplies it.
     pub library: Option<Library>,
+    /// How its headers become a module, unless it has no headers.
+    pub api: Option<Api>,
     /// What must be installed with it and loaded before it.
     pub needs: &'static [Component],
     /// The first CUDA major that has it.
@@ -36,6 +38,27 @@ pub struct Library {
     pub archives: &'static [&'static [&'static str]],
 }
 
+/// A component's share of the bindings.
+#[derive(Debug)]
+pub struct Api {
+    /// How the names of its functions start. A function belongs to the longest prefix that it has.
+    pub prefix: &'static str,
+    /// How the names of its own headers, or of their folders, start. Its module shows what they
+    /// declare.
+    pub files: &'static [&'static str],
+    /// `None` where there is no library to be missing.
+    pub status: Option<Status>,
+}
+
+/// The type that a library's functions return, and the names of the values that stand for its
+/// absence. The numbers differ between releases.
+#[derive(Debug)]
+pub struct Status {
+    pub ty: &'static str,
+    pub no_library: &'static str,
+    pub no_symbol: &'static str,
+}
+
 /// How to find a standalone library and learn its version.
 #[derive(Debug)]
 pub struct Standalone {
@@ -52,6 +75,7 @@ const fn row(component: Component, name: &'static str, headers: &'static [&'stat
         name,
         headers,
         library: None,
+        api: None,
         needs: &[],
         since: 0,
         package: component,
@@ -67,19 +91,46 @@ const fn library(
     Library { stem, sonames, sublibraries: None, archives }
 }
 
+const fn api(
+    prefix: &'static str,
+    files: &'static [&'static str],
+    [ty, no_library, no_symbol]: [&'static str; 3],
+) -> Option<Api> {
+    Some(Api { prefix, files, status: Some(Status { ty, no_library, no_symbol }) })
+}
+
 const BY_MAJOR: [&[&str]; 4] = [&["10"], &["11"], &["12"], &["13"]];
 const SEARCHED: [&[&str]; 4] = [&[]; 4];
+const RUNTIME_FILES: &[&str] = &[
+    "cuda_runtime_api",
+    "cuda_device_runtime_api",
+    "device_types",
+    "driver_types",
+    "library_types",
+    "surface_types",
+    "texture_types",
+    "vector_types",
+];
 
 /// The rows, in the order in which [`Component`] declares them.
 pub static ROWS: [Row; 17] = [
-    Row { package: Runtime, ..row(Driver, "driver", &["cuda.h"]) },
+    Row {
+        package: Runtime,
+        api: api("cu", &["cuda.h"], ["CUresult", "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_NOT_FOUND"]),
+        ..row(Driver, "driver", &["cuda.h"])
+    },
     Row {
         library: Some(library(
             "cudart",
             [&["10.2", "10.1", "10.0"], &["11.0"], &["12"], &["13"]],
             &[&["cudart_static"]],
         )),
-        ..row(Runtime, "runtime", &["cuda_runtime_api.h"])
+        api: api(
+            "cuda",
+            RUNTIME_FILES,
+            ["cudaError_t", "cudaErrorInitializationError", "cudaErrorSymbolNotFound"],
+        ),
+        ..row(Runtime, "runtime", &["cuda_runtime_api.h", "library_types.h"])
     },
     row(Nvcc, "nvcc", &[]),
     row(Tools, "tools", &[]),
@@ -90,6 +141,11 @@ pub static ROWS: [Row; 17] = [
             &[&["nvJitLink_static"], &["nvptxcompiler_static"]],
         )),
         since: 12,
+        api: api(
+            "nvJitLink",
+            &["nvJitLink"],
+            ["nvJitLinkResult", "NVJITLINK_ERROR_INTERNAL", "NVJITLINK_ERROR_INTERNAL"],
+        ),
         ..row(NvJitLink, "nvjitlink", &["nvJitLink.h"])
     },
     Row {
@@ -101,16 +157,31 @@ pub static ROWS: [Row; 17] = [
                 &[&["nvrtc_static"], &["nvrtc-builtins_static"], &["nvptxcompiler_static"]],
             )
         }),
+        api: api(
+            "nvrtc",
+            &["nvrtc"],
+            ["nvrtcResult", "NVRTC_ERROR_INTERNAL_ERROR", "NVRTC_ERROR_INTERNAL_ERROR"],
+        ),
         ..row(Nvrtc, "nvrtc", &["nvrtc.h"])
     },
     Row {
         library: Some(library("cublasLt", BY_MAJOR, &[&["cublasLt_static"], &["culibos"]])),
         package: Cublas,
+        api: api(
+            "cublasLt",
+            &["cublasLt", "cublas_api"],
+            ["cublasStatus_t", "CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_NOT_SUPPORTED"],
+        ),
         ..row(CublasLt, "cublaslt", &["cublasLt.h"])
     },
     Row {
         library: Some(library("cublas", BY_MAJOR, &[&["cublas_static"]])),
         needs: &[CublasLt],
+        api: api(
+            "cublas",
+            &["cublas_"],
+            ["cublasStatus_t", "CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_NOT_SUPPORTED"],
+        ),
         ..row(Cublas, "cublas", &["cublas_v2.h"])
     },
     Row {
@@ -120,6 +191,15 @@ pub static ROWS: [Row; 17] = [
             &[&["cusparse_static"], &["culibos"]],
         )),
         needs: &[NvJitLink],
+        api: api(
+            "cusparse",
+            &["cusparse"],
+            [
+                "cusparseStatus_t",
+                "CUSPARSE_STATUS_NOT_INITIALIZED",
+                "CUSPARSE_STATUS_NOT_SUPPORTED",
+            ],
+        ),
         ..row(Cusparse, "cusparse", &["cusparse.h"])
     },
     Row {
@@ -133,6 +213,15 @@ pub static ROWS: [Row; 17] = [
             ],
         )),
         needs: &[Cublas, Cusparse],
+        api: api(
+            "cusolver",
+            &["cusolver"],
+            [
+                "cusolverStatus_t",
+                "CUSOLVER_STATUS_NOT_INITIALIZED",
+                "CUSOLVER_STATUS_NOT_SUPPORTED",
+            ],
+        ),
         ..row(Cusolver, "cusolver", &["cusolverDn.h", "cusolverSp.h", "cusolverRf.h"])
     },
     Row {
@@ -141,6 +230,11 @@ pub static ROWS: [Row; 17] = [
             [&["10"], &["10"], &["11"], &["12"]],
             &[&["cufft_static_nocallback", "cufft_static"], &["culibos"]],
         )),
+        api: api(
+            "cufft",
+            &["cufft", "cudalibxt"],
+            ["cufftResult", "CUFFT_SETUP_FAILED", "CUFFT_NOT_SUPPORTED"],
+        ),
         ..row(Cufft, "cufft", &["cufft.h", "cufftXt.h"])
     },
     Row {
@@ -149,13 +243,30 @@ pub static ROWS: [Row; 17] = [
             [&["10"], &["10"], &["10"], &["10", "11"]],
             &[&["curand_static"], &["culibos"]],
         )),
+        api: api(
+            "curand",
+            &["curand"],
+            [
+                "curandStatus_t",
+                "CURAND_STATUS_INITIALIZATION_FAILED",
+                "CURAND_STATUS_VERSION_MISMATCH",
+            ],
+        ),
         ..row(Curand, "curand", &["curand.h"])
     },
     Row {
         library: Some(library("cupti", [&[], &[], &["12"], &["13"]], &[&["cupti_static"]])),
+        api: api(
+            "cupti",
+            &["cupti", "generated_", "Openacc", "Openmp"],
+            ["CUptiResult", "CUPTI_ERROR_NOT_INITIALIZED", "CUPTI_ERROR_NOT_SUPPORTED"],
+        ),
         ..row(Cupti, "cupti", &["cupti.h"])
     },
-    row(Nvtx, "nvtx", &["nvtx3/nvToolsExt.h"]),
+    Row {
+        api: Some(Api { prefix: "nvtx", files: &["nvtx"], status: None }),
+        ..row(Nvtx, "nvtx", &["nvtx3/nvToolsExt.h"])
+    },
     Row {
         library: Some(Library {
             sublibraries: Some("cudnn_"),
@@ -167,6 +278,11 @@ pub static ROWS: [Row; 17] = [
             macros: "CUDNN",
             variables: &["CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT"],
         }),
+        api: api(
+            "cudnn",
+            &["cudnn"],
+            ["cudnnStatus_t", "CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_NOT_SUPPORTED"],
+        ),
         ..row(Cudnn, "cudnn", &["cudnn.h"])
     },
     Row {
@@ -177,6 +293,15 @@ pub static ROWS: [Row; 17] = [
             macros: "CUTENSOR",
             variables: &["CUTENSOR_ROOT", "CUTENSOR_PATH"],
         }),
+        api: api(
+            "cutensor",
+            &["cutensor"],
+            [
+                "cutensorStatus_t",
+                "CUTENSOR_STATUS_NOT_INITIALIZED",
+                "CUTENSOR_STATUS_NOT_SUPPORTED",
+            ],
+        ),
         ..row(Cutensor, "cutensor", &["cutensor.h"])
     },
     Row {
@@ -186,6 +311,7 @@ pub static ROWS: [Row; 17] = [
             macros: "NCCL",
             variables: &["NCCL_HOME", "NCCL_ROOT"],
         }),
+        api: api("nccl", &["nccl"], ["ncclResult_t", "ncclSystemError", "ncclInvalidUsage"]),
         ..row(Nccl, "nccl", &["nccl.h"])
     },
 ];

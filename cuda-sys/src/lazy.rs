@@ -1,0 +1,65 @@
+//! Finds each function of a library when it is first called.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use cuda_platform_core::Component;
+
+use crate::{CONFIG, LOADER, LoadError};
+
+/// A library with `N` functions.
+pub struct Library<const N: usize> {
+    component: Component,
+    /// The statuses that stand for a library that will not load and for a symbol that it lacks.
+    no_library: u32,
+    no_symbol: u32,
+    /// Each function's address, or null until it has been found.
+    slots: [AtomicPtr<c_void>; N],
+}
+
+impl<const N: usize> Library<N> {
+    pub const fn new(component: Component, no_library: u32, no_symbol: u32) -> Self {
+        let slots = [const { AtomicPtr::new(ptr::null_mut()) }; N];
+        Self { component, no_library, no_symbol, slots }
+    }
+
+    pub fn load(&self) -> Result<(), LoadError> {
+        LOADER.library(self.component).map(drop)
+    }
+
+    /// The function `name`, which is kept in `slot`, or else the status for its absence.
+    #[inline(always)]
+    pub fn function(&self, slot: usize, name: &CStr) -> Result<NonNull<c_void>, u32> {
+        // Acquire, so that a thread that sees the address also sees the library initialised.
+        match NonNull::new(self.slots[slot].load(Ordering::Acquire)) {
+            Some(address) => Ok(address),
+            None => self.find(slot, name),
+        }
+    }
+
+    #[cold]
+    fn find(&self, slot: usize, name: &CStr) -> Result<NonNull<c_void>, u32> {
+        let library = LOADER.library(self.component).map_err(|_| self.no_library)?;
+        let address = library.symbol(name).ok_or(self.no_symbol)?;
+        self.slots[slot].store(address.as_ptr(), Ordering::Release);
+        Ok(address)
+    }
+
+    /// Reports the absence of a function that has no status to return.
+    #[cold]
+    #[track_caller]
+    pub fn absent(&self, name: &CStr) -> ! {
+        let (name, component) = (name.to_string_lossy(), self.component);
+        let file = match LOADER.library(component) {
+            Ok(library) => library.path().unwrap_or_else(|| component.to_string().into()),
+            Err(error) => panic!("cannot call {name}: {error}"),
+        };
+        panic!(
+            "cannot call {name}: {} does not have it\n\
+             hint: use a {component} at least as new as that of the build (CUDA {})",
+            file.display(),
+            CONFIG.tag
+        )
+    }
+}
