@@ -206,6 +206,15 @@ impl Code {
         }
     }
 
+    /// The best code for `gpu` from a compiler that has `targets`, in order: its own cubin, an older
+    /// one of its family, or PTX.
+    #[doc(hidden)]
+    pub fn best_for(gpu: Capability, targets: &[Capability]) -> Option<Self> {
+        let usable =
+            || targets.iter().rev().filter(|c| **c == gpu || !c.is_tegra()).map(|c| Arch::from(*c));
+        usable().map(Self::Cubin).chain(usable().map(Self::Ptx)).find(|code| code.runs_on(gpu))
+    }
+
     /// Whether code that `toolkit` built loads on `gpu` under `driver`.
     #[doc(hidden)]
     pub fn loads(self, gpu: Capability, toolkit: Release, driver: Option<Release>) -> bool {

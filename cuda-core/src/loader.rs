@@ -1,11 +1,10 @@
 //! Opens the driver and the toolkit's libraries on first use, all from one place.
 
-use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::driver::{self, Opened, Problem};
+use crate::driver::{self, Opened, Problem, compat};
 use crate::dylib::Dylib;
 use crate::layout::{self, Layout};
 use crate::platform::{Platform, System};
@@ -100,16 +99,46 @@ impl Loader {
     /// The driver, loaded into this process, and the libraries that were passed over.
     pub fn driver(&self) -> &(Option<Opened>, Vec<Problem>) {
         self.driver.get_or_init(|| {
-            let mut candidates = driver::candidates(
-                &System::current(),
-                std::env::var_os("LD_LIBRARY_PATH").as_deref(),
-            );
+            let mut candidates = driver::candidates_here();
+            let mut problems = Vec::new();
             // Two drivers in one process would not see each other's contexts.
-            let loaded = Dylib::already_open(OsStr::new(driver::FILE_NAME))
-                .and_then(|library| library.path());
-            candidates.splice(0..0, loaded);
-            driver::open_first(&candidates)
+            let preferred = driver::already_loaded().or_else(|| {
+                let compat = self.compat_driver(&candidates, &mut problems)?;
+                // Another thread may have loaded the system's while this one was asking.
+                driver::already_loaded().or_else(|| {
+                    compat::open_companions(&compat);
+                    Some(compat)
+                })
+            });
+            candidates.splice(0..0, preferred);
+            let (opened, passed_over) = driver::open_first(&candidates);
+            problems.extend(passed_over);
+            (opened, problems)
         })
+    }
+
+    /// The toolkit's own driver, if it should serve in place of the first among `system`.
+    fn compat_driver(&self, system: &[PathBuf], problems: &mut Vec<Problem>) -> Option<PathBuf> {
+        let variable = std::env::var("CUDA_PLATFORM_FORWARD_COMPAT").ok();
+        let settings = [variable.as_deref(), self.config.setting("forward_compat")];
+        if settings.into_iter().flatten().find_map(crate::parse_switch) == Some(false) {
+            return None;
+        }
+        let roots: Vec<PathBuf> = places()
+            .into_iter()
+            .filter_map(|place| match place {
+                Place::Named(root, _) | Place::BesideProgram(root, _) => Some(root),
+                Place::Embedded => self.config.root.map(PathBuf::from),
+                Place::System => None,
+            })
+            .collect();
+        compat::choose(&roots, self.config.version?.release, system, problems)
+    }
+
+    /// The file that would be opened for one of the toolkit's own libraries, or its bare name if
+    /// that is left to the system's loader.
+    pub fn file(&self, component: Component) -> Option<PathBuf> {
+        self.place().find(self.built(component)?)
     }
 
     /// The library of `component`, opened after all that it needs.

@@ -61,16 +61,8 @@ impl Abilities<'_> {
             && first_with_suffix(arch).is_some_and(|first| first <= self.release)
     }
 
-    /// The best code for `gpu`: its own cubin, an older one of its family, or PTX.
     pub fn best_for(&self, gpu: Capability) -> Option<Code> {
-        let usable = || {
-            self.capabilities
-                .iter()
-                .rev()
-                .filter(|c| **c == gpu || !c.is_tegra())
-                .map(|c| Arch::from(*c))
-        };
-        usable().map(Code::Cubin).chain(usable().map(Code::Ptx)).find(|code| code.runs_on(gpu))
+        Code::best_for(gpu, self.capabilities)
     }
 
     /// The GPUs that the platform can have.

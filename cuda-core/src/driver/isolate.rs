@@ -16,10 +16,15 @@ use crate::{Capability, Gpu};
 /// Long enough for a cold machine to start eight GPUs without the persistence daemon.
 pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
-pub(super) fn run(candidates: Vec<PathBuf>, depth: Depth) -> Probe {
+/// Probes `candidates`, having run `prepare` in the same place.
+pub(super) fn run(
+    candidates: Vec<PathBuf>,
+    depth: Depth,
+    prepare: impl FnOnce() + Send + 'static,
+) -> Probe {
     let first = candidates.first().cloned();
     let Some(path) = first else { return Probe::default() };
-    listen(candidates, depth).unwrap_or_else(|error| Probe {
+    listen(candidates, depth, prepare).unwrap_or_else(|error| Probe {
         driver: None,
         problems: vec![Problem {
             path,
@@ -28,9 +33,16 @@ pub(super) fn run(candidates: Vec<PathBuf>, depth: Depth) -> Probe {
     })
 }
 
-fn listen(candidates: Vec<PathBuf>, depth: Depth) -> io::Result<Probe> {
+fn listen(
+    candidates: Vec<PathBuf>,
+    depth: Depth,
+    prepare: impl FnOnce() + Send + 'static,
+) -> io::Result<Probe> {
     let (reader, writer) = io::pipe()?;
-    let _worker = Worker::start(move || speak(&candidates, depth, writer))?;
+    let _worker = Worker::start(depth, move || {
+        prepare();
+        speak(&candidates, depth, writer);
+    })?;
     let (sender, lines) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
         BufReader::new(reader).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
@@ -91,14 +103,18 @@ fn speak(candidates: &[PathBuf], depth: Depth, writer: PipeWriter) {
             Fault::ShadowsWsl => "shadows".to_owned(),
             Fault::Status(status) => format!("status {status}"),
             Fault::Unloadable(reason) => format!("unloadable {reason}"),
-            Fault::Crashed | Fault::Hung => return,
+            Fault::CompatRefused(_) | Fault::Crashed | Fault::Hung => return,
         });
     });
     if let Some(driver) = found {
         name(&driver.path);
         say(format!("version {}", driver.version));
-        let quick = (depth == Depth::Quick).then(|| query::nvml_gpus(&driver)).flatten();
-        match quick.map_or_else(|| query::visible_gpus(&driver), Ok) {
+        let known = match depth {
+            Depth::Version => Some(Vec::new()),
+            Depth::Quick => query::nvml_gpus(&driver),
+            Depth::Initialize | Depth::Visible => None,
+        };
+        match known.map_or_else(|| query::visible_gpus(&driver), Ok) {
             Ok(gpus) => gpus.iter().for_each(|Gpu { name, capability }| {
                 say(format!("gpu {} {} {name}", capability.major, capability.minor));
             }),
@@ -114,7 +130,7 @@ struct Worker(libc::pid_t);
 
 #[cfg(unix)]
 impl Worker {
-    fn start(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+    fn start(depth: Depth, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         // SAFETY: the child shares no memory with the parent and leaves through `_exit`, so it
         // runs none of the parent's destructors. If another thread held a lock at the fork, the
         // child at worst hangs until it is killed.
@@ -128,9 +144,17 @@ impl Worker {
                         libc::dup2(null, descriptor);
                     }
                     libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+                    // A program's crash reporter must not take the child's death for its own.
+                    for signal in
+                        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGALRM]
+                    {
+                        libc::signal(signal, libc::SIG_DFL);
+                    }
                     // Ends a hung child even if the parent is killed first.
                     libc::alarm(PATIENCE.as_secs() as u32 + 5);
-                    libc::unsetenv(c"CUDA_VISIBLE_DEVICES".as_ptr());
+                    if depth != Depth::Visible {
+                        libc::unsetenv(c"CUDA_VISIBLE_DEVICES".as_ptr());
+                    }
                     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
                     libc::_exit(0)
                 }
@@ -158,7 +182,7 @@ struct Worker;
 
 #[cfg(not(unix))]
 impl Worker {
-    fn start(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+    fn start(_: Depth, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         std::thread::Builder::new().spawn(work).map(|_| Self)
     }
 }

@@ -45,6 +45,16 @@ pub fn candidates(system: &System, library_path: Option<&OsStr>) -> Vec<PathBuf>
         .collect()
 }
 
+/// The [`candidates`] for this process.
+pub fn candidates_here() -> Vec<PathBuf> {
+    candidates(&System::current(), std::env::var_os("LD_LIBRARY_PATH").as_deref())
+}
+
+/// The driver's library, if anything in this process has loaded it.
+pub fn already_loaded() -> Option<PathBuf> {
+    Dylib::already_open(OsStr::new(FILE_NAME))?.path()
+}
+
 /// A driver library that is loaded in this process.
 #[derive(Debug)]
 pub struct Opened {

@@ -1,5 +1,6 @@
 //! Finding the driver, and asking it about the machine through its library.
 
+pub(crate) mod compat;
 mod isolate;
 mod locate;
 mod query;
@@ -7,8 +8,8 @@ mod query;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub use locate::{FILE_NAME, Opened, candidates, open_first};
-pub use query::visible_gpus;
+pub use locate::{FILE_NAME, Opened, already_loaded, candidates, candidates_here, open_first};
+pub use query::{gpu_of, visible_gpus};
 
 use crate::{Gpu, Release};
 
@@ -19,7 +20,7 @@ pub struct Driver {
     pub version: Release,
     /// Its library, in the folder as the loader names it.
     pub path: PathBuf,
-    /// All of the machine's GPUs, whatever `CUDA_VISIBLE_DEVICES` says.
+    /// All of the machine's GPUs whatever `CUDA_VISIBLE_DEVICES` says, unless the [`Depth`] differs.
     pub gpus: Vec<Gpu>,
 }
 
@@ -40,12 +41,22 @@ pub enum Fault {
     Status(i32),
     /// WSL's own driver is used in its place.
     ShadowsWsl,
+    /// It is a toolkit's compat driver, and may not stand in for the system's for this reason.
+    CompatRefused(String),
     Crashed,
     Hung,
 }
 
+impl Fault {
+    /// Whether the driver would take down a process that used it.
+    pub fn is_fatal(&self) -> bool {
+        matches!(self, Self::Crashed | Self::Hung)
+    }
+}
+
 pub const STUB_LIBRARY: i32 = 34;
 pub const NO_DEVICE: i32 = 100;
+pub const NOT_FOUND: i32 = 500;
 pub const SYSTEM_DRIVER_MISMATCH: i32 = 803;
 pub const COMPAT_NOT_SUPPORTED: i32 = 804;
 
@@ -77,6 +88,9 @@ impl fmt::Display for Problem {
             Fault::ShadowsWsl => {
                 write!(f, "{path} is a Linux driver that shadows WSL's own; uninstall it")
             }
+            Fault::CompatRefused(reason) => {
+                write!(f, "the compat driver at {path} is not used: {reason}")
+            }
             Fault::Crashed => {
                 write!(f, "the driver at {path} crashed when it was asked; reinstall it")
             }
@@ -100,16 +114,20 @@ pub struct Probe {
 /// How a probe lists GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
+    /// Not at all: the driver gives only its version.
+    Version,
     /// Through NVML where the driver has it, which takes a tenth of the time of `cuInit`.
     Quick,
     /// Through `cuInit`, which proves that the driver starts.
     Initialize,
+    /// As `Initialize`, but only those that `CUDA_VISIBLE_DEVICES` leaves, as a program would.
+    Visible,
 }
 
 /// Asks the first driver among `candidates`, in such a way that one that crashes or hangs costs
 /// only a bounded wait.
 pub fn probe(candidates: &[PathBuf], depth: Depth) -> Probe {
-    isolate::run(candidates.to_vec(), depth)
+    isolate::run(candidates.to_vec(), depth, || {})
 }
 
 /// The file that `path` links to, such as `libcuda.so.580.65.06`.

@@ -6,16 +6,18 @@ use super::Opened;
 use crate::dylib::Dylib;
 use crate::{Capability, Gpu};
 
-const NOT_FOUND: c_int = 500;
 const ATTRIBUTE_MAJOR: c_int = 75;
 const ATTRIBUTE_MINOR: c_int = 76;
 
-/// Calls a function that returns a status, from `$library`. The types must be the function's.
+/// Calls a function of a [`Dylib`] that returns a status, in an `unsafe` block. The types must be
+/// the function's. A missing symbol gives the driver's status for a name that is not found.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! call {
-    ($library:expr, $name:literal($($arg:expr => $ty:ty),*)) => {
-        match $library.function::<unsafe extern "C" fn($($ty),*) -> c_int>($name).map(|f| f($($arg),*)) {
+    ($library:expr, $name:tt($($arg:expr => $ty:ty),*)) => {
+        match $library.function::<unsafe extern "C" fn($($ty),*) -> ::std::ffi::c_int>($name).map(|f| f($($arg),*)) {
             Some(0) => Ok(()),
-            status => Err(status.unwrap_or(NOT_FOUND)),
+            status => Err(status.unwrap_or($crate::driver::NOT_FOUND)),
         }
     };
 }
@@ -30,17 +32,27 @@ pub fn visible_gpus(driver: &Opened) -> Result<Vec<Gpu>, i32> {
         call!(cuda, c"cuDeviceGetCount"(&mut count => *mut c_int))?;
         (0..count)
             .map(|ordinal| {
-                let (mut device, mut major, mut minor, mut name) = (0, 0, 0, [0; 256]);
+                let mut device = 0;
                 call!(cuda, c"cuDeviceGet"(&mut device => *mut c_int, ordinal => c_int))?;
-                for (value, attribute) in [(&mut major, ATTRIBUTE_MAJOR), (&mut minor, ATTRIBUTE_MINOR)] {
-                    call!(cuda, c"cuDeviceGetAttribute"(value => *mut c_int, attribute => c_int, device => c_int))?;
-                }
-                // A GPU without a name is still a GPU.
-                let _ = call!(cuda, c"cuDeviceGetName"(name.as_mut_ptr().cast() => *mut c_char, 255 => c_int, device => c_int));
-                Ok(gpu(&name, major, minor))
+                gpu_of(driver, device)
             })
             .collect()
     }
+}
+
+/// The GPU behind a `CUdevice`, or the driver's error.
+pub fn gpu_of(driver: &Opened, device: i32) -> Result<Gpu, i32> {
+    let cuda = &driver.library;
+    let (mut major, mut minor, mut name) = (0, 0, [0; 256]);
+    // SAFETY: the signatures are those in `cuda.h`, and each pointer is to a live local.
+    unsafe {
+        for (value, attribute) in [(&mut major, ATTRIBUTE_MAJOR), (&mut minor, ATTRIBUTE_MINOR)] {
+            call!(cuda, c"cuDeviceGetAttribute"(value => *mut c_int, attribute => c_int, device => c_int))?;
+        }
+        // A GPU without a name is still a GPU.
+        let _ = call!(cuda, c"cuDeviceGetName"(name.as_mut_ptr().cast() => *mut c_char, 255 => c_int, device => c_int));
+    }
+    Ok(gpu(&name, major, minor))
 }
 
 /// Lists all GPUs through the NVML that was installed with `driver`, if that finds any.
