@@ -7,6 +7,11 @@ pub use crate::discover::{Found, FoundBy, NAMING_VARIABLES, discover};
 pub use crate::env::Env;
 pub use crate::error::Context;
 pub use crate::host_compiler::{Family, HostCompiler, Limits};
+pub use crate::kernels::cache::{
+    Cache as KernelCache, Usage as KernelCacheUsage, Verified as KernelCacheReport,
+};
+pub use crate::kernels::compile_fatbin;
+pub use crate::kernels::depfile::parse as parse_depfile;
 pub use crate::libclang::{Libclang, obtain as obtain_libclang, plan as plan_libclang};
 pub use crate::resolve::{Features, Plan, Prospect, Request, Row, Supply, table};
 pub use crate::select::{Fit, Reason, Standing};

@@ -49,6 +49,7 @@ mod files;
 #[doc(hidden)]
 mod host_compiler;
 #[doc(hidden)]
+mod kernels;
 mod libclang;
 #[doc(hidden)]
 mod link;
@@ -68,6 +69,7 @@ pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use kernels::{Built, BuiltSource, Kernels};
 pub use toolkit::Toolkit;
 
 #[doc(hidden)]

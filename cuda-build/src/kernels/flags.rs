@@ -1,0 +1,276 @@
+//! The crate's options as arguments for nvcc, and what its own flags imply for us.
+
+use std::path::PathBuf;
+
+use super::bad_input;
+use super::builder::Options;
+use super::places::Places;
+use crate::Result;
+use crate::env::Env;
+
+/// The variables that change what nvcc or the host compiler makes, besides all that start `NVCC_`.
+const VARIABLES: &[&str] = &[
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "INCLUDES",
+    "SYSTEM_INCLUDES",
+    "CUDAFE_FLAGS",
+    "PTXAS_FLAGS",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "CL",
+    "_CL_",
+];
+
+/// The flags that would undo our own, with what to do instead.
+const REFUSED: &[(&[&str], &str)] = &[
+    (
+        &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"],
+        "set CUDA_PLATFORM_ARCHS, or call `archs`, `exclude_archs` or `min_arch`",
+    ),
+    (&["-ccbin", "--compiler-bindir"], "set CUDA_PLATFORM_HOST_COMPILER"),
+    (&["-dc", "--device-c", "-dlink", "--device-link"], "call `relocatable(true)`"),
+    (
+        &[
+            "-o",
+            "--output-file",
+            "-c",
+            "--compile",
+            "-ptx",
+            "--ptx",
+            "-cubin",
+            "--cubin",
+            "-fatbin",
+            "--fatbin",
+            "-lib",
+            "--lib",
+        ],
+        "end with `fatbin`, `ptx`, `cubin` or `static_lib`, which write to OUT_DIR",
+    ),
+    (&["-M", "-MM", "-MD", "-MMD", "-MP", "-MF", "-MT"], "remove it: headers are tracked already"),
+];
+
+/// What every run of nvcc for one set of kernels has in common.
+#[derive(Debug, Default)]
+pub struct Flags {
+    pub arguments: Vec<String>,
+    /// The arguments and variables as they go into a cache key.
+    pub key: Vec<String>,
+    /// The folders that the user has headers searched in.
+    pub include_dirs: Vec<PathBuf>,
+    /// The files that nvcc reads more flags from.
+    pub option_files: Vec<PathBuf>,
+    /// Every flag that nvcc will see, wherever it is from.
+    words: Vec<String>,
+}
+
+impl Flags {
+    pub fn new(options: &Options, places: &Places, env: &Env) -> Result<Self> {
+        let mut flags = Self::default();
+        for dir in &options.includes {
+            flags.arguments.push(include(places, dir)?);
+            flags.key.push(format!("-I{}", places.portable(dir)));
+            flags.include_dirs.push(places.absolute(dir));
+        }
+        for (name, value) in &options.defines {
+            flags.push(&define(name, value.as_deref())?);
+        }
+        for (index, flag) in options.flags.iter().enumerate() {
+            check(flag, index.checked_sub(1).map(|before| options.flags[before].as_str()))?;
+            flags.arguments.push(flag.clone());
+            // A macro's value can end up in the code, where a path to search cannot.
+            flags.key.push(if flag.contains("-D") {
+                flag.clone()
+            } else {
+                places.hide_out_dir(flag)
+            });
+        }
+        flags.words = options.flags.clone();
+        flags.read_variables(env);
+        flags.read_option_files(places);
+        let searched = flags.values(&["-I", "--include-path", "-isystem", "--system-include"]);
+        flags.include_dirs.extend(searched.iter().map(|dir| places.absolute(dir)));
+
+        let implied = [
+            (!options.strict_constexpr, "--expt-relaxed-constexpr"),
+            (options.device_debug, "-G"),
+            (options.relocatable && !flags.is_relocatable(), "-rdc=true"),
+        ];
+        for (_, flag) in implied.into_iter().filter(|entry| entry.0) {
+            flags.push(flag);
+            flags.words.push(flag.to_owned());
+        }
+        // Debug information names files in full.
+        if flags.has(&[
+            "-G",
+            "--device-debug",
+            "-g",
+            "--debug",
+            "-lineinfo",
+            "--generate-line-info",
+        ]) {
+            flags.key.push(places.root.display().to_string());
+        }
+        Ok(flags)
+    }
+
+    fn push(&mut self, argument: &str) {
+        self.arguments.push(argument.to_owned());
+        self.key.push(argument.to_owned());
+    }
+
+    fn read_variables(&mut self, env: &Env) {
+        let others =
+            env.names().filter(|name| name.starts_with("NVCC_") && !VARIABLES.contains(name));
+        for name in VARIABLES.iter().copied().chain(others) {
+            let Some(value) = env.get(name) else { continue };
+            self.key.push(format!("{name}={}", value.display()));
+            if name.ends_with("PATH") {
+                self.words
+                    .extend(std::env::split_paths(value).map(|dir| format!("-I{}", dir.display())));
+            } else {
+                self.words.extend(words(&value.to_string_lossy()));
+            }
+        }
+    }
+
+    fn read_option_files(&mut self, places: &Places) {
+        for name in self.values(&["-optf", "--options-file"]) {
+            let file = places.absolute(name);
+            // nvcc reports a file that is missing.
+            let text = std::fs::read_to_string(&file).unwrap_or_default();
+            self.words.extend(words(&text));
+            self.key.push(text);
+            self.option_files.push(file);
+        }
+    }
+
+    /// Whether the user gave one of these flags, with or without a value.
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.words.iter().any(|word| names.contains(&name_of(word)))
+    }
+
+    /// Whether any flag, even one to be passed on to another tool, has `text` in it.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.words.iter().any(|word| word.contains(text))
+    }
+
+    pub fn sets_optimisation(&self) -> bool {
+        let is_level = |word: &String| word.starts_with("-O") || name_of(word) == "--optimize";
+        (0..self.words.len())
+            .any(|at| is_level(&self.words[at]) && (at == 0 || !passes_on(&self.words[at - 1])))
+    }
+
+    pub fn is_relocatable(&self) -> bool {
+        self.values(&["-rdc", "--relocatable-device-code"])
+            .last()
+            .is_some_and(|value| value == "true")
+    }
+
+    /// The values of a list option, in any of the ways that nvcc takes them.
+    fn values(&self, names: &[&str]) -> Vec<String> {
+        let value = |(at, word): (usize, &'_ String)| match word.split_once('=') {
+            _ if names.contains(&word.as_str()) => self.words.get(at + 1).cloned(),
+            Some((name, value)) if names.contains(&name) => Some(value.to_owned()),
+            _ => names
+                .iter()
+                .filter(|name| name.len() == 2)
+                .find_map(|name| word.strip_prefix(name))
+                .map(str::to_owned),
+        };
+        let lists: Vec<String> = self.words.iter().enumerate().filter_map(value).collect();
+        lists
+            .iter()
+            .flat_map(|list| list.split(','))
+            .map(|value| value.trim_matches('"').to_owned())
+            .collect()
+    }
+}
+
+fn name_of(flag: &str) -> &str {
+    flag.split(['=', ' ']).next().unwrap_or(flag)
+}
+
+/// Whether the argument after `flag` is meant for another tool.
+fn passes_on(flag: &str) -> bool {
+    !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"))
+}
+
+fn check(flag: &str, before: Option<&str>) -> Result<()> {
+    if flag.is_empty() || flag.contains(char::is_control) {
+        return Err(bad_input(
+            format!("the flag {flag:?} is empty or has a control character"),
+            "pass one argument to each `flag`",
+        ));
+    }
+    if cfg!(unix) && flag.contains(['$', '`']) {
+        let message = format!("nvcc would let a shell interpret the flag {flag:?}");
+        return Err(bad_input(
+            message,
+            "use `define` for a macro, and expand variables in the build script",
+        ));
+    }
+    match REFUSED.iter().find(|(names, _)| names.contains(&name_of(flag))) {
+        Some((_, hint)) if !before.is_some_and(passes_on) => {
+            Err(bad_input(format!("the flag {flag:?} cannot be passed to nvcc"), *hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `-I` for `dir`. nvcc takes it as a list, in which double quotes keep an item whole.
+pub fn include(places: &Places, dir: &std::path::Path) -> Result<String> {
+    let text = places.argument(dir)?;
+    Ok(if text.contains([',', '\'']) { format!("-I\"{text}\"") } else { format!("-I{text}") })
+}
+
+fn define(name: &str, value: Option<&str>) -> Result<String> {
+    let (identifier, parameters) = name.split_at(name.find('(').unwrap_or(name.len()));
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let is_name = identifier.starts_with(|c: char| !c.is_ascii_digit())
+        && identifier.chars().all(is_word)
+        && parameters.chars().all(|c| is_word(c) || "(),. ".contains(c));
+    if !is_name {
+        return Err(bad_input(
+            format!("{name:?} cannot name a macro"),
+            "write it like `define(\"TILE\", \"32\")`",
+        ));
+    }
+    if value.is_some_and(|value| value.contains(|c: char| c.is_control() && c != '\t')) {
+        return Err(bad_input(
+            format!("the value of the macro {name} has a line break or control character"),
+            "put it in a header",
+        ));
+    }
+    let mut argument = "-D".to_owned();
+    for c in value.map_or(name.to_owned(), |value| format!("{name}={value}")).chars() {
+        // One level of escapes is for nvcc's list, and one for the shell that it runs.
+        argument.push_str(match c {
+            '\\' if cfg!(unix) => r"\\\",
+            '$' | '`' if cfg!(unix) => r"\\",
+            '\\' | ',' | '"' | '\'' => r"\",
+            _ => "",
+        });
+        argument.push(c);
+    }
+    Ok(argument)
+}
+
+/// Splits a command line as nvcc writes and reads one: at spaces outside double quotes.
+pub fn words(line: &str) -> Vec<String> {
+    let (mut words, mut word, mut quoted) = (Vec::new(), String::new(), false);
+    let mut chars = line.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' if chars.peek() == Some(&'"') => word.extend(chars.next()),
+            '"' => quoted = !quoted,
+            _ if c.is_whitespace() && !quoted => words.push(std::mem::take(&mut word)),
+            _ => word.push(c),
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}
