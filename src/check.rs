@@ -1,0 +1,88 @@
+//! Whether this machine can run what was built.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use crate::coverage::{self, Pairing};
+use crate::sys::LOADER;
+use crate::{CONFIG, Error, ErrorKind, Gpu, Release, Result, driver};
+
+/// The driver and the GPUs that this process uses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Machine {
+    /// The newest CUDA release that the driver supports.
+    pub driver: Release,
+    /// The driver's library.
+    pub driver_path: PathBuf,
+    /// The GPUs that `CUDA_VISIBLE_DEVICES` leaves, by device ordinal. There is at least one.
+    pub gpus: Vec<Gpu>,
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "driver {} at {}", self.driver, self.driver_path.display())?;
+        self.gpus.iter().try_for_each(|gpu| write!(f, "; {gpu}"))
+    }
+}
+
+/// Checks that this machine can run the program, and starts the driver.
+///
+/// The first call tries the driver in a child process beforehand, so one that crashes or hangs
+/// costs a bounded wait. Later calls take microseconds.
+///
+/// ```
+/// match cuda_platform::check() {
+///     Ok(machine) => println!("using {}", machine.gpus[0]),
+///     Err(why) => println!("using the CPU: {why}"),
+/// }
+/// ```
+///
+/// # Errors
+///
+/// The first of these that applies, with the versions on both sides and a remedy:
+///
+/// 1. [`ErrorKind::NoCuda`];
+/// 2. [`ErrorKind::NoDriver`], [`ErrorKind::StubDriver`] or [`ErrorKind::DriverFailed`];
+/// 3. [`ErrorKind::DriverTooOld`] for the toolkit;
+/// 4. [`ErrorKind::DriverMismatch`] or [`ErrorKind::NoDevice`];
+/// 5. for any visible GPU, [`ErrorKind::UnsupportedGpu`], or [`ErrorKind::DriverTooOld`] for the
+///    PTX that it needs. The code is taken to be [`Config::archs`](crate::Config::archs); for a
+///    kernel that was built as less, ask [`Kernel::check`](crate::Kernel::check).
+pub fn check() -> Result<Machine> {
+    let toolkit = coverage::toolkit()?;
+    let driver = driver::open()?;
+    let pairing = Pairing { toolkit, driver: driver.version };
+    if !pairing.driver_suffices() {
+        let message = format!(
+            "this program was built with CUDA {toolkit}, but the driver at {} supports only CUDA {}",
+            driver.path.display(),
+            driver.version
+        );
+        let passed_over = &LOADER.driver().1;
+        let error = Error::new(ErrorKind::DriverTooOld, message).details(passed_over);
+        return Err(error.hint(pairing.upgrade_hint()));
+    }
+    let gpus = driver::gpus(driver)?;
+    let has_code = cfg!(builds_kernels) || CONFIG.setting("archs").is_some();
+    for gpu in &gpus {
+        pairing.supports(gpu)?;
+        if has_code {
+            pairing.covers(CONFIG.archs, gpu)?;
+        }
+    }
+    Ok(Machine { driver: driver.version, driver_path: driver.path.clone(), gpus })
+}
+
+/// Whether [`check`] succeeds. The answer is cached, and the reason for a no is logged.
+///
+/// ```
+/// let device = if cuda_platform::functional() { "gpu" } else { "cpu" };
+/// ```
+pub fn functional() -> bool {
+    static ANSWER: OnceLock<bool> = OnceLock::new();
+    *ANSWER
+        .get_or_init(|| check().inspect_err(|why| log::info!("CUDA is not usable: {why}")).is_ok())
+}

@@ -1,0 +1,115 @@
+//! Whether a toolkit's output runs on a driver and a GPU, and the explanation if it does not.
+
+use cuda_platform_core::list;
+
+use crate::{CONFIG, Code, Error, ErrorKind, Gpu, Release, Result};
+
+/// The release that built this program.
+pub(crate) fn toolkit() -> Result<Release> {
+    CONFIG.version.map(|version| version.release).ok_or_else(|| {
+        let message = format!("this program was built without CUDA ({})", CONFIG.why_none);
+        Error::new(ErrorKind::NoCuda, message)
+            .hint("rebuild it for Linux or Windows with CUDA_PLATFORM_SOURCE=auto")
+    })
+}
+
+/// A toolkit, and the driver under which its output is to run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pairing {
+    pub toolkit: Release,
+    pub driver: Release,
+}
+
+impl Pairing {
+    /// From CUDA 11 on, a driver runs every toolkit of its major.
+    pub fn driver_suffices(self) -> bool {
+        let Self { toolkit, driver } = self;
+        toolkit <= driver || (toolkit.major >= 11 && toolkit.major == driver.major)
+    }
+
+    pub fn upgrade_hint(self) -> String {
+        let Self { toolkit, driver } = self;
+        format!(
+            "upgrade to a driver for CUDA {toolkit} or later, or rebuild with CUDA_PLATFORM_VERSION=\"<={driver}\""
+        )
+    }
+
+    /// Fails for a GPU that the toolkit no longer supports, which its libraries refuse too.
+    pub fn supports(self, gpu: &Gpu) -> Result<()> {
+        match gpu.capability.lifetime() {
+            Some((_, Some(dropped))) if dropped <= self.toolkit => {
+                let message = format!(
+                    "this program was built with CUDA {}, which does not support the GPU ({gpu}; dropped in {dropped})",
+                    self.toolkit
+                );
+                Err(Error::new(ErrorKind::UnsupportedGpu, message).hint(format!(
+                    "rebuild with CUDA_PLATFORM_VERSION={}, or hide that GPU with CUDA_VISIBLE_DEVICES",
+                    dropped.major - 1
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails unless one of `codes` loads on `gpu`.
+    pub fn covers(self, codes: &[Code], gpu: &Gpu) -> Result<()> {
+        if codes.iter().any(|code| code.loads(gpu.capability, self.toolkit, Some(self.driver))) {
+            Ok(())
+        } else if codes.iter().any(|code| code.runs_on(gpu.capability)) {
+            Err(self.ptx_too_new(codes, gpu))
+        } else {
+            Err(self.no_code(codes, gpu))
+        }
+    }
+
+    pub fn ptx_too_new(self, codes: &[Code], gpu: &Gpu) -> Error {
+        let message = format!(
+            "the GPU needs PTX from CUDA {}, which a driver for CUDA {} cannot read",
+            self.toolkit, self.driver
+        );
+        Error::new(ErrorKind::DriverTooOld, message).details(self.sides(codes, gpu)).hint(format!(
+            "{}, or embed a cubin for {}",
+            self.upgrade_hint(),
+            gpu.capability
+        ))
+    }
+
+    pub fn no_code(self, codes: &[Code], gpu: &Gpu) -> Error {
+        Error::new(ErrorKind::UnsupportedGpu, "none of the embedded code runs on the GPU")
+            .details(self.sides(codes, gpu))
+            .hint(format!(
+                "rebuild with {} in CUDA_PLATFORM_ARCHS, or choose another GPU with CUDA_VISIBLE_DEVICES",
+                gpu.capability
+            ))
+    }
+
+    /// What the machine has and what the program has, a line each.
+    pub fn sides(self, codes: &[Code], gpu: &Gpu) -> [String; 3] {
+        let codes = if codes.is_empty() { "nothing".to_owned() } else { list(codes) };
+        [
+            format!("GPU       {gpu}"),
+            format!("driver    CUDA {}", self.driver),
+            format!("embedded  {codes} (CUDA {})", self.toolkit),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_minor_runs_from_cuda_11_on() {
+        for (toolkit, driver, expected) in [
+            ("10.2", "10.1", false),
+            ("10.2", "12.0", true),
+            ("11.8", "11.0", true),
+            ("12.0", "11.8", false),
+            ("13.5", "13.0", true),
+        ] {
+            let pairing =
+                Pairing { toolkit: toolkit.parse().unwrap(), driver: driver.parse().unwrap() };
+            assert_eq!(pairing.driver_suffices(), expected, "{pairing:?}");
+        }
+    }
+}

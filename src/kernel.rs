@@ -1,0 +1,152 @@
+//! Kernels that a build script compiled and the program embeds.
+
+use std::fmt;
+
+use crate::context::Context;
+use crate::coverage::{self, Pairing};
+use crate::{Capability, Code, Error, ErrorKind, Module, Result};
+
+/// Declares a [`Kernel`] constant for each file that `kernels()` compiled in `build.rs`.
+///
+/// `kernels/saxpy.cu` gives `SAXPY`. `ALL` lists them, and the module `ptx` has the text of those
+/// that were built as PTX.
+///
+/// ```ignore
+/// mod kernels {
+///     cuda_platform::include_kernels!();
+/// }
+/// let saxpy = kernels::SAXPY.load()?.function("saxpy")?;
+/// ```
+#[macro_export]
+macro_rules! include_kernels {
+    () => {
+        #[allow(unused_imports)]
+        use $crate::{__private::Image as __Image, Kernel as __Kernel};
+        ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/cuda_platform_kernels.rs"));
+    };
+}
+
+/// One fatbin, cubin or PTX text, and the names of the code in it.
+#[derive(Clone, Copy)]
+pub struct Image {
+    bytes: &'static [u8],
+    codes: &'static [&'static str],
+}
+
+impl Image {
+    /// `bytes` must be a compiler's whole output, aligned, and end in a NUL if it is PTX.
+    pub const fn new(bytes: &'static [u8], codes: &'static [&'static str]) -> Self {
+        Self { bytes, codes }
+    }
+
+    fn codes(&self) -> impl Iterator<Item = Code> + use<> {
+        self.codes.iter().filter_map(|name| name.parse().ok())
+    }
+}
+
+/// One compiled source file, from [`include_kernels!`].
+///
+/// ```no_run
+/// # fn launch(kernel: cuda_platform::Kernel) -> cuda_platform::Result<()> {
+/// // With a context current, made by `sys::driver`, cudart or cudarc:
+/// let saxpy = kernel.load()?.function("saxpy")?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    name: &'static str,
+    images: &'static [Image],
+}
+
+impl Kernel {
+    #[doc(hidden)]
+    pub const fn __new(name: &'static str, images: &'static [Image]) -> Self {
+        Self { name, images }
+    }
+
+    /// The name of its source file, without the extension.
+    pub const fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The code that it was built as. There is none in a build without CUDA, or where the file's
+    /// own limits ruled out every architecture of the build.
+    pub fn codes(&self) -> Vec<Code> {
+        self.images.iter().flat_map(Image::codes).collect()
+    }
+
+    /// The fatbin, cubin or NUL-terminated PTX that serves `gpu` best, for another crate's loader.
+    pub fn image(&self, gpu: Capability) -> Option<&'static [u8]> {
+        let codes =
+            self.images.iter().flat_map(|image| image.codes().map(move |code| (code, image)));
+        let usable = codes.filter(|(code, _)| code.runs_on(gpu));
+        usable.max_by_key(|(code, _)| (code.is_cubin(), code.arch())).map(|(_, image)| image.bytes)
+    }
+
+    /// As [`check`](crate::check), and also that this kernel has code for every visible GPU.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`check`](crate::check).
+    pub fn check(&self) -> Result<()> {
+        let machine = crate::check()?;
+        let pairing = Pairing { toolkit: coverage::toolkit()?, driver: machine.driver };
+        let codes = self.codes();
+        machine.gpus.iter().try_for_each(|gpu| pairing.covers(&codes, gpu)).map_err(|error| {
+            let kind = error.kind();
+            error.prevents(kind, format_args!("kernel `{}` cannot run here", self.name))
+        })
+    }
+
+    /// Loads the kernel into the calling thread's current context.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Load`] if the driver refuses it, naming the GPU, the driver and what was
+    /// embedded; [`ErrorKind::NoContext`]; or the reason why the machine has no CUDA.
+    pub fn load(&self) -> Result<Module> {
+        let context = Context::current()?;
+        // If nothing seems to fit, the driver still has the last word.
+        let image =
+            self.image(context.gpu.capability).or(self.images.first().map(|only| only.bytes));
+        let Some(image) = image else {
+            let message = format!("kernel `{}` was not built for any architecture", self.name);
+            return Err(Error::new(ErrorKind::Load, message)
+                .details(context.pairing.sides(&[], &context.gpu))
+                .hint("rebuild with an architecture in CUDA_PLATFORM_ARCHS that the file's limits in build.rs allow"));
+        };
+        // SAFETY: only generated code makes an `Image`, from what nvcc wrote.
+        unsafe { Module::load(&context, self.name, image, &self.codes(), Vec::new()) }
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let codes: Vec<_> = self.images.iter().flat_map(|image| image.codes).collect();
+        f.debug_struct("Kernel").field("name", &self.name).field("codes", &codes).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_cubin_that_runs_beats_ptx() {
+        const KERNEL: Kernel = Kernel::__new(
+            "k",
+            &[
+                Image::new(b"ptx", &["compute_86"]),
+                Image::new(b"86", &["sm_86"]),
+                Image::new(b"80", &["sm_80"]),
+            ],
+        );
+        let image = |sm| {
+            KERNEL.image(Capability::from_sm(sm)).map(|bytes| bytes.escape_ascii().to_string())
+        };
+        assert_eq!(
+            [75, 80, 89, 90].map(image).each_ref().map(Option::as_deref),
+            [None, Some("80"), Some("86"), Some("ptx")]
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! What NVRTC made of a program, and the form in which the cache keeps it.
+
+use std::fmt;
+
+use crate::context::Context;
+use crate::{Code, Module, Result};
+
+/// A compiled [`Program`](super::Program).
+#[derive(Clone)]
+pub struct Binary {
+    pub(super) name: String,
+    pub(super) code: Code,
+    pub(super) image: Vec<u8>,
+    pub(super) log: String,
+    /// C++ names, each with its mangled form.
+    pub(super) symbols: Vec<(String, String)>,
+    pub(super) is_cached: bool,
+}
+
+impl Binary {
+    /// What it was built as.
+    pub fn code(&self) -> Code {
+        self.code
+    }
+
+    /// The cubin, or the PTX with a NUL after it, for another crate's loader.
+    pub fn image(&self) -> &[u8] {
+        &self.image
+    }
+
+    /// The compiler's warnings.
+    pub fn log(&self) -> &str {
+        &self.log
+    }
+
+    /// The mangled form of a name that was given to [`Program::function`](super::Program::function).
+    pub fn symbol(&self, name: &str) -> Option<&str> {
+        self.symbols.iter().find(|entry| entry.0 == name).map(|entry| entry.1.as_str())
+    }
+
+    /// Whether it came from the cache.
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
+    }
+
+    /// Loads it into the calling thread's current context.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Kernel::load`](crate::Kernel::load).
+    pub fn load(&self) -> Result<Module> {
+        let context = Context::current()?;
+        // A `Vec<u8>` promises no alignment, and the driver reads a cubin's headers in place.
+        let mut buffer = vec![0; self.image.len() + 16];
+        let start = buffer.as_ptr().addr().wrapping_neg() % 16;
+        let image = &mut buffer[start..][..self.image.len()];
+        image.copy_from_slice(&self.image);
+        // SAFETY: the image is NVRTC's whole output, which the cache keeps under a checksum.
+        unsafe { Module::load(&context, &self.name, image, &[self.code], self.symbols.clone()) }
+    }
+
+    /// The code, the log and the symbols as C strings, then an empty string, then the image.
+    pub(super) fn encode(&self) -> Vec<u8> {
+        let code = self.code.to_string();
+        let symbols = self.symbols.iter().flat_map(|(name, symbol)| [name, symbol]);
+        let texts = [&code, &self.log].into_iter().chain(symbols);
+        let mut bytes: Vec<u8> = texts.flat_map(|text| text.bytes().chain([0])).collect();
+        bytes.push(0);
+        bytes.extend(&self.image);
+        bytes
+    }
+
+    pub(super) fn decode(name: &str, mut bytes: &[u8]) -> Option<Self> {
+        let mut text = || {
+            let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()?;
+            bytes = &bytes[text.len() + 1..];
+            Some(text.to_owned())
+        };
+        let (code, log) = (text()?.parse().ok()?, text()?);
+        let mut symbols = Vec::new();
+        while let Some(name) = Some(text()?).filter(|name| !name.is_empty()) {
+            symbols.push((name, text()?));
+        }
+        Some(Self {
+            name: name.to_owned(),
+            code,
+            image: bytes.to_vec(),
+            log,
+            symbols,
+            is_cached: true,
+        })
+    }
+}
+
+impl fmt::Debug for Binary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut binary = f.debug_struct("Binary");
+        binary.field("name", &self.name).field("code", &self.code).finish_non_exhaustive()
+    }
+}
