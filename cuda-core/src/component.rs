@@ -72,6 +72,9 @@ impl Component {
             if all.contains(&component) {
                 let needs = component.row().needs.iter();
                 all.extend(needs.filter(|need| release.major >= need.row().since));
+                let opens = component.row().opens.iter();
+                let required = opens.filter(|(_, from)| from.is_some_and(|from| release >= from));
+                all.extend(required.map(|(opened, _)| opened));
             }
         }
         all.sort();

@@ -24,9 +24,10 @@ impl Dylib {
     pub unsafe fn open(name: &Path) -> Result<Self, String> {
         // Local scope lets plugins for two CUDA majors share a process. Libraries still find
         // what was opened before them, because the loader matches sonames in any scope.
+        // Binding at once makes a symbol that a dependency lacks an error, not a crash later on.
         #[cfg(unix)]
         // SAFETY: the caller vouches for the library.
-        let opened = unsafe { Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_LOCAL) };
+        let opened = unsafe { Library::open(Some(name), libc::RTLD_NOW | libc::RTLD_LOCAL) };
         #[cfg(windows)]
         // SAFETY: the caller vouches for the library.
         let opened = unsafe {

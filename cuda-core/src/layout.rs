@@ -150,7 +150,7 @@ pub fn shared_library_name(path: &Path) -> Option<(&str, &str)> {
     dll.split_once("64_").or(dll.split_once('_').filter(numbered)).or(Some((dll, "")))
 }
 
-/// The libraries that `library` opens by name and that sit beside its file, `path`.
+/// The libraries that `library` opens by name and that sit beside its file, `path`, in load order.
 pub fn sublibraries(library: &Library, path: &Path) -> Vec<PathBuf> {
     let (Some(prefix), Some(dir), Some((_, version))) =
         (library.sublibraries, path.parent(), shared_library_name(path))
@@ -170,6 +170,10 @@ pub fn sublibraries(library: &Library, path: &Path) -> Vec<PathBuf> {
     // Of `libcudnn_ops.so.9` and `libcudnn_ops.so.9.14.0`, keep the name that it is opened by.
     found.dedup_by(|long, short| {
         long.to_string_lossy().starts_with(&format!("{}.", short.display()))
+    });
+    found.sort_by_key(|path| {
+        let stem = shared_library_name(path).unwrap_or_default().0;
+        library.foundations.iter().position(|start| stem.starts_with(start)).unwrap_or(usize::MAX)
     });
     found
 }
@@ -203,6 +207,13 @@ pub fn site_packages(prefix: &Path) -> Vec<PathBuf> {
         .chain([prefix.join("Lib/site-packages")])
         .filter(|dir| dir.is_dir())
         .collect()
+}
+
+/// Where the wheel of the standalone library `name` would be, if `root` is made of wheels:
+/// `nvidia/cudnn` beside `nvidia/cu13`, or `cutensor` beside `nvidia`.
+pub fn wheels_beside(root: &Path, name: &str) -> Vec<PathBuf> {
+    let site = root.ancestors().take(2).find(|dir| dir.ends_with("nvidia")).and_then(Path::parent);
+    site.iter().flat_map(|site| [site.join("nvidia").join(name), site.join(name)]).collect()
 }
 
 /// The `cu13` folders in `nvidia`, newest first.

@@ -1,6 +1,7 @@
 //! What is known about each component: one row of data apiece.
 
 use crate::Component::{self, *};
+use crate::Release;
 
 /// One component.
 #[derive(Debug)]
@@ -16,6 +17,9 @@ pub struct Row {
     pub api: Option<Api>,
     /// What must be installed with it and loaded before it.
     pub needs: &'static [Component],
+    /// Libraries that it opens by name, which are loaded before it if the program has them. Each
+    /// comes with the release, if any, from which NVIDIA's packages require it.
+    pub opens: &'static [(Component, Option<Release>)],
     /// The first CUDA major that has it.
     pub since: u32,
     /// The component whose catalog rows hold its files.
@@ -33,6 +37,9 @@ pub struct Library {
     pub sonames: [&'static [&'static str]; 4],
     /// The start of the names of libraries that it opens by name, which are loaded ahead of it.
     pub sublibraries: Option<&'static str>,
+    /// How the names start of those that others depend on, in order. They are loaded first, or the
+    /// system's loader would look for them and might find another version's.
+    pub foundations: &'static [&'static str],
     /// Its archives in link order. Each entry lists the names that one archive has had; only the
     /// first entry exists in every release.
     pub archives: &'static [&'static [&'static str]],
@@ -77,6 +84,7 @@ const fn row(component: Component, name: &'static str, headers: &'static [&'stat
         library: None,
         api: None,
         needs: &[],
+        opens: &[],
         since: 0,
         package: component,
         standalone: None,
@@ -88,7 +96,7 @@ const fn library(
     sonames: [&'static [&'static str]; 4],
     archives: &'static [&'static [&'static str]],
 ) -> Library {
-    Library { stem, sonames, sublibraries: None, archives }
+    Library { stem, sonames, sublibraries: None, foundations: &[], archives }
 }
 
 const fn api(
@@ -166,6 +174,7 @@ pub static ROWS: [Row; 17] = [
     },
     Row {
         library: Some(library("cublasLt", BY_MAJOR, &[&["cublasLt_static"], &["culibos"]])),
+        opens: &[(Nvrtc, Some(Release::new(13, 2)))],
         package: Cublas,
         api: api(
             "cublasLt",
@@ -230,6 +239,7 @@ pub static ROWS: [Row; 17] = [
             [&["10"], &["10"], &["11"], &["12"]],
             &[&["cufft_static_nocallback", "cufft_static"], &["culibos"]],
         )),
+        opens: &[(NvJitLink, Some(Release::new(12, 6))), (Nvrtc, None)],
         api: api(
             "cufft",
             &["cufft", "cudalibxt"],
@@ -270,6 +280,7 @@ pub static ROWS: [Row; 17] = [
     Row {
         library: Some(Library {
             sublibraries: Some("cudnn_"),
+            foundations: &["cudnn_graph", "cudnn_ops"],
             ..library("cudnn", SEARCHED, &[&["cudnn_static"]])
         }),
         needs: &[Nvrtc, Cublas],
@@ -319,13 +330,13 @@ pub static ROWS: [Row; 17] = [
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Release;
 
     #[test]
     fn rows_follow_the_enum_and_come_after_what_they_need() {
         for (index, row) in ROWS.iter().enumerate() {
             assert_eq!(row.component as usize, index, "{}", row.name);
             assert!(row.needs.iter().all(|need| *need < row.component), "{}", row.name);
+            assert!(row.opens.iter().all(|opened| opened.0 < row.component), "{}", row.name);
             assert_eq!(row.name.parse(), Ok(row.component));
         }
     }
@@ -335,5 +346,10 @@ mod tests {
         let in_12 = Component::with_needs(&[Cusolver], Release::new(12, 4));
         assert_eq!(in_12, [NvJitLink, CublasLt, Cublas, Cusparse, Cusolver]);
         assert_eq!(Component::with_needs(&[Cusolver], Release::new(11, 8)), in_12[1..]);
+        assert_eq!(Component::with_needs(&[Cublas], Release::new(13, 1)), [CublasLt, Cublas]);
+        assert_eq!(
+            Component::with_needs(&[Cublas], Release::new(13, 2)),
+            [Nvrtc, CublasLt, Cublas]
+        );
     }
 }

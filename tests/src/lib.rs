@@ -3,6 +3,7 @@
 
 mod driver;
 mod machine;
+mod native;
 mod outcome;
 mod project;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use driver::Driver;
 pub use machine::{HOST, Machine};
+pub use native::{archive, shared_library};
 pub use outcome::Outcome;
 pub use project::Project;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::{Layout, entries, newest_first, version_in_name};
+use cuda_platform_core::layout::{Layout, entries, newest_first, version_in_name, wheels_beside};
 use cuda_platform_core::{Capability, Component, Origin, Release, Version};
 
 use super::inspect::defines;
@@ -110,10 +110,7 @@ fn adopt(toolkit: &mut Toolkit, header: &Path, file: &Path, found_in: &Layout) {
 
 fn usual_prefixes(root: &Path, stem: &str, request: &Request<'_>) -> Vec<PathBuf> {
     let system = request.env.system();
-    // Wheels: `nvidia/cudnn` beside `nvidia/cu13`, and `cutensor` beside `nvidia`.
-    let site = root.ancestors().take(2).find(|dir| dir.ends_with("nvidia")).and_then(Path::parent);
-    let mut prefixes: Vec<PathBuf> =
-        site.iter().flat_map(|site| [site.join("nvidia").join(stem), site.join(stem)]).collect();
+    let mut prefixes = wheels_beside(root, stem);
     // The HPC SDK: `comm_libs/X.Y/nccl` beside `cuda/X.Y`.
     prefixes.extend(
         root.ancestors()

@@ -1,22 +1,24 @@
 //! Opens the driver and the toolkit's libraries on first use, all from one place.
 
-use std::fmt;
+mod error;
+mod place;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use crate::driver::{self, Opened, Problem, compat};
 use crate::dylib::Dylib;
 use crate::layout::{self, Layout};
-use crate::platform::{Platform, System};
 use crate::table::ROWS;
 use crate::{Component, Config};
+use place::{Place, Places, ROOT_VARIABLE};
 
-const ROOT_VARIABLE: &str = "CUDA_PLATFORM_ROOT";
+pub use error::{LoadError, LoadErrorKind};
 
 /// A program's libraries. `cuda-platform-sys` holds the one instance.
 pub struct Loader {
     config: &'static Config,
-    place: OnceLock<Place>,
+    places: OnceLock<Places>,
     driver: OnceLock<(Option<Opened>, Vec<Problem>)>,
     libraries: [OnceLock<Result<Loaded, LoadError>>; ROWS.len()],
 }
@@ -30,67 +32,11 @@ pub struct Loaded {
     pub in_place_of: Option<PathBuf>,
 }
 
-/// Where libraries come from, in the order of the search.
-#[derive(Clone, Debug)]
-enum Place {
-    /// `CUDA_PLATFORM_ROOT`.
-    Named(PathBuf, Vec<Layout>),
-    BesideProgram(PathBuf, Vec<Layout>),
-    /// The files that the build used.
-    Embedded,
-    System,
-}
-
-impl Place {
-    /// The file that the build knew as `built`, or a bare name for the system's loader.
-    fn find(&self, built: &Path) -> Option<PathBuf> {
-        let name = built.file_name()?.to_str()?;
-        match self {
-            Self::Named(_, layouts) | Self::BesideProgram(_, layouts) => {
-                layouts.iter().find_map(|layout| layout.library_file(name))
-            }
-            Self::Embedded => built.is_file().then(|| built.to_owned()),
-            Self::System => Some(name.into()),
-        }
-    }
-
-    fn describe(&self, built: &Path) -> String {
-        match self {
-            Self::Named(root, _) => format!("{} ({ROOT_VARIABLE})", root.display()),
-            Self::BesideProgram(dir, _) => format!("{} (beside the program)", dir.display()),
-            Self::Embedded => {
-                format!("{} (used by the build)", built.parent().unwrap_or(built).display())
-            }
-            Self::System => "the system's loader".to_owned(),
-        }
-    }
-}
-
-fn places() -> Vec<Place> {
-    let layouts = |roots: Vec<PathBuf>| -> Vec<Layout> {
-        let Some(platform) = Platform::running(&System::current()) else { return Vec::new() };
-        let flat = |root: &PathBuf| {
-            let mut layout = Layout::at(root, platform);
-            layout.lib.push(root.clone());
-            layout
-        };
-        roots.iter().map(flat).collect()
-    };
-    let named = std::env::var_os(ROOT_VARIABLE)
-        .and_then(|root| std::path::absolute(root).ok())
-        .map(|root| Place::Named(root.clone(), layouts(layout::roots_in(&root))));
-    let beside = std::env::current_exe()
-        .ok()
-        .and_then(|program| program.parent().map(Path::to_owned))
-        .map(|dir| Place::BesideProgram(dir.clone(), layouts(vec![dir])));
-    named.into_iter().chain(beside).chain([Place::Embedded, Place::System]).collect()
-}
-
 impl Loader {
     pub const fn new(config: &'static Config) -> Self {
         Self {
             config,
-            place: OnceLock::new(),
+            places: OnceLock::new(),
             driver: OnceLock::new(),
             libraries: [const { OnceLock::new() }; ROWS.len()],
         }
@@ -124,10 +70,12 @@ impl Loader {
         if settings.into_iter().flatten().find_map(crate::parse_switch) == Some(false) {
             return None;
         }
-        let roots: Vec<PathBuf> = places()
-            .into_iter()
+        let roots: Vec<PathBuf> = self
+            .places()
+            .all
+            .iter()
             .filter_map(|place| match place {
-                Place::Named(root, _) | Place::BesideProgram(root, _) => Some(root),
+                Place::Named(root, _) | Place::BesideProgram(root, _) => Some(root.clone()),
                 Place::Embedded => self.config.root.map(PathBuf::from),
                 Place::System => None,
             })
@@ -138,7 +86,7 @@ impl Loader {
     /// The file that would be opened for one of the toolkit's own libraries, or its bare name if
     /// that is left to the system's loader.
     pub fn file(&self, component: Component) -> Option<PathBuf> {
-        self.place().find(self.built(component)?)
+        self.places().chosen().find(self.built(component)?)
     }
 
     /// The library of `component`, opened after all that it needs.
@@ -161,25 +109,14 @@ impl Loader {
 
     /// The folders of the toolkit that serves this process, where it is not the build's own.
     pub fn relocated(&self) -> Option<&[Layout]> {
-        match self.place() {
+        match self.places().chosen() {
             Place::Named(_, layouts) | Place::BesideProgram(_, layouts) => Some(layouts),
             Place::Embedded | Place::System => None,
         }
     }
 
-    /// The one place that serves the toolkit's libraries: the named root, else the first place
-    /// that has them all.
-    fn place(&self) -> &Place {
-        self.place.get_or_init(|| {
-            let wanted =
-                || self.config.libraries.iter().filter(|(c, _)| c.row().standalone.is_none());
-            let serves = |place: &Place| match place {
-                Place::Named(..) => true,
-                Place::BesideProgram(..) if wanted().next().is_none() => false,
-                _ => wanted().all(|(_, built)| place.find(Path::new(built)).is_some()),
-            };
-            places().into_iter().find(serves).unwrap_or(Place::System)
-        })
+    fn places(&self) -> &Places {
+        self.places.get_or_init(|| Places::of(self.config))
     }
 
     fn built(&self, component: Component) -> Option<&'static Path> {
@@ -198,20 +135,19 @@ impl Loader {
                 &hint,
             ));
         };
-        for need in row.needs.iter().filter(|need| self.built(**need).is_some()) {
+        let before = row.needs.iter().chain(row.opens.iter().map(|(opened, _)| opened));
+        for need in before.filter(|need| self.built(**need).is_some()) {
             self.library(*need)?;
         }
         // A standalone library is often installed apart from the toolkit.
-        let chosen = self.place();
-        let is_chosen =
-            |place: &Place| std::mem::discriminant(place) == std::mem::discriminant(chosen);
+        let chosen = self.places().chosen();
         let name = built.file_name().unwrap_or_default();
         let mut tried = Vec::new();
         let mut kind = LoadErrorKind::NotFound;
-        for place in places() {
+        for place in &self.places().all {
             let reason = match place.find(built) {
                 None => "not there".to_owned(),
-                Some(_) if !is_chosen(&place) && row.standalone.is_none() => {
+                Some(_) if !std::ptr::eq(place, chosen) && row.standalone.is_none() => {
                     format!("not used: all libraries come from {}", chosen.describe(built))
                 }
                 Some(path) => match open_file(library, &path) {
@@ -226,6 +162,11 @@ impl Loader {
             };
             tried.push(format!("{}: {reason}", place.describe(built)));
         }
+        // An older copy of a library that this one needs is the usual cause of a missing symbol.
+        tried.extend(self.loaded().filter_map(|(_, loaded)| {
+            let (theirs, ours) = (loaded.path.display(), loaded.in_place_of.as_ref()?.display());
+            Some(format!("the process had already loaded {theirs} in place of {ours}"))
+        }));
         let headline = format!("cannot load {} of CUDA {}", name.display(), self.config.tag);
         let hint = format!(
             "set {ROOT_VARIABLE} to a CUDA {} toolkit, or ship the libraries with `cargo cuda-platform bundle`",
@@ -247,8 +188,8 @@ fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, Str
             in_place_of: differs.then(|| path.to_owned()),
         });
     }
-    // Sublibraries depend on each other, so go round until no more open. One that never does is
-    // left for the library itself to report if it is needed.
+    // The table may not know all that sublibraries need of each other, so go round until no more
+    // open. One that never does is left for the library itself to report if it is needed.
     let mut waiting = layout::sublibraries(library, path);
     loop {
         let before = waiting.len();
@@ -262,61 +203,3 @@ fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, Str
     let open = unsafe { Dylib::open(path) }?;
     Ok(Loaded { path: open.path().unwrap_or(path.to_owned()), library: open, in_place_of: None })
 }
-
-/// Why a library could not be loaded, with each place that was tried.
-#[derive(Clone)]
-pub struct LoadError {
-    kind: LoadErrorKind,
-    message: String,
-}
-
-/// The kinds of [`LoadError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum LoadErrorKind {
-    /// The program was built without the library.
-    NotBuilt,
-    /// No place has the library.
-    NotFound,
-    /// The library is there, but the system refused it.
-    Unloadable,
-}
-
-impl LoadError {
-    fn new(kind: LoadErrorKind, headline: String, tried: &[String], hint: &str) -> Self {
-        let tried: String = tried.iter().map(|line| format!("\n  {line}")).collect();
-        Self { kind, message: format!("{headline}{tried}\nhint: {hint}") }
-    }
-
-    fn no_driver(problems: &[Problem]) -> Self {
-        let mut tried: Vec<String> = problems.iter().map(ToString::to_string).collect();
-        tried.push(
-            "the library path, the system's loader and the usual folders have no driver".to_owned(),
-        );
-        Self::new(
-            LoadErrorKind::NotFound,
-            format!("no NVIDIA driver ({}) was found", driver::FILE_NAME),
-            &tried,
-            "install NVIDIA's driver; in a container, pass `--gpus all`",
-        )
-    }
-
-    /// What kind of failure this is.
-    pub fn kind(&self) -> LoadErrorKind {
-        self.kind
-    }
-}
-
-impl fmt::Display for LoadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl fmt::Debug for LoadError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl std::error::Error for LoadError {}

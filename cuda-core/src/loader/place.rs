@@ -1,0 +1,131 @@
+//! The places that a program's libraries may come from.
+
+use std::path::{Path, PathBuf};
+
+use crate::layout::{self, Layout};
+use crate::platform::{Platform, System};
+use crate::table::ROWS;
+use crate::{Component, Config};
+
+pub const ROOT_VARIABLE: &str = "CUDA_PLATFORM_ROOT";
+
+/// Where libraries come from, in the order of the search.
+#[derive(Debug)]
+pub enum Place {
+    /// `CUDA_PLATFORM_ROOT`.
+    Named(PathBuf, Vec<Layout>),
+    BesideProgram(PathBuf, Vec<Layout>),
+    /// The files that the build used.
+    Embedded,
+    System,
+}
+
+impl Place {
+    /// The file that the build knew as `built`, or a bare name for the system's loader.
+    pub fn find(&self, built: &Path) -> Option<PathBuf> {
+        let name = built.file_name()?.to_str()?;
+        match self {
+            Self::Named(_, layouts) | Self::BesideProgram(_, layouts) => {
+                layouts.iter().find_map(|layout| layout.library_file(name))
+            }
+            Self::Embedded => built.is_file().then(|| built.to_owned()),
+            Self::System => Some(name.into()),
+        }
+    }
+
+    pub fn describe(&self, built: &Path) -> String {
+        match self {
+            Self::Named(root, _) => format!("{} ({ROOT_VARIABLE})", root.display()),
+            Self::BesideProgram(dir, _) => format!("{} (beside the program)", dir.display()),
+            Self::Embedded => {
+                format!("{} (used by the build)", built.parent().unwrap_or(built).display())
+            }
+            Self::System => "the system's loader".to_owned(),
+        }
+    }
+
+    fn has_all(&self, config: &Config) -> bool {
+        toolkit_libraries(config).all(|built| self.find(built).is_some())
+    }
+}
+
+/// The places of one process.
+#[derive(Debug)]
+pub struct Places {
+    pub all: Vec<Place>,
+    chosen: usize,
+}
+
+impl Places {
+    pub fn of(config: &Config) -> Self {
+        let named = std::env::var_os(ROOT_VARIABLE).and_then(|root| std::path::absolute(root).ok());
+        let named = named.map(|folder| {
+            let roots = layout::roots_in(&folder);
+            // The variable is also a setting, and the build may have found some of that toolkit's
+            // libraries outside its folder.
+            let built = config.root.and_then(|root| Path::new(root).canonicalize().ok());
+            let is_the_builds = built.is_some()
+                && roots.iter().any(|root| root.canonicalize().ok() == built)
+                && Place::Embedded.has_all(config);
+            if is_the_builds {
+                Place::Embedded
+            } else {
+                Place::Named(folder, layouts(&roots, config))
+            }
+        });
+        let program = std::env::current_exe().ok();
+        let beside = program
+            .as_deref()
+            .and_then(Path::parent)
+            .map(|dir| Place::BesideProgram(dir.to_owned(), layouts(&[dir.to_owned()], config)));
+        let embedded = (!matches!(named, Some(Place::Embedded))).then_some(Place::Embedded);
+        let all: Vec<Place> =
+            [named, beside, embedded, Some(Place::System)].into_iter().flatten().collect();
+        let serves = |place: &Place| match place {
+            Place::Named(..) => true,
+            Place::BesideProgram(..) if toolkit_libraries(config).next().is_none() => false,
+            _ => place.has_all(config),
+        };
+        Self { chosen: all.iter().position(serves).unwrap_or(all.len() - 1), all }
+    }
+
+    /// The one place that serves the toolkit's libraries: the named root, else the first place
+    /// that has them all.
+    pub fn chosen(&self) -> &Place {
+        &self.all[self.chosen]
+    }
+}
+
+/// The build's files of the libraries that are released with the toolkit.
+fn toolkit_libraries(config: &Config) -> impl Iterator<Item = &'static Path> {
+    let libraries = config.libraries.iter().filter(|(c, _)| c.row().standalone.is_none());
+    libraries.map(|(_, built)| Path::new(*built))
+}
+
+/// The layout of the one among `roots` that suits the build best, then those of the standalone
+/// libraries beside it.
+///
+/// A Python environment can hold two majors, and some sonames are the same in both.
+fn layouts(roots: &[PathBuf], config: &Config) -> Vec<Layout> {
+    let Some(platform) = Platform::running(&System::current()) else { return Vec::new() };
+    let flat = |root: &PathBuf| {
+        let mut layout = Layout::at(root, platform);
+        layout.lib.push(root.clone());
+        layout
+    };
+    let merit = |layout: &Layout| {
+        let names = toolkit_libraries(config).filter_map(|built| built.file_name()?.to_str());
+        let cudart = Component::Runtime.row().library.as_ref().zip(config.version);
+        let own_cudart =
+            cudart.and_then(|(cudart, built)| layout.shared_library(cudart, built.release));
+        (names.filter_map(|name| layout.library_file(name)).count(), own_cudart.is_some())
+    };
+    // Of equals, the last is taken.
+    let candidates = roots.iter().rev().map(|root| (root, flat(root)));
+    let Some((root, best)) = candidates.max_by_key(|(_, layout)| merit(layout)) else {
+        return Vec::new();
+    };
+    let standalone = ROWS.iter().filter(|row| row.standalone.is_some());
+    let wheels = standalone.flat_map(|row| layout::wheels_beside(root, row.name));
+    [best].into_iter().chain(wheels.map(|prefix| Layout::at(&prefix, platform))).collect()
+}
