@@ -5,12 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::Layout;
+use cuda_platform_core::layout::{Layout, sublibraries};
 use cuda_platform_core::{Component, Linkage};
 
 use crate::directive::{Directive, path_text};
 use crate::selection::Selection;
-use crate::{Result, Toolkit, files};
+use crate::{Error, ErrorKind, Result, Toolkit, files};
 
 /// Whether the linker and the loader search `dir` anyway. Naming it would put all of the system's
 /// libraries ahead of those that other crates name.
@@ -60,6 +60,13 @@ pub fn library(
     linkage: Linkage,
     out_dir: &Path,
 ) -> Result<Vec<Directive>> {
+    if component.row().api.is_none() {
+        return Err(Error::new(
+            ErrorKind::Input,
+            format!("cannot link {component}, which is not a library"),
+        )
+        .hint("name a library, such as `cublas`"));
+    }
     let Some(toolkit) = &selection.toolkit else { return Ok(Vec::new()) };
     let mut linker =
         Linker { toolkit, dir: out_dir.join("cuda-platform-libs"), libraries: Vec::new() };
@@ -75,8 +82,7 @@ pub fn library(
             linker.link(&[Component::Runtime], cudart)?;
         }
     }
-    let search = Directive::LinkSearch(linker.dir);
-    Ok([search].into_iter().chain(linker.libraries.into_iter().map(Directive::LinkLib)).collect())
+    Ok(linker.directives())
 }
 
 struct Linker<'a> {
@@ -88,6 +94,21 @@ struct Linker<'a> {
 impl Linker<'_> {
     fn is_windows(&self) -> bool {
         self.toolkit.layout.platform.is_windows()
+    }
+
+    fn directives(&self) -> Vec<Directive> {
+        let mut directives = vec![Directive::LinkSearch(self.dir.clone())];
+        // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
+        // be copied into each crate, or with `-bundle`, rustc would refuse to be told of it twice.
+        let names = self.libraries.iter().map(String::as_str);
+        directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
+        if !self.is_windows() {
+            // GNU ld needs a library after the code that calls it, which the script may compile
+            // later. That only concerns the crate's own programs, and these come last in their links.
+            directives
+                .extend(names.chain(["c"]).map(|name| Directive::LinkArg(format!("-l{name}"))));
+        }
+        directives
     }
 
     /// A library that several others need must follow the last of them.
@@ -103,9 +124,7 @@ impl Linker<'_> {
             _ => self.toolkit.layout.platform.archive(&name),
         };
         files::symlink(file, &self.dir.join(file_name))?;
-        // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
-        // be copied into each crate, or with `-bundle`, rustc would refuse to be told of it twice.
-        self.push(format!("dylib={name}"));
+        self.push(name);
         Ok(())
     }
 
@@ -151,13 +170,21 @@ impl Linker<'_> {
             } else {
                 self.file(shared, library.stem, linkage)?;
                 // `cargo run` and `cargo test` put this folder on the loader's path.
-                files::symlink(shared, &self.dir.join(shared.file_name().unwrap_or_default()))?;
+                for file in
+                    sublibraries(library, shared).iter().map(PathBuf::as_path).chain([shared])
+                {
+                    files::symlink(file, &self.dir.join(file.file_name().unwrap_or_default()))?;
+                }
             }
         }
         if linkage == Linkage::Static {
-            let system: &[&str] =
-                if self.is_windows() { &["ws2_32"] } else { &["stdc++", "pthread", "dl", "rt"] };
-            system.iter().for_each(|name| self.push(format!("dylib={name}")));
+            let system: &[&str] = match components {
+                _ if self.is_windows() => &["ws2_32"],
+                // Rust that only calls cudart then links on a machine with no C++ compiler.
+                [Component::Runtime] => &["pthread", "dl", "rt"],
+                _ => &["stdc++", "m", "pthread", "dl", "rt"],
+            };
+            system.iter().for_each(|&name| self.push(name.to_owned()));
         }
         Ok(())
     }

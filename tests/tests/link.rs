@@ -1,0 +1,155 @@
+//! `link`, `link_static` and `emit_rpath`, for C++ that calls the libraries itself.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use cuda_platform_tests::{
+    Driver, Outcome, Project, archive, assert_contains, shared_library, write,
+};
+
+/// Unlike the linker that rustc may default to, it cares about the order of libraries.
+const GNU_LD: &str = "arg:-fuse-ld=bfd";
+
+/// Writes the C++ that defines `answer`, and returns the step that compiles it.
+fn compile(project: &Project, name: &str, declarations: &str, body: &str) -> String {
+    project.write(name, format!("{declarations}\nextern \"C\" int answer() {{ {body} }}\n"));
+    format!("compile:{}", project.dir().join(name).display())
+}
+
+fn steps(project: &mut Project, wrapper: &str, program: &str) {
+    project.set("STEPS_wrapper", wrapper).set("STEPS_linking", program);
+}
+
+fn run_alone(project: &Project) -> Outcome {
+    Outcome::of(Command::new(project.binary("linking")).env_clear())
+}
+
+fn dynamic_section(project: &Project) -> String {
+    Outcome::of(Command::new("readelf").arg("-d").arg(project.binary("linking"))).success().stdout
+}
+
+#[test]
+fn cpp_calls_real_libraries_from_wheels() {
+    let mut project = Project::fixture("linking");
+    project.set("CUDA_PLATFORM_VERSION", "13.0");
+    let toolkit = project.resolve(&["_bindings", "curand", "nvrtc"]).unwrap().toolkit.unwrap();
+    project.set("CUDA_PLATFORM_ROOT", toolkit.root());
+    // NVRTC opens its builtins by name when it compiles.
+    let caller = compile(
+        &project,
+        "real.cpp",
+        "#include <curand.h>\n#include <nvrtc.h>",
+        r#"nvrtcProgram program; int curand = 0, runtime = 0;
+        if (nvrtcCreateProgram(&program, "__global__ void k() {}", 0, 0, 0, 0)) return -1;
+        if (nvrtcCompileProgram(program, 0, 0)) return -2;
+        if (curandGetVersion(&curand) || curand != CURAND_VERSION) return -3;
+        return cudaRuntimeGetVersion(&runtime) ? -4 : runtime;"#,
+    );
+
+    // A dependency links them. Another crate's folder, searched first, has files of the same names.
+    let decoys = project.path("decoys");
+    for name in ["libcurand.so", "libcurand.so.10", "libcudart_static.a"] {
+        write(&decoys.join(name), "not a library");
+    }
+    let wrapper = format!("search:{} {caller} link:curand link:nvrtc rpath", decoys.display());
+    steps(&mut project, &wrapper, "");
+    assert_eq!(project.cargo("run").success().stdout, "13000\n");
+    assert!(!dynamic_section(&project).contains("PATH"), "cargo passed a run path on");
+
+    steps(&mut project, &wrapper, "rpath");
+    project.cargo("build").success();
+    assert_eq!(run_alone(&project).success().stdout, "13000\n");
+
+    // The program's own script may link before it compiles.
+    steps(&mut project, "", &format!("{GNU_LD} link:curand link:nvrtc {caller} rpath"));
+    project.cargo("build").success();
+    assert_eq!(run_alone(&project).success().stdout, "13000\n");
+
+    steps(&mut project, "", "static:curand");
+    assert_contains(project.cargo("build").failure(), "has no libcurand_static.a");
+    steps(&mut project, "", "link:cufft");
+    assert_contains(project.cargo("build").failure(), "hint: turn on the `cufft` feature");
+    steps(&mut project, "", "link:cuda");
+    assert_contains(project.cargo("build").failure(), "wheels have no stub");
+    for name in ["cubals", "nvcc"] {
+        steps(&mut project, "", &format!("link:{name}"));
+        assert_contains(project.cargo("build").failure(), "cannot link");
+    }
+}
+
+/// A toolkit whose cuBLAS answers 100 in its shared form. Its archives each call the next and add
+/// a digit of their own.
+fn made_up_toolkit(project: &mut Project, has_culibos: bool) -> PathBuf {
+    let root = project.path(format!("cuda, {has_culibos}"));
+    write(&root.join("include/cuda.h"), "#define CUDA_VERSION 12040\n");
+    let lib = root.join("lib64");
+    shared_library(&lib.join("libcudart.so.12"), "", &[]);
+    let lt = lib.join("libcublasLt.so.12");
+    shared_library(&lt, "int lt(void) { return 100; }", &[]);
+    shared_library(
+        &lib.join("libcublas.so.12"),
+        "int lt(void); int blas(void) { return lt(); }",
+        &[&lt],
+    );
+
+    let chained = |file: &str, name: &str, digit: u32, next: &str| {
+        let source =
+            format!("int {next}(void); int {name}(void) {{ return {next}() * 10 + {digit}; }}");
+        archive(&lib.join(file), &source);
+    };
+    chained("libcublas_static.a", "blas", 1, "lt");
+    chained("libcublasLt_static.a", "lt", 2, if has_culibos { "os" } else { "rt" });
+    if has_culibos {
+        chained("libculibos.a", "os", 3, "rt");
+    }
+    archive(&lib.join("libcudart_static.a"), "int rt(void) { return 4; }");
+    project.set("CUDA_PLATFORM_ROOT", &root);
+    lib
+}
+
+#[test]
+fn archives_are_linked_in_order_with_and_without_culibos() {
+    let mut project = Project::fixture("linking");
+    let caller = compile(&project, "blas.cpp", "extern \"C\" int blas();", "return blas();");
+    // A library that was asked for earlier must still follow its user.
+    steps(&mut project, &format!("{caller} static:cublaslt static:cublas"), GNU_LD);
+    for (has_culibos, expected) in [(true, "4321\n"), (false, "421\n")] {
+        let lib = made_up_toolkit(&mut project, has_culibos);
+        project.cargo("build").success();
+        assert_eq!(run_alone(&project).success().stdout, expected);
+        assert!(!dynamic_section(&project).contains("libcu"));
+        fs::remove_file(lib.join("libcublasLt_static.a")).unwrap();
+    }
+    steps(&mut project, "", "static:cublas");
+    assert_contains(project.cargo("build").failure(), "has no libcublasLt_static.a");
+}
+
+#[test]
+fn stubs_serve_linking_and_never_running() {
+    let mut project = Project::fixture("linking");
+    let lib = made_up_toolkit(&mut project, true);
+    let stubs = lib.join("stubs");
+    let stub = Driver::stub().write_to(&project.path("stub"));
+    shared_library(&stubs.join("libcublas.so"), "int blas(void) { return -1; }", &[]);
+    fs::copy(stub, stubs.join("libcuda.so")).unwrap();
+    let caller = compile(
+        &project,
+        "driver.cpp",
+        "extern \"C\" int blas(), cuDriverGetVersion(int *);",
+        "int version; return cuDriverGetVersion(&version) ? -1 : version + blas();",
+    );
+    steps(&mut project, "", &format!("{caller} link:cuda link:cublas rpath"));
+    project.cargo("build").success();
+    let dynamic = dynamic_section(&project);
+    assert_contains(&dynamic, "[libcuda.so.1]");
+    assert_contains(&dynamic, &format!("{}]", lib.display()));
+    assert!(!dynamic.contains("stubs"), "{dynamic}");
+
+    // The machine that runs it has a driver. Cargo's own folders come before it on the path.
+    let driver = project.install(&Driver::new("12.4", &[90]));
+    assert_eq!(project.cargo("run").success().stdout, "12140\n");
+    let mut alone = Command::new(project.binary("linking"));
+    alone.env_clear().env("LD_LIBRARY_PATH", driver.parent().unwrap());
+    assert_eq!(Outcome::of(&mut alone).success().stdout, "12140\n");
+}
