@@ -20,7 +20,9 @@ impl Finished {
     pub fn complaint(&self) -> String {
         let lines = || self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let is_error = |line: &&str| {
-            ["error", "critical"].iter().any(|word| line.to_ascii_lowercase().contains(word))
+            ["error", "critical", "curl: ("]
+                .iter()
+                .any(|word| line.to_ascii_lowercase().contains(word))
         };
         let line = lines().find(is_error).or_else(|| lines().next_back());
         line.map_or_else(|| self.status.to_string(), |line| line.chars().take(400).collect())

@@ -5,6 +5,7 @@ mod driver;
 mod machine;
 mod native;
 mod outcome;
+pub mod parsers;
 mod project;
 
 use std::fs;

@@ -52,6 +52,11 @@ impl Pin {
         version.patch.map_or_else(|| allows(0) && allows(u32::MAX), allows)
     }
 
+    /// The major that it names first.
+    pub fn major(&self) -> Option<u32> {
+        self.0.comparators.first()?.major.try_into().ok()
+    }
+
     /// Whether only one release is allowed, so that the driver has no say in the choice.
     pub fn is_one_release(&self) -> bool {
         self.0.comparators.iter().any(|part| {

@@ -17,7 +17,10 @@ pub struct Context {
 
 impl Context {
     pub fn new() -> Result<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask is not in the repository")?.to_owned();
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .parent()
+            .context("xtask is not in the repository")?
+            .to_owned();
         Ok(Self { dir: root.join("target/bench"), root })
     }
 

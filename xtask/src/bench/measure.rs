@@ -20,7 +20,13 @@ pub fn time(command: &mut Command) -> Result<Timing> {
     let output = command.output().with_context(|| format!("cannot run {}", program.display()))?;
     let (wall, cpu) = (start.elapsed().as_secs_f64(), children_cpu() - cpu_before);
     let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
-    ensure!(output.status.success(), "{} failed ({})\n{stdout}{}", program.display(), output.status, String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "{} failed ({})\n{stdout}{}",
+        program.display(),
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(Timing { wall, cpu, stdout })
 }
 
@@ -39,7 +45,10 @@ fn children_cpu() -> f64 {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
 }
 
 #[cfg(not(unix))]

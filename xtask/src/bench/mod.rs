@@ -35,10 +35,14 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    if let Some(name) = args.names.iter().find(|name| !BENCHMARKS.iter().any(|known| known.name == *name)) {
+    if let Some(name) =
+        args.names.iter().find(|name| !BENCHMARKS.iter().any(|known| known.name == *name))
+    {
         bail!("there is no benchmark `{name}`\nhint: `cargo xtask bench --list` names them");
     }
-    let chosen = BENCHMARKS.iter().filter(|known| args.names.is_empty() || args.names.iter().any(|name| name == known.name));
+    let chosen = BENCHMARKS
+        .iter()
+        .filter(|known| args.names.is_empty() || args.names.iter().any(|name| name == known.name));
     if args.list {
         chosen.for_each(|benchmark| println!("{:<14} {}", benchmark.name, benchmark.about));
         return Ok(());

@@ -1,0 +1,115 @@
+//! The choice of a host compiler, with a real nvcc and real compilers that claim other versions.
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::{Limits, Supply};
+use cuda_platform_tests::{HOST, Machine, assert_contains, write, write_script};
+
+/// A machine with the real 13.0 as its only toolkit, and an empty folder first on `PATH`.
+fn machine() -> (Machine, PathBuf) {
+    let mut machine = Machine::bare();
+    let root = machine
+        .set("CUDA_PLATFORM_VERSION", "13.0")
+        .resolve(&["kernels"])
+        .unwrap()
+        .toolkit
+        .unwrap()
+        .root()
+        .to_owned();
+    let bin = machine.path("bin");
+    machine.own_home();
+    machine.set("CUDA_PLATFORM_ROOT", root).prepend("PATH", &bin);
+    (machine, bin)
+}
+
+/// The real g++ with more flags.
+fn wrapper(path: &Path, flags: &str) {
+    let real = Machine::bare().env().which("g++").unwrap();
+    write_script(path, &format!("echo >> \"$0.runs\"; exec {} {flags} \"$@\"", real.display()));
+}
+
+const GCC_16: &str = "-U__GNUC__ -D__GNUC__=16";
+
+#[test]
+fn a_compiler_that_is_too_new_gives_way_to_an_older_one_with_a_warning() {
+    let (mut machine, bin) = machine();
+    wrapper(&bin.join("c++"), GCC_16);
+    wrapper(&bin.join("g++-16"), GCC_16);
+    let selection = machine.resolve(&["kernels"]).unwrap();
+    assert!(selection.host_compiler.unwrap().version.release.major <= 15);
+    assert_contains(selection.notes.join("\n"), "and the rest of the build gcc 16.");
+
+    // The user's own choice is never replaced.
+    let error = machine.set("NVCC_CCBIN", bin.join("g++-16")).resolve(&["kernels"]).unwrap_err();
+    assert_contains(&error, "needs gcc 15 or older, not 16\nhint: change or unset NVCC_CCBIN");
+}
+
+#[test]
+fn a_launcher_in_cxx_is_split_off_and_the_test_compile_is_cached() {
+    let (mut machine, bin) = machine();
+    wrapper(&bin.join("mine"), "");
+    machine.set("CXX", "ccache mine -O1");
+    let runs = || {
+        assert_eq!(
+            machine.resolve(&["kernels"]).unwrap().host_compiler.unwrap().path,
+            bin.join("mine")
+        );
+        bin.join("mine.runs").metadata().unwrap().len()
+    };
+    let with_the_test_compile = runs();
+    assert!(with_the_test_compile > 1);
+    assert_eq!(
+        runs(),
+        with_the_test_compile + 1,
+        "only the question of its version is asked again"
+    );
+}
+
+#[test]
+fn a_clash_with_glibc_is_caught_and_named() {
+    let (mut machine, bin) = machine();
+    write(
+        &bin.join("glibc/bits/mathcalls.h"),
+        "#include_next <bits/mathcalls.h>\n#ifndef CLASH\n#define CLASH\nextern double rsqrt(double) noexcept(true);\n#endif\n",
+    );
+    wrapper(&bin.join("mine"), &format!("-I{}/glibc", bin.display()));
+    let error =
+        machine.set("CUDA_PLATFORM_HOST_COMPILER", "mine").resolve(&["kernels"]).unwrap_err();
+    assert_contains(&error, "its math headers clash with those of glibc");
+    assert_contains(&error, "hint: use CUDA 13.2 or later");
+}
+
+#[test]
+fn the_compiler_steers_selection_before_anything_is_downloaded() {
+    let mut machine = Machine::bare();
+    let (home, compiler) = (machine.own_home(), machine.path("g++-16"));
+    wrapper(&compiler, GCC_16);
+    let plan = machine.set("CUDA_PLATFORM_HOST_COMPILER", &compiler).plan_for(HOST, &["kernels"]);
+    assert!(
+        matches!(&plan.winner().unwrap().0.supply, Supply::Managed { version, .. } if version.release.to_string() == "13.4")
+    );
+
+    let error = machine
+        .set("CUDA_PLATFORM_HOST_COMPILER", "no-such-compiler")
+        .resolve(&["kernels"])
+        .unwrap_err();
+    assert_contains(error, "needs a C++ compiler, and `no-such-compiler` was not found");
+    assert!(!home.exists());
+}
+
+#[test]
+fn the_table_of_limits_agrees_with_real_headers() {
+    for version in ["12.4", "12.6", "12.9", "13.0", "13.2"] {
+        let toolkit = Machine::bare()
+            .set("CUDA_PLATFORM_VERSION", version)
+            .resolve(&["_bindings"])
+            .unwrap()
+            .toolkit
+            .unwrap();
+        let header =
+            std::fs::read_to_string(toolkit.layout().header("crt/host_config.h").unwrap()).unwrap();
+        let expected =
+            Limits { clashing_glibc: None, ..Limits::expected_of(toolkit.version().release) };
+        assert_eq!(Limits::parse(&header), expected, "{version}");
+    }
+}

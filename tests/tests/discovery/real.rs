@@ -1,0 +1,61 @@
+//! Real installs, made with their own tools. Selecting one for `kernels` compiles a kernel with it.
+
+use std::path::PathBuf;
+
+use cuda_platform_build::{Component, Origin};
+use cuda_platform_tests::{Machine, Outcome, assert_contains, kept, write};
+
+use crate::tree::{found, machine};
+
+/// The folder `name`, filled by the shell command `install` unless an earlier run did that.
+pub fn installed(name: &str, install: &str) -> PathBuf {
+    let (dir, done) = (kept("installs").join(name), kept("installs").join(format!("{name}.done")));
+    if !done.exists() {
+        let _ = std::fs::remove_dir_all(&dir);
+        Outcome::of(Machine::bare().command("sh").args(["-ec", install]).env("DIR", &dir))
+            .success();
+        write(&done, "");
+    }
+    dir
+}
+
+#[test]
+fn a_conda_environment_activated_or_not() {
+    let prefix = installed(
+        "conda-12.9",
+        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev",
+    );
+    let (mut machine, _) = machine();
+    let toolkit = found(machine.set("CONDA_PREFIX", &prefix), &["kernels"]);
+    assert_eq!((toolkit.root(), toolkit.origin()), (&*prefix, Origin::Local));
+    assert_eq!(toolkit.include_dirs()[0], prefix.join("targets/x86_64-linux/include"));
+    assert_eq!(
+        found(machine.unset("CONDA_PREFIX").prepend("PATH", &prefix.join("bin")), &["kernels"]),
+        toolkit
+    );
+}
+
+#[test]
+fn wheels_of_12_and_13_in_one_environment_are_never_mixed() {
+    let venv = installed(
+        "wheels",
+        "pip install --no-deps --no-compile --target \"$DIR/lib/python3.12/site-packages\" \
+         nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86 nvidia-cuda-cupti-cu12==12.9.79 \
+         nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85",
+    );
+    let nvidia = venv.join("lib/python3.12/site-packages/nvidia");
+    let (mut machine, _) = machine();
+    machine.set("VIRTUAL_ENV", &venv);
+
+    let thirteen = found(&machine, &["kernels"]);
+    assert_eq!((thirteen.root(), thirteen.has(Component::Cupti)), (&*nvidia.join("cu13"), false));
+    let twelve = found(&machine, &["_bindings", "cupti"]);
+    assert_eq!(
+        twelve.library(Component::Cupti).unwrap(),
+        nvidia.join("cuda_cupti/lib/libcupti.so.12")
+    );
+    assert!(twelve.include_dirs().iter().all(|dir| !dir.starts_with(thirteen.root())));
+    let error = machine.resolve(&["kernels", "cupti"]).unwrap_err();
+    assert_contains(&error, "has no nvcc");
+    assert_contains(&error, "has no cupti");
+}

@@ -1,0 +1,192 @@
+//! Whatever goes wrong during an install, the next build succeeds or names the cause.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use cuda_platform_build::internal::files::walk;
+use cuda_platform_build::internal::{MARKER, Store};
+use cuda_platform_tests::{Outcome, assert_contains, repo, write};
+
+use crate::mirror::Mirror;
+use crate::server::{Behaviour, Server};
+
+#[test]
+fn a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
+    let mirror = Mirror::tiny();
+    let killer = mirror.machine.path("kill.so");
+    Outcome::of(
+        Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&killer)
+            .arg(repo().join("tests/tests/store/kill.c")),
+    )
+    .success();
+    let store = Store::in_home(&mirror.home);
+    let is_killed_at = |step: &u32| {
+        let _ = fs::remove_dir_all(&mirror.home);
+        let outcome = Outcome::of(
+            mirror.resolver().env("LD_PRELOAD", &killer).env("KILL_AT", step.to_string()),
+        );
+        assert!(store.verify().is_empty(), "step {step} left a damaged folder in place");
+        mirror.assert_installs();
+        outcome.status.signal() == Some(9) || !outcome.success().status.success()
+    };
+    let steps = (1..).take_while(is_killed_at).count();
+    assert!(steps > 50, "only {steps} steps were reached");
+}
+
+#[test]
+fn eight_builds_at_once_download_each_archive_once() {
+    let mut mirror = Mirror::tiny();
+    let server = Server::of(&mirror.dir);
+    mirror.machine.set("CUDA_PLATFORM_MIRROR", format!("http://{}", server.address));
+    let builds: Vec<_> =
+        (0..8).map(|_| mirror.resolver().stdout(Stdio::piped()).spawn().unwrap()).collect();
+    let roots: Vec<Vec<u8>> =
+        builds.into_iter().map(|build| build.wait_with_output().unwrap().stdout).collect();
+    assert_eq!(roots, vec![format!("{}\n", mirror.assert_installs().display()).into_bytes(); 8]);
+    assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+fn a_bad_download_is_named_and_the_next_one_succeeds() {
+    let mut mirror = Mirror::tiny();
+    let server = Server::of(&mirror.dir);
+    mirror
+        .machine
+        .set("CUDA_PLATFORM_MIRROR", format!("http://{}", server.address))
+        .set("CARGO_HTTP_TIMEOUT", "1");
+    for (behaviour, cause) in [
+        (Behaviour::Truncate, "curl: (18)"),
+        (Behaviour::FlipByte, "does not have the SHA-256 that the catalog pins"),
+        (Behaviour::Stall, "curl: (28)"),
+    ] {
+        server.behave(behaviour);
+        assert_contains(mirror.machine.resolve(&[]).unwrap_err(), cause);
+        mirror.assert_nothing_half_written();
+    }
+    server.behave(Behaviour::Honest);
+    mirror.assert_installs();
+}
+
+/// Runs the resolver with the store mounted by `mount`; `None` where the kernel does not allow it.
+fn with_mounted_store(mirror: &Mirror, mount: &str) -> Option<Outcome> {
+    if !Command::new("unshare").args(["-rm", "true"]).status().is_ok_and(|status| status.success())
+    {
+        // Written past the test runner's capture, so that it is seen.
+        writeln!(std::io::stderr(), "SKIPPED: `{mount}` needs user namespaces").unwrap();
+        return None;
+    }
+    fs::create_dir_all(&mirror.home).unwrap();
+    let mut unshare = mirror.machine.command("unshare");
+    unshare.args([
+        "-rm",
+        "sh",
+        "-c",
+        &format!("{mount} \"$CUDA_PLATFORM_HOME\" && exec \"$0\""),
+        env!("CARGO_BIN_EXE_resolve"),
+    ]);
+    Some(Outcome::of(&mut unshare))
+}
+
+#[test]
+fn a_full_disk_is_named_whichever_program_meets_it() {
+    let mut mirror = Mirror::tiny();
+    let server = Server::of(&mirror.dir);
+    let over_http = format!("http://{}", server.address);
+    let settings = [
+        ("CUDA_PLATFORM_CHANNELS", "nvidia"),
+        ("CUDA_PLATFORM_MIRROR", &over_http),
+        ("CUDA_PLATFORM_CHANNELS", "pip"),
+    ];
+    for ((name, value), program) in settings.into_iter().zip(["tar", "curl", "pip"]) {
+        mirror
+            .machine
+            .set(name, value)
+            .set("CUDA_PLATFORM_VERSION", if program == "pip" { "13.0" } else { "13.0.77" });
+        let Some(outcome) = with_mounted_store(&mirror, "mount -t tmpfs -o size=512k full") else {
+            return;
+        };
+        let failed = outcome.failure();
+        assert_contains(&failed, program);
+        assert_contains(&failed, "ran out of disk space in the store");
+        assert_contains(&failed, "hint: free some space");
+    }
+}
+
+#[test]
+fn a_read_only_store_serves_what_it_has_and_says_what_it_cannot_take() {
+    let mirror = Mirror::tiny();
+    let read_only = "mount --bind -o ro \"$CUDA_PLATFORM_HOME\"";
+    let Some(empty) = with_mounted_store(&mirror, read_only) else { return };
+    let failed = empty.failure();
+    assert_contains(&failed, "Read-only file system");
+    assert_contains(&failed, "hint: set CUDA_PLATFORM_HOME to a folder that can be written to");
+
+    let root = mirror.assert_installs();
+    assert_eq!(
+        Path::new(with_mounted_store(&mirror, read_only).unwrap().success().stdout.trim()),
+        root
+    );
+}
+
+#[test]
+fn a_purged_store_is_put_right() {
+    let mut mirror = Mirror::tiny();
+    let root = mirror.assert_installs();
+    // The packages still have the file, so no download is needed.
+    fs::remove_file(root.join("include/nv/target")).unwrap();
+    mirror.machine.set("CUDA_PLATFORM_OFFLINE", "1");
+    mirror.assert_installs();
+    mirror.machine.unset("CUDA_PLATFORM_OFFLINE");
+
+    write(&root.join("lib/libcudart.so.13.0.96"), "cut short");
+    mirror.assert_installs();
+
+    // A cleaner of old files takes the backdated markers first, and the rest later.
+    for purged in [MARKER, ""] {
+        for file in walk(&mirror.home)
+            .unwrap()
+            .iter()
+            .filter(|file| file.to_str().unwrap().ends_with(purged))
+        {
+            fs::remove_file(mirror.home.join(file)).unwrap();
+        }
+        mirror.assert_installs();
+    }
+}
+
+#[test]
+fn verify_finds_a_flipped_byte_and_clean_spares_what_is_held_or_foreign() {
+    let mirror = Mirror::tiny();
+    let root = Outcome::of(&mut mirror.resolver()).success().stdout;
+    let store = Store::in_home(&mirror.home);
+    write(&Path::new(root.trim()).join("include/nv/target"), "// tarjet\n");
+    assert!(
+        store
+            .verify()
+            .iter()
+            .map(|damage| &damage.file)
+            .eq(["include/nv/target"; 2].map(Path::new))
+    );
+
+    let foreign = mirror.home.join("store-v1/toolkits/mine/notes.txt");
+    write(&foreign, "");
+    assert!(store.clean(|_| true).unwrap().freed > 1 << 20);
+    let held = mirror.assert_installs();
+    assert_eq!(store.clean(|_| true).unwrap().in_use, std::slice::from_ref(&held));
+    assert!(foreign.exists() && held.join("lib/libcudart.so.13").exists());
+}
+
+#[test]
+fn without_a_home_the_error_says_where_to_put_one() {
+    let mut mirror = Mirror::tiny();
+    mirror.machine.unset("CUDA_PLATFORM_HOME").unset("HOME").unset("XDG_CACHE_HOME");
+    assert_contains(
+        mirror.machine.resolve(&[]).unwrap_err(),
+        "HOME is not set\nhint: set CUDA_PLATFORM_HOME",
+    );
+}
