@@ -1,11 +1,11 @@
 #!/bin/sh
 # Builds the program, its CPU plugin and a CUDA plugin for each version, and lays them out in a folder.
 #
-#     examples/backends/build.sh FOLDER [VERSION...]      # the versions default to 12 and 13
+#     examples/backends/build.sh FOLDER [VERSION...]      # the versions default to 12.9 and 13.0
 set -eu
 out=${1:?usage: build.sh FOLDER [VERSION...]}
 shift
-[ $# -gt 0 ] || set -- 12 13
+[ $# -gt 0 ] || set -- 12.9 13.0
 here=$(dirname -- "$0")
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$here/../../target}"
 built=$CARGO_TARGET_DIR/debug

@@ -30,8 +30,15 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    pub fn open(release: Release) -> Result<Self> {
-        Ok(Self { library: LOADER.library(Component::Nvrtc)?, release })
+    pub fn open() -> Result<Self> {
+        let library = LOADER.library(Component::Nvrtc)?;
+        // Another minor than the build's has the same file name, so the library is asked.
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: the signature is the one in `nvrtc.h`, and each pointer is to a live local.
+        let _ = unsafe {
+            call!(library, c"nvrtcVersion"(&mut major => *mut c_int, &mut minor => *mut c_int))
+        };
+        Ok(Self { library, release: Release::new(major.unsigned_abs(), minor.unsigned_abs()) })
     }
 
     pub fn best_for(&self, gpu: Capability) -> Result<Code> {
@@ -71,6 +78,9 @@ impl Compiler {
     ) -> Result<Binary> {
         let name = &program.source.name;
         let mut options = vec![c_string(format!("--gpu-architecture={code}"))?];
+        // For a cache of its own, NVRTC would load and start the system's driver: even a broken one,
+        // and ahead of a compat driver.
+        options.extend((self.release >= Release::new(12, 9)).then(|| c"--no-cache".to_owned()));
         options.extend(c_strings(&program.options)?);
         for dir in program.include_dirs.iter().chain(toolkit_dirs) {
             options

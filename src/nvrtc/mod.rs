@@ -117,7 +117,7 @@ impl Program {
     /// - [`ErrorKind::Missing`] if NVRTC is not on this machine, or [`ErrorKind::NoCuda`];
     /// - [`ErrorKind::Input`] for text with a NUL in it, or a flag that names an architecture.
     pub fn compile(&self, gpu: Capability) -> Result<Binary> {
-        let release = coverage::toolkit()?;
+        coverage::toolkit()?;
         let names_arch = |flag: &&String| {
             ["-arch", "--gpu-architecture"].iter().any(|name| flag.trim_start().starts_with(name))
         };
@@ -135,7 +135,7 @@ impl Program {
             log::debug!("found `{name}` for {gpu} in the cache");
             return Ok(binary);
         }
-        let compiler = Compiler::open(release)?;
+        let compiler = Compiler::open()?;
         let code = self.target.map_or_else(|| compiler.best_for(gpu), Ok)?;
         log::debug!("compiling `{name}` as {code}");
         let binary = compiler.compile(self, code, &toolkit_dirs)?;
