@@ -7,6 +7,7 @@
  * CRASH     cuInit crashes
  * HANG      cuInit never returns
  * CHATTY    cuInit prints a line that looks like a cargo directive
+ * MODULES   adds the calls of modules.c
  */
 #include <signal.h>
 #include <stdio.h>
@@ -70,3 +71,7 @@ int cuDeviceGetName(char *name, int length, int device) {
     snprintf(name, length, "Stand-in %d", visible[device]);
     return RESULT(0);
 }
+
+#ifdef MODULES
+#include "modules.c"
+#endif

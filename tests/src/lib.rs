@@ -6,6 +6,7 @@ mod machine;
 mod native;
 mod outcome;
 pub mod parsers;
+mod products;
 mod project;
 
 use std::fs;
@@ -15,6 +16,7 @@ pub use driver::Driver;
 pub use machine::{HOST, Machine};
 pub use native::{archive, shared_library};
 pub use outcome::Outcome;
+pub use products::{build_backends, prebuilt};
 pub use project::Project;
 
 /// The root of the repository.

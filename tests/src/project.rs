@@ -92,6 +92,15 @@ impl Project {
     pub fn binary(&self, name: &str) -> PathBuf {
         self.target.join("debug").join(name)
     }
+
+    /// Copies the built file `name` out of the target folder, which the next project overwrites.
+    pub fn keep(&self, name: &str, kept_as: &str) -> PathBuf {
+        // A child writes it, for the reason given in `write_script`.
+        let (draft, path) = (self.path("kept"), kept("built").join(kept_as));
+        Outcome::of(Command::new("cp").arg(self.binary(name)).arg(&draft)).success();
+        fs::rename(draft, &path).unwrap();
+        path
+    }
 }
 
 fn take_target_folder() -> (PathBuf, File) {
