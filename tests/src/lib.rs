@@ -1,6 +1,7 @@
 //! The harness: a [`Machine`] that has only what a test gives it, a [`Project`] that real cargo
 //! builds on one, and a stand-in [`Driver`].
 
+mod candle;
 mod driver;
 mod machine;
 mod native;
@@ -12,6 +13,7 @@ mod project;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use candle::candle;
 pub use driver::Driver;
 pub use machine::{HOST, Machine};
 pub use native::{archive, shared_library};

@@ -1,0 +1,53 @@
+//! Kernels that we built give right results on a GPU.
+
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, candle, kept, repo};
+
+fn run_example(name: &str, archs: &str) -> Outcome {
+    let mut cargo = Machine::real().set("CUDA_PLATFORM_ARCHS", archs).command(env!("CARGO"));
+    cargo.current_dir(repo()).args(["run", "--locked", "--package", name]);
+    Outcome::of(cargo.env("CARGO_TARGET_DIR", kept("target-kernel-examples"))).success()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_examples_run() {
+    assert_contains(run_example("cub-sum", "native"), "the sum is 500000500000");
+    // The last leaves the driver only the fatbin's PTX.
+    for archs in ["native", "portable", "compute_75"] {
+        assert_contains(run_example("cudarc-saxpy", archs), "saxpy is right for 1000 values");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn relocatable_code_calls_across_files_and_launches_kernels() {
+    let mut project = Project::fixture_on(Machine::real(), "kernels");
+    project.write("plan.txt", "dir :: lib | relocatable | static_lib :: mixed");
+    project.write("lib/twice.cu", "__device__ int twice(int x) { return 2 * x; }");
+    project.write(
+        "lib/launch.cu",
+        "__device__ int twice(int);
+         __device__ int value = 21;
+         __global__ void child() { value = twice(value); }
+         __global__ void parent() { child<<<1, 1>>>(); }
+         extern \"C\" int launch() {
+             int result = 0;
+             parent<<<1, 1>>>();
+             cudaError_t status = cudaMemcpyFromSymbol(&result, value, sizeof result);
+             return status ? -status : result;
+         }",
+    );
+    project.write("src/main.rs", "unsafe extern \"C\" { safe fn launch() -> i32; }\nfn main() { print!(\"{}\", launch()) }");
+    for cudart in ["static", "shared"] {
+        project.set("CUDA_PLATFORM_CUDART", cudart);
+        assert_eq!(project.cargo("run").success().stdout, "42", "{cudart} cudart");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn candle_agrees_with_the_cpu() {
+    let outcome = candle(&Machine::real(), &["check"]).success();
+    // Five kernels from fatbins, the same from PTX, and one from the static library.
+    assert_eq!(outcome.stdout.matches(" is right").count(), 11, "{outcome}");
+}

@@ -1,0 +1,9 @@
+//! `cuda.kernels()` with real nvcc: through cargo where cargo matters, else by running the script.
+
+mod cache;
+mod cargo;
+mod faults;
+mod input;
+mod outputs;
+mod script;
+mod toolkits;
