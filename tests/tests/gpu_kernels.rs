@@ -37,7 +37,10 @@ fn relocatable_code_calls_across_files_and_launches_kernels() {
              return status ? -status : result;
          }",
     );
-    project.write("src/main.rs", "unsafe extern \"C\" { safe fn launch() -> i32; }\nfn main() { print!(\"{}\", launch()) }");
+    project.write(
+        "src/main.rs",
+        "unsafe extern \"C\" { safe fn launch() -> i32; }\nfn main() { print!(\"{}\", launch()) }",
+    );
     for cudart in ["static", "shared"] {
         project.set("CUDA_PLATFORM_CUDART", cudart);
         assert_eq!(project.cargo("run").success().stdout, "42", "{cudart} cudart");

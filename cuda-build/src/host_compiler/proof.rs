@@ -8,9 +8,9 @@ use cuda_platform_core::{Arch, Tool};
 use super::find::NVCC_FLAGS;
 use super::{HostCompiler, limits};
 use crate::error::Context;
-use crate::files::{self, Scratch};
 use crate::resolve::Request;
 use crate::{Result, Toolkit, digest, process};
+use crate::{files, kernels};
 
 /// Each file in it is an empty mark that one pair has compiled. Failures are not kept, so that a
 /// repair is noticed.
@@ -39,8 +39,7 @@ pub(super) fn compiles(
         "compiling a test kernel with {} and {compiler}",
         toolkit.root.display()
     ));
-    let parent = env.unwatched("OUT_DIR").map_or_else(std::env::temp_dir, Into::into);
-    let complaint = Scratch::new_in(&parent)
+    let complaint = kernels::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new))
         .and_then(|scratch| compile(toolkit, compiler, request, scratch.path()));
     match complaint.map_err(|error| error.summary())? {
         Some(complaint) => Err(complaint),

@@ -8,10 +8,10 @@ use cuda_platform_core::{Arch, Code, Release, Tool};
 
 use super::builder::Options;
 use super::flags::{self, Flags};
-use super::places::Places;
+use super::places::{self, Places};
 use crate::archs::Target;
 use crate::env::Env;
-use crate::host_compiler::HostCompiler;
+use crate::host_compiler::{Family, HostCompiler};
 use crate::selection::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit, digest, process};
 
@@ -62,10 +62,8 @@ impl<'a> Compiler<'a> {
         let mut flags = Flags::new(options, places, env)?;
         let mut toolkit_dirs = toolkit.include_dirs().to_vec();
         toolkit_dirs.retain(|dir| !dir.ends_with("usr/include"));
-        for dir in &toolkit_dirs {
-            flags.arguments.push(flags::include(places, dir)?);
-            flags.key.push(places.portable(dir));
-        }
+        flags.arguments.extend(flags::includes(places, &toolkit_dirs)?);
+        flags.key.extend(toolkit_dirs.iter().map(|dir| places.portable(dir)));
         let tools =
             [toolkit.identity.clone(), host.identity.clone(), toolkit.layout.platform.to_string()];
         let identity = digest::of_parts(tools.iter().chain(&flags.key));
@@ -126,6 +124,24 @@ impl<'a> Compiler<'a> {
         self.nvcc_through(self.launcher, work)
     }
 
+    /// The arguments that make nvcc list the headers that it reads in the file `name` in `work`.
+    ///
+    /// For `-MD` nvcc preprocesses the source as host code too. Where no host code is wanted that
+    /// takes time, and fails at an `#error` that asks for an architecture. So there the host
+    /// compiler writes the list, if it can and if no sccache has to know of the file.
+    pub fn list_headers(&self, work: &Path, name: &str, is_device_only: bool) -> Vec<String> {
+        let file = work.join(name).display().to_string();
+        let host_can = self.host.family != Family::Msvc && places::suits_temporaries(work);
+        if is_device_only && host_can && self.sccache().is_none() {
+            return vec![format!("-Xcompiler=-MD,-MF,{file}")];
+        }
+        vec!["-MD".to_owned(), "-MF".to_owned(), file]
+    }
+
+    fn sccache(&self) -> Option<&Path> {
+        self.launcher.filter(|path| path.file_stem().is_some_and(|stem| stem == "sccache"))
+    }
+
     /// The flags for host code that Rust can link.
     pub fn host_flags(&self) -> Vec<String> {
         let features =
@@ -148,9 +164,7 @@ impl<'a> Compiler<'a> {
         work: &Path,
     ) -> Result<Command> {
         // Other launchers may take what follows them for a C++ compiler.
-        let launcher =
-            self.launcher.filter(|path| path.file_stem().is_some_and(|stem| stem == "sccache"));
-        let mut command = self.command(launcher, &self.toolkit.tool(Tool::Ptxas)?, work);
+        let mut command = self.command(self.sccache(), &self.toolkit.tool(Tool::Ptxas)?, work);
         command
             .current_dir(work)
             .arg(format!("-arch=sm_{arch}"))

@@ -1,8 +1,9 @@
-//! The dependency files that `nvcc -MD` writes.
+//! The lists of headers that nvcc and the host compiler write for `-MD`.
 
 /// The prerequisites of the one rule in `text`, in order; `None` if it has no rule.
 ///
-/// nvcc escapes spaces and nothing else, so `#`, `$`, `:` and Windows' backslashes are plain text.
+/// nvcc, which puts a space before the colon, escapes only spaces, and Windows' backslashes are
+/// plain text. gcc and clang escape `#` and `$` too.
 pub fn parse(text: &str) -> Option<Vec<String>> {
     let mut words = vec![String::new()];
     let mut chars = text.chars().peekable();
@@ -15,7 +16,11 @@ pub fn parse(text: &str) -> Option<Vec<String>> {
     }
     words.retain(|word| !word.is_empty());
     let colon = words.iter().position(|word| word.ends_with(':'))?;
-    Some(words.split_off(colon + 1))
+    let paths = words.split_off(colon + 1);
+    if words[colon] == ":" {
+        return Some(paths);
+    }
+    Some(paths.iter().map(|path| path.replace("\\#", "#").replace("$$", "$")).collect())
 }
 
 #[cfg(test)]
@@ -40,9 +45,15 @@ mod tests {
         for _ in 0..2000 {
             let paths: Vec<String> =
                 (0..rng.usize(1..6)).map(|_| text(&mut rng, "ab/\\ .:#$é%'", 12) + "h").collect();
-            let escaped: Vec<String> = paths.iter().map(|path| path.replace(' ', "\\ ")).collect();
+            let by_nvcc = rng.bool();
+            let escape = |path: &String| match path.replace(' ', "\\ ") {
+                spaced if by_nvcc => spaced,
+                spaced => spaced.replace('#', "\\#").replace('$', "$$"),
+            };
+            let escaped: Vec<String> = paths.iter().map(escape).collect();
             let between = [" ", " \\\n    ", " \\\r\n\t"][rng.usize(..3)];
-            let rule = format!("{} {}\n", ["out :", "out:"][rng.usize(..2)], escaped.join(between));
+            let rule =
+                format!("{} {}\n", if by_nvcc { "out :" } else { "out:" }, escaped.join(between));
             assert_eq!(parse(&rule), Some(paths), "{rule:?}");
         }
     }

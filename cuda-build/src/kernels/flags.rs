@@ -68,9 +68,8 @@ pub struct Flags {
 
 impl Flags {
     pub fn new(options: &Options, places: &Places, env: &Env) -> Result<Self> {
-        let mut flags = Self::default();
+        let mut flags = Self { arguments: includes(places, &options.includes)?, ..Self::default() };
         for dir in &options.includes {
-            flags.arguments.push(include(places, dir)?);
             flags.key.push(format!("-I{}", places.portable(dir)));
             flags.include_dirs.push(places.absolute(dir));
         }
@@ -220,10 +219,20 @@ fn check(flag: &str, before: Option<&str>) -> Result<()> {
     }
 }
 
-/// `-I` for `dir`. nvcc takes it as a list, in which double quotes keep an item whole.
-pub fn include(places: &Places, dir: &std::path::Path) -> Result<String> {
-    let text = places.argument(dir)?;
-    Ok(if text.contains([',', '\'']) { format!("-I\"{text}\"") } else { format!("-I{text}") })
+/// The arguments that have `dirs` searched in order.
+pub fn includes(places: &Places, dirs: &[PathBuf]) -> Result<Vec<String>> {
+    let dirs = dirs.iter().map(|dir| places.argument(dir)).collect::<Result<Vec<_>>>()?;
+    // nvcc's own `-I` spoils an apostrophe. What goes straight to the host compiler is searched first.
+    let prefix = if dirs.iter().any(|dir| dir.contains('\'')) { "-Xcompiler=-I" } else { "-I" };
+    // Both take a list, in which double quotes keep an item whole.
+    let argument = |dir: &String| {
+        if prefix == "-I" && !dir.contains(',') {
+            format!("-I{dir}")
+        } else {
+            format!("{prefix}\"{dir}\"")
+        }
+    };
+    Ok(dirs.iter().map(argument).collect())
 }
 
 fn define(name: &str, value: Option<&str>) -> Result<String> {

@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::Code;
 
 pub use builder::Kernels;
+pub use places::scratch_for_nvcc;
 
 use crate::env::Env;
 use crate::selection::Selection;

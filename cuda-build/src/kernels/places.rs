@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use super::bad_input;
 use crate::Result;
 use crate::directive::path_text;
+use crate::files::Scratch;
 
 /// The folders whose names differ between builds that are otherwise the same.
 #[derive(Debug)]
@@ -118,6 +119,20 @@ pub fn suits_temporaries(dir: &Path) -> bool {
     dir.to_str().is_some_and(|text| {
         !text.contains(|c| is_special(c) || matches!(c, ',' | '\'' | '=' | ' '))
     })
+}
+
+/// A folder for nvcc's temporary files: in `preferred` if its name suits, else in the system's.
+pub fn scratch_for_nvcc(preferred: Option<&Path>) -> Result<Scratch> {
+    if let Some(dir) = preferred.filter(|dir| suits_temporaries(dir)) {
+        return Scratch::new_in(dir);
+    }
+    // A user's name on Windows often has a space in it, and nvcc copes with that much.
+    let system = std::env::temp_dir();
+    if system.to_str().is_none_or(|text| text.contains(|c| is_special(c) || c == ',')) {
+        let message = format!("nvcc cannot keep its temporary files in {system:?}");
+        return Err(bad_input(message, "set TMPDIR to a folder with a plain name"));
+    }
+    Scratch::new_in(&system)
 }
 
 fn mangled(path: &str, c: char) -> crate::Error {

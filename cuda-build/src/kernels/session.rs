@@ -11,15 +11,16 @@ use super::compiler::Compiler;
 use super::flags::Flags;
 use super::images::Format;
 use super::places::{self, Places};
+use super::schedule;
 use super::sources::{self, Input, Source};
 use super::step::{Runner, Step};
 use super::targets::Limits;
-use super::{bad_input, schedule};
 use crate::archs::Target;
 use crate::directive::Directive;
 use crate::env::Env;
 use crate::files::Scratch;
 use crate::selection::Selection;
+use crate::store::Store;
 use crate::{Result, Toolkit};
 
 pub struct Session<'a> {
@@ -124,21 +125,7 @@ impl<'a> Session<'a> {
         let own = self.places.out_dir.join("cuda-platform-work");
         // A script that was killed leaves its files behind.
         SWEEP.call_once(|| drop(fs::remove_dir_all(&own)));
-        let system = std::env::temp_dir();
-        // A user's name on Windows often has a space in it, and nvcc copes with that alone.
-        let last_resort =
-            self.places.argument(&system).ok().filter(|text| !text.contains(',')).map(|_| &system);
-        let parent = [&own, &system]
-            .into_iter()
-            .find(|dir| places::suits_temporaries(dir))
-            .or(last_resort)
-            .ok_or_else(|| {
-                bad_input(
-                    format!("nvcc cannot keep its temporary files in {own:?} or {system:?}"),
-                    "set TMPDIR to a folder with a plain name",
-                )
-            })?;
-        Scratch::new_in(parent)
+        places::scratch_for_nvcc(Some(&own))
     }
 
     /// Each architecture repeats a source's warnings, and each source those about loading.
@@ -183,25 +170,13 @@ impl<'a> Session<'a> {
     /// A path that is missing or newer than the script's start would rerun it for ever, so nothing
     /// is watched that this build may have written.
     fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        let managed = self
-            .selection
-            .toolkit
-            .as_ref()
-            .filter(|toolkit| toolkit.origin() == cuda_platform_core::Origin::Managed);
-        let ours = [
-            Some(self.places.out_dir.as_path()),
-            self.selection.home.as_deref(),
-            managed.map(Toolkit::root),
-        ];
-        // `home` may be any folder, even one that the crate is in.
-        let ours: Vec<&Path> =
-            ours.into_iter().flatten().filter(|dir| !self.places.root.starts_with(dir)).collect();
-        let watched = paths
-            .into_iter()
-            .filter(|path| !ours.iter().any(|dir| path.starts_with(dir)) && path.exists());
-        self.directives.extend(watched.map(|path| {
-            let relative = self.places.relative(&path);
-            Directive::RerunIfChanged(relative)
-        }));
+        let store = self.selection.home.as_deref().map(Store::in_home);
+        let is_ours = |path: &Path| {
+            path.starts_with(&self.places.out_dir)
+                || store.as_ref().is_some_and(|store| path.starts_with(store.dir()))
+        };
+        let watched = paths.into_iter().filter(|path| !is_ours(path) && path.exists());
+        self.directives
+            .extend(watched.map(|path| Directive::RerunIfChanged(self.places.relative(&path))));
     }
 }

@@ -233,10 +233,9 @@ impl Runner<'_> {
         let mut command = compiler.nvcc(self.work);
         command.args(arguments).arg("-o").arg(self.work.join(&output));
         if job.reads_source() {
-            command
-                .args(["-MD", "-MF"])
-                .arg(self.work.join(output + ".d"))
-                .arg(compiler.places.argument(&job.step.source.path)?);
+            let is_device_only = matches!(job.step.action, Action::Ptx(_));
+            command.args(compiler.list_headers(self.work, &(output + ".d"), is_device_only));
+            command.arg(compiler.places.argument(&job.step.source.path)?);
         } else {
             // nvcc's own profile looks for cudadevrt in `lib64`, which wheels lack.
             for dir in compiler.toolkit.lib_dirs() {
@@ -337,12 +336,13 @@ impl Runner<'_> {
                 || line.starts_with("tmpxft_")
         };
         let text = printed.lines().filter(|line| !is_echo(line)).collect::<Vec<_>>().join("\n");
-        match job.step.action {
-            Action::Assemble(_) => {
-                text.replace(&job.inputs[0].file, &format!("the PTX of {}", source.shown.display()))
-            }
-            _ => text,
-        }
+        let ptx = match job.step.action {
+            Action::Assemble(_) => job.inputs[0].file.clone(),
+            // nvcc has ptxas check any inline assembly.
+            Action::Ptx(_) => self.work.join(job.file()).display().to_string(),
+            _ => return text,
+        };
+        text.replace(&ptx, &format!("the PTX of {}", source.shown.display()))
     }
 
     fn headers(&self, job: &Job<'_>) -> Result<Vec<String>> {

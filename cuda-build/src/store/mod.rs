@@ -73,6 +73,10 @@ impl Store {
         Self { dir: home.join(FOLDER) }
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     fn package_dir(&self, package: &Package) -> PathBuf {
         self.dir.join("packages").join(package.folder_name())
     }

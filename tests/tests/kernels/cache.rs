@@ -12,10 +12,17 @@ use crate::script::{KERNEL, Script, compiled, storing, take_log};
 fn a_new_header_that_would_be_found_first_is_noticed() {
     let script = Script::new();
     let plan = "dir :: k | include :: first | include :: second | ptx";
-    let optional = "#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\n#include <limits.h>\n";
+    let optional =
+        "#if __has_include(<extra.h>)\n#include <extra.h>\n#endif\n#include <limits.h>\n";
     script.write("k/a.cu", format!("#include \"sub/v.h\"\n{optional}{}", storing("VALUE")));
     script.write("first/unrelated.h", "");
-    for (header, value) in [("second/sub/v.h", 7001), ("first/sub/v.h", 7002), ("k/sub/v.h", 7003), ("second/extra.h", 7004), ("first/limits.h", 7005)] {
+    for (header, value) in [
+        ("second/sub/v.h", 7001),
+        ("first/sub/v.h", 7002),
+        ("k/sub/v.h", 7003),
+        ("second/extra.h", 7004),
+        ("first/limits.h", 7005),
+    ] {
         let next = if header.ends_with("limits.h") { "#include_next <limits.h>\n" } else { "" };
         script.write(header, format!("{next}#undef VALUE\n#define VALUE {value}\n"));
         assert_eq!(script.compiles(plan), 1, "{header}");
@@ -24,7 +31,9 @@ fn a_new_header_that_would_be_found_first_is_noticed() {
     script.write("first/another.h", "");
     let outcome = script.run(plan).success();
     assert_eq!(compiled(&outcome), 0);
-    ["k", "first", "second"].iter().for_each(|dir| assert_contains(&outcome, &format!("rerun-if-changed={dir}\n")));
+    ["k", "first", "second"]
+        .iter()
+        .for_each(|dir| assert_contains(&outcome, &format!("rerun-if-changed={dir}\n")));
 }
 
 #[test]
@@ -46,7 +55,8 @@ fn contents_decide_and_not_times_or_places() {
     assert_eq!(script.compiles(plan), 1, "an edit that keeps the size and the time");
     assert_contains(script.text("a.ptx"), "7002");
 
-    (script.dir, script.out) = (script.path("checkout"), script.path("checkout/target/release/out"));
+    (script.dir, script.out) =
+        (script.path("checkout"), script.path("checkout/target/release/out"));
     fill(&script);
     let outcome = script.run(plan).success();
     assert_eq!(compiled(&outcome), 0, "another checkout and profile, with the first header");
@@ -78,12 +88,17 @@ fn eight_builds_at_once_compile_each_file_once() {
         script.out = out.clone();
         script.command("dir :: k | fatbin")
     });
-    let children: Vec<_> = Vec::from_iter(commands).iter_mut().map(|command| command.stdout(Stdio::null()).spawn().unwrap()).collect();
+    let children: Vec<_> = Vec::from_iter(commands)
+        .iter_mut()
+        .map(|command| command.stdout(Stdio::null()).spawn().unwrap())
+        .collect();
     for mut child in children {
         assert!(child.wait().unwrap().success());
     }
     assert_eq!(take_log(&script).len(), 2);
-    assert!(outs.iter().all(|out| fs::read(out.join("a.fatbin")).unwrap() == script.output("a.fatbin")));
+    assert!(
+        outs.iter().all(|out| fs::read(out.join("a.fatbin")).unwrap() == script.output("a.fatbin"))
+    );
 }
 
 #[test]
@@ -96,7 +111,11 @@ fn a_damaged_entry_is_reported_and_rebuilt() {
     for (index, entry) in entries.map(|path| cache.dir().join(path)).enumerate() {
         let mut bytes = fs::read(&entry).unwrap();
         let last = bytes.len() - 1;
-        if index == 0 { bytes.truncate(last) } else { bytes[last] ^= 1 }
+        if index == 0 {
+            bytes.truncate(last)
+        } else {
+            bytes[last] ^= 1
+        }
         fs::write(entry, bytes).unwrap();
     }
     assert_eq!(cache.verify().damaged.len(), 3);
@@ -158,9 +177,13 @@ fn sccache_serves_a_machine_whose_own_cache_is_empty() {
     }
     // A socket's path must be short.
     let data = tempfile::tempdir().unwrap();
-    script.set("SCCACHE_DIR", data.path().join("cache")).set("SCCACHE_SERVER_UDS", data.path().join("socket"));
+    script
+        .set("SCCACHE_DIR", data.path().join("cache"))
+        .set("SCCACHE_SERVER_UDS", data.path().join("socket"));
     script.set("RUSTC_WRAPPER", &sccache).set("CUDA_PLATFORM_CACHE_LIMIT", "0");
-    let ask = |flag| Outcome::of(std::ops::Deref::deref(&script).command(&sccache).arg(flag)).success().stdout;
+    let ask = |flag| {
+        Outcome::of(std::ops::Deref::deref(&script).command(&sccache).arg(flag)).success().stdout
+    };
     ask("--start-server");
     let _server = Server(std::ops::Deref::deref(&script).command(&sccache));
 
@@ -172,7 +195,9 @@ fn sccache_serves_a_machine_whose_own_cache_is_empty() {
     ask("--zero-stats");
     assert_contains(script.run(plan).success(), "rerun-if-changed=v.h");
     let stats = ask("--show-stats");
-    let count = |label: &str| stats.lines().find_map(|line| line.strip_prefix(label)?.trim().parse::<u32>().ok()).unwrap();
+    let count = |label: &str| {
+        stats.lines().find_map(|line| line.strip_prefix(label)?.trim().parse::<u32>().ok()).unwrap()
+    };
     assert!(count("Cache hits") >= 3 && count("Cache misses") == 0, "{stats}");
     assert_eq!(script.output("a.fatbin"), first);
 }

@@ -30,7 +30,10 @@ fn only_what_changed_is_compiled() {
     project.write("kernels/inner/deep.cuh", "#define VALUE 1");
     project.write("kernels/shared.cuh", "#include \"inner/deep.cuh\"");
     for name in ["a", "b"] {
-        project.write(format!("kernels/{name}.cu"), format!("#include \"shared.cuh\"\n{}", storing("VALUE")));
+        project.write(
+            format!("kernels/{name}.cu"),
+            format!("#include \"shared.cuh\"\n{}", storing("VALUE")),
+        );
     }
     project.write("kernels/c.cu", "#include \"../outside.h\"");
     project.write("outside.h", KERNEL);
@@ -91,7 +94,10 @@ fn cargo_decides_how_many_compilers_run() {
     };
     assert_eq!(most_at_once(&project, "1", "3"), "1");
     assert_eq!(most_at_once(&project, "2", "600"), "2");
-    cuda_platform_tests::write(&project.system().join("proc/meminfo"), "MemAvailable: 3000000 kB\n");
+    cuda_platform_tests::write(
+        &project.system().join("proc/meminfo"),
+        "MemAvailable: 3000000 kB\n",
+    );
     assert_eq!(most_at_once(&project, "2", "3"), "1");
 }
 
@@ -135,7 +141,10 @@ fn a_static_library_links_with_no_further_lines() {
     // Some systems' compilers do not make position-independent code unless told to.
     project.set("NVCC_PREPEND_FLAGS", "-Xcompiler=-fno-pie");
     project.write("lib/twice.cu", "__device__ int twice(int x) { return 2 * x; }");
-    project.write("lib/other/twice.cpp", "#include <string>\nint length() { static std::string s(\"four\"); return s.size(); }");
+    project.write(
+        "lib/other/twice.cpp",
+        "#include <string>\nint length() { static std::string s(\"four\"); return s.size(); }",
+    );
     project.write(
         "lib/launch.cu",
         "__device__ int twice(int); int length();
@@ -143,14 +152,20 @@ fn a_static_library_links_with_no_further_lines() {
          __global__ void parent(int *x) { child<<<1, 1>>>(x); }
          extern \"C\" int launch() { parent<<<1, 1>>>(nullptr); return length() * 1000 + (cudaGetLastError() != cudaSuccess); }",
     );
-    project.write("src/main.rs", "unsafe extern \"C\" { safe fn launch() -> i32; }\nfn main() { print!(\"{}\", launch()) }");
+    project.write(
+        "src/main.rs",
+        "unsafe extern \"C\" { safe fn launch() -> i32; }\nfn main() { print!(\"{}\", launch()) }",
+    );
     for (cudart, needs_library) in [("static", false), ("shared", true)] {
         project.set("CUDA_PLATFORM_CUDART", cudart);
         project.cargo("build").success();
         // No GPU is visible, so the launch reaches cudart and fails there.
-        let run = Outcome::of(project.command(project.binary("kernels")).env_clear().env("CUDA_VISIBLE_DEVICES", ""));
+        let run = Outcome::of(
+            project.command(project.binary("kernels")).env_clear().env("CUDA_VISIBLE_DEVICES", ""),
+        );
         assert_eq!(run.success().stdout, "4001");
-        let program = String::from_utf8_lossy(&fs::read(project.binary("kernels")).unwrap()).into_owned();
+        let program =
+            String::from_utf8_lossy(&fs::read(project.binary("kernels")).unwrap()).into_owned();
         assert_eq!(program.contains("libcudart.so.13"), needs_library);
     }
 }

@@ -12,8 +12,15 @@ fn diagnostics_name_the_file_and_survive_the_cache() {
     for compiles in [2, 0] {
         let outcome = script.run(plan).success();
         assert_eq!(compiled(&outcome), compiles);
-        assert_eq!(outcome.stdout.matches("cargo:warning=k/a.cu(2): warning #177-D").count(), 1, "{outcome}");
-        assert_contains(&outcome, "cargo:warning=ptxas info    : Compiling entry function '_Z1kv' for 'sm_90'");
+        assert_eq!(
+            outcome.stdout.matches("cargo:warning=k/a.cu(2): warning #177-D").count(),
+            1,
+            "{outcome}"
+        );
+        assert_contains(
+            &outcome,
+            "cargo:warning=ptxas info    : Compiling entry function '_Z1kv' for 'sm_90'",
+        );
     }
     script.write("k/b.cu", "\n\n__global__ void k() { nonsense(); }");
     let outcome = script.run(plan).failure();
@@ -30,7 +37,10 @@ fn a_killed_compiler_is_retried_alone_and_then_explained() {
     script.write("k/long.cu", format!("{KERNEL}// {}", "x".repeat(999)));
     script.write("k/hungry.cu", KERNEL);
     script.launcher(r#"case "$*" in *hungry.cu*) echo >> "$HERE/log"; exit 137;; esac; exec "$@""#);
-    cuda_platform_tests::write(&script.system().join("proc/meminfo"), "MemAvailable: 99000000 kB\n");
+    cuda_platform_tests::write(
+        &script.system().join("proc/meminfo"),
+        "MemAvailable: 99000000 kB\n",
+    );
     let outcome = script.run("dir :: k | ptx").failure();
     assert_contains(&outcome, "nvcc was killed while it tried to compile k/hungry.cu");
     assert_contains(&outcome, "memory");
@@ -58,7 +68,10 @@ fn success_without_an_output_is_an_error() {
     let mut script = Script::new();
     script.write("a.cu", KERNEL);
     script.launcher("exit 0");
-    assert_contains(script.run("file :: a.cu | ptx").failure(), "nvcc reported success but wrote no output");
+    assert_contains(
+        script.run("file :: a.cu | ptx").failure(),
+        "nvcc reported success but wrote no output",
+    );
     script.launcher("echo 'cicc: No space left on device'; exit 1");
     assert_contains(script.run("file :: a.cu | ptx").failure(), "hint: free some space");
     assert_eq!(script.cache().size().entries, 0);

@@ -11,7 +11,9 @@ fn odd_paths_work() {
     script.out = script.dir.join("target/debug/out");
     script.write("-k, #1/-a b'c.cu", "#include <h.h>\n");
     script.write("-i, 'é'/h.h", KERNEL);
-    let plan = format!("dir :: -k, #1 | source :: -o x :: {KERNEL} | include :: -i, 'é' | fatbin | dir :: -k, #1 | include :: -i, 'é' | static_lib :: lib-x");
+    let plan = format!(
+        "dir :: -k, #1 | source :: -o x :: {KERNEL} | include :: -i, 'é' | fatbin | dir :: -k, #1 | include :: -i, 'é' | static_lib :: lib-x"
+    );
     for compiles in [3, 0] {
         let outcome = script.run(&plan).success();
         assert_eq!(compiled(&outcome), compiles);
@@ -29,7 +31,9 @@ fn a_macro_has_the_value_that_it_was_given() {
         "constexpr bool same(const char *a, const char *b) {{ return *a == *b && (!*a || same(a + 1, b + 1)); }}
          static_assert(same(TEXT, {text}) && ADD(1, 2) == 3 && LETTER == 97 && FLAG == 1, \"\");"
     );
-    let defines = format!("define :: TEXT :: {text} | define :: ADD(a, b) :: a + b | define :: LETTER :: 'a' | define :: FLAG");
+    let defines = format!(
+        "define :: TEXT :: {text} | define :: ADD(a, b) :: a + b | define :: LETTER :: 'a' | define :: FLAG"
+    );
     assert_eq!(script.compiles(&format!("source :: a :: {check} | {defines} | fatbin")), 1);
 }
 
@@ -44,7 +48,10 @@ fn what_cannot_be_used_is_named_with_a_remedy() {
         ("file :: b.cu | ptx", "b.cu\" is not a file"),
         ("dir :: b | ptx", "b\" is not a folder"),
         ("dir :: empty | ptx", "there are no kernel sources"),
-        ("file :: a.cu | dir :: one | ptx", "\"a.cu\" and \"one/a.cu\" would both be the constant A"),
+        (
+            "file :: a.cu | dir :: one | ptx",
+            "\"a.cu\" and \"one/a.cu\" would both be the constant A",
+        ),
         ("file :: a.cu | ptx | dir :: one | ptx", "would both be the constant A"),
         ("file :: a.cu | ptx | file :: a.cu | archs :: 90 | ptx", "a.cu is built twice"),
         ("file :: $(x).cu | ptx", "$(x).cu\": it would let a shell interpret"),
@@ -69,5 +76,8 @@ fn what_cannot_be_used_is_named_with_a_remedy() {
     }
     script.dir = script.path("`x`");
     script.write("a.cu", KERNEL);
-    assert_contains(script.run("file :: a.cu | ptx").failure(), "`x`/a.cu\": it would let a shell interpret");
+    assert_contains(
+        script.run("file :: a.cu | ptx").failure(),
+        "`x`/a.cu\": it would let a shell interpret",
+    );
 }

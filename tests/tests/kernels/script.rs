@@ -69,7 +69,10 @@ impl Script {
         self.write("plan.txt", plan);
         fs::create_dir_all(&self.out).unwrap();
         let mut command = self.machine.command(program());
-        command.current_dir(&self.dir).env("CARGO_MANIFEST_DIR", &self.dir).env("OUT_DIR", &self.out);
+        command
+            .current_dir(&self.dir)
+            .env("CARGO_MANIFEST_DIR", &self.dir)
+            .env("OUT_DIR", &self.out);
         command
     }
 
@@ -93,7 +96,11 @@ impl Script {
 }
 
 pub fn compiled(outcome: &Outcome) -> usize {
-    outcome.stdout.lines().filter_map(|line| line.strip_prefix("compiled ")?.parse::<usize>().ok()).sum()
+    outcome
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("compiled ")?.parse::<usize>().ok())
+        .sum()
 }
 
 /// Sets a launcher, in whose `body` `$HERE` is the machine's folder.

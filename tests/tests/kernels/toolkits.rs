@@ -17,12 +17,19 @@ fn builds_everything(version: &str) {
     });
     assert!(one.1 == many.1, "CUDA {version}");
     assert_eq!(images(&one.1), [(2, 80), (2, 90), (1, 90)]);
-    let splits = |log: &str, option: &str| (3..=7).any(|threads| log.contains(&format!("\"{option}={threads}\"")));
+    let splits = |log: &str, option: &str| {
+        (3..=7).any(|threads| log.contains(&format!("\"{option}={threads}\"")))
+    };
     assert_eq!(splits(&many.0, "-split-compile"), version >= "12.4", "{}", many.0);
     assert!(!splits(&one.0, "-split-compile") && !splits(&one.0, "--split-compile"), "{}", one.0);
 
     script.write("b.cu", crate::script::KERNEL);
-    assert_eq!(script.compiles("file :: b.cu | no_split | ptx | file :: b.cu | relocatable | static_lib :: b"), 2);
+    assert_eq!(
+        script.compiles(
+            "file :: b.cu | no_split | ptx | file :: b.cu | relocatable | static_lib :: b"
+        ),
+        2
+    );
     assert_contains(script.text("b.ptx"), &format!("release {version}"));
 }
 
@@ -41,6 +48,9 @@ fn full_other_toolkits_build_everything() {
 #[ignore = "slow: compiles all of candle-kernels"]
 fn full_candle_builds() {
     let outcome = candle(Machine::bare().set("CUDA_PLATFORM_ARCHS", "90"), &[]).success();
-    let has_both = |line: &&str| line.contains(r#"for ["sm_90", "compute_90"], "#) && line.ends_with(r#"for ["compute_90"]]"#);
+    let has_both = |line: &&str| {
+        line.contains(r#"for ["sm_90", "compute_90"], "#)
+            && line.ends_with(r#"for ["compute_90"]]"#)
+    };
     assert_eq!(outcome.stdout.lines().filter(has_both).count(), 11, "{outcome}");
 }
