@@ -6,13 +6,14 @@
 //! out of our build graph and `cargo vendor --sync` can fetch them for a machine with no network.
 
 mod context;
+mod kernels;
 mod measure;
 mod row;
 
 use anyhow::{Result, bail};
 
 pub use context::Context;
-pub use measure::{Timing, median, time};
+pub use measure::{median, time};
 pub use row::{Figure, Row, Target};
 
 struct Benchmark {
@@ -22,7 +23,31 @@ struct Benchmark {
 }
 
 const BENCHMARKS: &[Benchmark] = &[
-    // One line for each.
+    Benchmark {
+        name: "candle",
+        about: "candle's PTX, cold and after `cargo clean`",
+        run: kernels::candle,
+    },
+    Benchmark {
+        name: "dependency",
+        about: "compiling cuda-platform-build itself",
+        run: kernels::dependency,
+    },
+    Benchmark {
+        name: "scale",
+        about: "a cached build of 50 and of 500 kernels",
+        run: kernels::scale,
+    },
+    Benchmark {
+        name: "first-start",
+        about: "loading fatbins and PTX (GPU)",
+        run: kernels::first_start,
+    },
+    Benchmark {
+        name: "split",
+        about: "kernel speed with split compilation (GPU)",
+        run: kernels::split,
+    },
 ];
 
 #[derive(Debug, clap::Args)]
