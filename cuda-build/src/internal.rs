@@ -3,17 +3,17 @@
 pub use crate::archs::{Abilities, Archs, Target};
 pub use crate::catalog::{Catalog, Channel, Package, Part};
 pub use crate::directive::{Directive, path_text};
-pub use crate::discover::{Found, FoundBy, NAMING_VARIABLES, discover};
+pub use crate::discover::{Found, FoundBy, NAMING_VARIABLES, describe, discover};
 pub use crate::env::Env;
 pub use crate::error::Context;
-pub use crate::host_compiler::{Family, HostCompiler, Limits};
+pub use crate::host_compiler::{Family, HostCompiler, Limits, PROOFS_FOLDER};
 pub use crate::kernels::cache::{
     Cache as KernelCache, Usage as KernelCacheUsage, Verified as KernelCacheReport,
 };
 pub use crate::kernels::compile_fatbin;
 pub use crate::kernels::depfile::parse as parse_depfile;
 pub use crate::libclang::{Libclang, obtain as obtain_libclang, plan as plan_libclang};
-pub use crate::resolve::{Features, Plan, Prospect, Request, Row, Supply, table};
+pub use crate::resolve::{Features, Plan, Prospect, Request, Row, Supply, conclude, table};
 pub use crate::select::{Fit, Reason, Standing};
 pub use crate::selection::Selection;
 pub use crate::settings::{
@@ -27,4 +27,8 @@ pub mod files {
 
 pub mod link {
     pub use crate::link::*;
+}
+
+pub mod process {
+    pub use crate::process::*;
 }

@@ -27,7 +27,6 @@ mod cuda;
 mod digest;
 mod error;
 mod lock;
-mod process;
 mod record;
 mod toolkit;
 
@@ -53,6 +52,8 @@ mod kernels;
 mod libclang;
 #[doc(hidden)]
 mod link;
+#[doc(hidden)]
+mod process;
 #[doc(hidden)]
 mod resolve;
 #[doc(hidden)]

@@ -14,6 +14,7 @@ use crate::{digest, process};
 
 pub use find::Compilers;
 pub use limits::Limits;
+pub use proof::FOLDER as PROOFS_FOLDER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {

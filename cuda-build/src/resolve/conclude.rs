@@ -13,7 +13,7 @@ use crate::settings::{Name, Provenance};
 use crate::store::MARKER;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-pub(super) fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
+pub fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
     let settings = &request.settings;
     let mut selection = Selection {
         home: settings.home.clone(),

@@ -9,6 +9,7 @@ mod plan;
 mod refusal;
 mod request;
 
+pub use conclude::selection as conclude;
 pub use plan::{Plan, Prospect, Supply};
 pub use refusal::{Row, table};
 pub use request::{Features, Request};
