@@ -1,0 +1,128 @@
+//! The parts of cargo's configuration that reach a build script.
+//!
+//! `cargo config get` is unstable, and the crates that read these files do not follow `include`.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::Result;
+use cuda_platform_core::home;
+use toml_edit::{Item, Value};
+
+use crate::edit::TomlFile;
+
+pub type Variables = Vec<(OsString, OsString)>;
+
+/// Every file that cargo would read, the one that wins first.
+pub struct Config(Vec<TomlFile>);
+
+impl Config {
+    /// The files of `dir` and the folders above it, then that of `CARGO_HOME`.
+    pub fn load(dir: &Path) -> Result<Self> {
+        let cargo_home = variable("CARGO_HOME")
+            .map(|home| dir.join(home))
+            .or_else(|| Some(home::user_folder(&variable)?.join(".cargo")));
+        let mut config = Self(Vec::new());
+        for folder in dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home) {
+            config.add(&Self::file_in(&folder))?;
+        }
+        Ok(config)
+    }
+
+    /// The file that cargo reads in a `.cargo` folder. The older name wins.
+    pub fn file_in(folder: &Path) -> PathBuf {
+        Some(folder.join("config"))
+            .filter(|old| old.is_file())
+            .unwrap_or(folder.join("config.toml"))
+    }
+
+    /// Adds a file and then those that it includes, of which the last wins.
+    fn add(&mut self, path: &Path) -> Result<()> {
+        let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {
+            return Ok(());
+        };
+        if self.0.iter().any(|known| known.path.canonicalize().is_ok_and(|known| known == real)) {
+            return Ok(());
+        }
+        let file = TomlFile::read(path)?;
+        let list = file.get(&["include"]).and_then(|item| item.clone().into_value().ok());
+        let name = |entry: &Value| {
+            let name = entry.as_str().or_else(|| entry.as_inline_table()?.get("path")?.as_str())?;
+            Some(path.with_file_name("").join(name))
+        };
+        let included: Vec<PathBuf> =
+            list.iter().filter_map(Value::as_array).flatten().filter_map(name).collect();
+        self.0.push(file);
+        included.iter().rev().try_for_each(|path| self.add(path))
+    }
+
+    /// The item at `keys`, and the folder that paths in its file are relative to.
+    fn get(&self, keys: &[&str]) -> Option<(&Item, &Path)> {
+        self.0.iter().find_map(|file| Some((file.get(keys)?, file.path.ancestors().nth(2)?)))
+    }
+
+    fn is_on(&self, keys: &[&str]) -> bool {
+        self.get(keys).and_then(|(item, _)| item.as_bool()).unwrap_or(false)
+    }
+
+    /// The value that `[env]` gives `name`, and the folder that holds that file's `.cargo`.
+    pub fn env_entry(&self, name: &str) -> Option<(OsString, &Path)> {
+        let (entry, base) = self.get(&["env", name])?;
+        if let Some(text) = entry.as_str() {
+            return Some((text.into(), base));
+        }
+        let (value, base) = self.get(&["env", name, "value"])?;
+        let (text, is_relative) = (value.as_str()?, self.is_on(&["env", name, "relative"]));
+        Some((if is_relative { base.join(text).into() } else { text.into() }, base))
+    }
+
+    /// The variables that a build script would get. Of two with one name, the later counts.
+    pub fn script_variables(&self) -> Variables {
+        let mut variables: Variables = std::env::vars_os().collect();
+        let tables = self.0.iter().filter_map(|file| file.get(&["env"])?.as_table_like());
+        let names: BTreeSet<&str> =
+            tables.flat_map(|env| env.iter().map(|entry| entry.0)).collect();
+        for name in names {
+            if std::env::var_os(name).is_none() || self.is_on(&["env", name, "force"]) {
+                variables.extend(self.env_entry(name).map(|(value, _)| (name.into(), value)));
+            }
+        }
+        let wrapper = self.program("RUSTC_WRAPPER", "rustc-wrapper");
+        variables.push(("RUSTC_WRAPPER".into(), wrapper.unwrap_or_default()));
+        variables
+    }
+
+    /// A program that `name`, `CARGO_BUILD_<name>` or `build.<key>` gives.
+    pub fn program(&self, name: &str, key: &str) -> Option<OsString> {
+        let configured = || {
+            let (item, base) = self.get(&["build", key])?;
+            let text = item.as_str()?;
+            Some(if text.contains(['/', '\\']) { base.join(text).into() } else { text.into() })
+        };
+        std::env::var_os(name).or(variable(&format!("CARGO_BUILD_{name}"))).or_else(configured)
+    }
+
+    /// `build.target`, which may be a list.
+    pub fn targets(&self) -> Vec<String> {
+        if let Some(target) = variable("CARGO_BUILD_TARGET") {
+            return vec![target.display().to_string()];
+        }
+        let Some((item, _)) = self.get(&["build", "target"]) else { return Vec::new() };
+        if let Some(target) = item.as_str() {
+            return vec![target.to_owned()];
+        }
+        // Cargo joins the lists of all files.
+        let lists = self.0.iter().filter_map(|file| file.get(&["build", "target"])?.as_array());
+        lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    /// `net.offline`, unless its variable overrides it.
+    pub fn is_offline(&self) -> bool {
+        variable("CARGO_NET_OFFLINE").is_none() && self.is_on(&["net", "offline"])
+    }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

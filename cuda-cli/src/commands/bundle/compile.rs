@@ -1,0 +1,129 @@
+//! Having cargo build the programs.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use cuda_platform_build::internal::Selection;
+use cuda_platform_build::{Error, ErrorKind, Result};
+use serde::Deserialize;
+
+use super::Args;
+use crate::{cargo, ui};
+
+pub(super) struct Compiler<'a> {
+    pub args: &'a Args,
+    pub variables: Vec<(String, &'static str)>,
+    /// What the build is expected to choose.
+    pub selection: &'a Selection,
+}
+
+pub(super) struct Program {
+    pub name: String,
+    pub path: PathBuf,
+    package: String,
+    is_example: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+enum Message {
+    CompilerArtifact { package_id: String, target: Target, executable: Option<PathBuf> },
+    BuildScriptExecuted { env: Vec<(String, String)> },
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+impl Compiler<'_> {
+    pub fn build(&self) -> Result<Vec<Program>> {
+        let mut command = self.command(&self.args.cargo, "build");
+        command.args(self.args.bin.iter().map(|name| format!("--bin={name}")));
+        command.args(self.args.example.iter().map(|name| format!("--example={name}")));
+        self.run(command)
+    }
+
+    /// Links `program` again with a run path that has its `lib` folder. `RUSTFLAGS` would rebuild
+    /// every dependency, and hide the flags in the user's configuration.
+    pub fn relink(&self, program: &Program) -> Result<Program> {
+        ui::status(
+            "Relinking",
+            format_args!(
+                "{} to find its libraries; `cuda.emit_rpath()` in build.rs saves this step",
+                program.name
+            ),
+        );
+        let options = cargo::Options {
+            package: vec![program.package.clone()],
+            workspace: false,
+            ..self.args.cargo.clone()
+        };
+        let mut command = self.command(&options, "rustc");
+        command.arg(format!(
+            "--{}={}",
+            if program.is_example { "example" } else { "bin" },
+            program.name
+        ));
+        // The older tag also serves the libraries' own dependencies.
+        command.args(["--", "-Clink-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/lib"]);
+        self.run(command)?
+            .into_iter()
+            .find(|built| built.path == program.path)
+            .ok_or_else(no_program)
+    }
+
+    fn command(&self, options: &cargo::Options, subcommand: &str) -> Command {
+        let mut command = options.command(subcommand);
+        command
+            .arg(format!("--profile={}", self.args.profile))
+            .arg("--message-format=json-render-diagnostics");
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    fn run(&self, mut command: Command) -> Result<Vec<Program>> {
+        let expected = [
+            ("CUDA_PLATFORM_TAG".to_owned(), self.selection.tag()),
+            ("CUDA_PLATFORM_ORIGIN".to_owned(), self.selection.origin().to_string()),
+        ];
+        let (mut programs, mut choices) = (Vec::new(), Vec::new());
+        for message in
+            cargo::output(&mut command)?.lines().filter_map(|line| serde_json::from_str(line).ok())
+        {
+            match message {
+                Message::CompilerArtifact { package_id, target, executable } => {
+                    let is_example = target.kind.iter().any(|kind| kind == "example");
+                    programs.extend(executable.map(|path| Program {
+                        name: target.name,
+                        path,
+                        package: package_id,
+                        is_example,
+                    }));
+                }
+                Message::BuildScriptExecuted { env } => {
+                    choices
+                        .extend(env.iter().any(|(name, _)| *name == expected[0].0).then_some(env));
+                }
+            }
+        }
+        // In a cross build, a script that serves the host may choose otherwise.
+        if !choices.is_empty()
+            && !choices.iter().any(|env| expected.iter().all(|entry| env.contains(entry)))
+        {
+            let message = format!(
+                "the build did not choose CUDA {} ({}), as was expected",
+                expected[0].1, expected[1].1
+            );
+            return Err(Error::new(ErrorKind::NoToolkit, message)
+                .hint("run `cargo cuda-platform pin`, or `cargo clean` if a toolkit was added since the last build"));
+        }
+        if programs.is_empty() { Err(no_program()) } else { Ok(programs) }
+    }
+}
+
+fn no_program() -> Error {
+    Error::new(ErrorKind::Input, "the build made no program")
+        .hint("name one with `--package`, `--bin` or `--example`")
+}

@@ -1,0 +1,203 @@
+//! What goes into a bundle.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::{Request, Selection};
+use cuda_platform_build::{Component, Error, ErrorKind, Result, Toolkit};
+use cuda_platform_core::Linkage;
+use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
+
+use super::binary::Binary;
+use super::licences::Licences;
+use crate::ui;
+
+/// The starts of the names of the toolkit's libraries that no feature stands for. A list is needed
+/// because a toolkit's folder may be the system's or conda's, and may hold a driver.
+const OTHER_LIBRARIES: [&str; 11] = [
+    "cudnn_",
+    "cufftw",
+    "cufile",
+    "cusolverMg",
+    "cusparseLt",
+    "npp",
+    "nvblas",
+    "nvfatbin",
+    "nvjpeg",
+    "nvToolsExt",
+    "nvvm",
+];
+
+/// The starts of the names of the headers for device code, for a folder that holds others' too.
+const DEVICE_HEADERS: [&str; 22] = [
+    "builtin_types",
+    "cccl",
+    "channel_descriptor",
+    "common_functions",
+    "cooperative_groups",
+    "crt",
+    "cuComplex",
+    "cub",
+    "cuda",
+    "curand",
+    "device_",
+    "driver_",
+    "host_",
+    "library_types",
+    "math_",
+    "mma",
+    "nv",
+    "sm_",
+    "surface_",
+    "texture_",
+    "thrust",
+    "vector_",
+];
+
+/// The shared libraries that a bundle's programs need.
+pub struct Libraries<'a> {
+    toolkit: &'a Toolkit,
+    components: BTreeSet<Component>,
+    /// Those of no component.
+    others: BTreeSet<PathBuf>,
+}
+
+impl<'a> Libraries<'a> {
+    /// Those that features ask for. The loader uses a folder only if it has them all.
+    pub fn requested(toolkit: &'a Toolkit, selection: &Selection) -> Self {
+        let is_static = |component| {
+            component == Component::Runtime && selection.cudart == Some(Linkage::Static)
+        };
+        let components =
+            selection.requested.iter().copied().filter(|component| !is_static(*component));
+        Self { toolkit, components: components.collect(), others: BTreeSet::new() }
+    }
+
+    /// Adds those that `binary` is linked to and those that they need. Gives whether it has any.
+    pub fn add_linked(&mut self, binary: &Binary) -> Result<bool> {
+        let toolkit = self.toolkit;
+        let mut has_any = false;
+        for name in &binary.needed {
+            let is_named =
+                |c: &Component| toolkit.library(*c).is_some_and(|file| file.ends_with(name));
+            let is_other = shared_library_name(name.as_ref()).is_some_and(|(stem, _)| {
+                OTHER_LIBRARIES.iter().any(|start| stem.starts_with(start))
+            });
+            if let Some(component) = Component::all().find(is_named) {
+                self.components
+                    .extend(Component::with_needs(&[component], toolkit.version().release));
+            } else if let Some(file) = toolkit.layout().library_file(name).filter(|_| is_other) {
+                if self.others.insert(file.clone()) {
+                    self.add_linked(&Binary::read(&file)?)?;
+                }
+            } else {
+                continue;
+            }
+            has_any = true;
+        }
+        Ok(has_any)
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<PathBuf> = self.others.iter().cloned().collect();
+        for &component in &self.components {
+            if let Some((library, file)) =
+                component.row().library.as_ref().zip(self.toolkit.library(component))
+            {
+                files.extend(sublibraries(library, file).into_iter().chain([file.to_owned()]));
+            }
+        }
+        files
+    }
+}
+
+/// The file to copy to each path in the bundle.
+#[derive(Default)]
+pub struct Contents(pub BTreeMap<PathBuf, PathBuf>);
+
+impl Contents {
+    /// Adds `file`, or all that is under it, to the bundle's `folder`. The first of a name stays.
+    fn add(&mut self, folder: &Path, file: &Path) {
+        let place = folder.join(file.file_name().unwrap_or_default());
+        if file.is_dir() {
+            // The system's limit on links in a path ends a loop of them.
+            entries(file).iter().for_each(|inner| self.add(&place, inner));
+        } else if file.is_file() {
+            self.0.entry(place).or_insert_with(|| file.to_owned());
+        }
+    }
+
+    pub fn add_program(&mut self, program: &Path) -> Result<()> {
+        let name = Path::new(program.file_name().unwrap_or_default());
+        match self.0.insert(name.to_owned(), program.to_owned()) {
+            Some(other) if other != program => Err(Error::new(
+                ErrorKind::Input,
+                format!("two programs are named {}", name.display()),
+            )
+            .hint("bundle them into separate folders")),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn add_toolkit(&mut self, libraries: &Libraries<'_>, request: &Request<'_>) -> Result<()> {
+        let toolkit = libraries.toolkit;
+        // Windows has no run paths, and looks beside the program.
+        let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
+        libraries.files().iter().for_each(|file| self.add(folder, file));
+        if libraries.components.contains(&Component::Nvrtc) {
+            self.add_headers(toolkit);
+        }
+        let licences = Licences::new(toolkit, request)?;
+        // cudart is in the program if it is not beside it.
+        let with_code =
+            libraries.components.iter().filter(|component| component.row().library.is_some());
+        let packages: BTreeSet<Component> =
+            with_code.chain(&[Component::Runtime]).map(|c| c.row().package).collect();
+        for component in packages {
+            let found = licences.of(component);
+            if found.is_empty() {
+                ui::warning(format_args!(
+                    "no licence was found for {component} in {}; add NVIDIA's to the bundle before you pass it on",
+                    toolkit.root().display()
+                ));
+            }
+            for (package, file) in found {
+                self.add(&Path::new("licenses").join(package), &file);
+            }
+        }
+        Ok(())
+    }
+
+    /// The toolkit's headers, for the code that a program gives NVRTC.
+    fn add_headers(&mut self, toolkit: &Toolkit) {
+        let dirs = toolkit.include_dirs();
+        // `include/cccl` comes with `include`.
+        let is_inner = |dir: &Path| dir.ends_with("cccl");
+        for dir in dirs.iter().filter(|dir| dir.starts_with(toolkit.root()) && !is_inner(dir)) {
+            let is_shared = dir.ancestors().take(2).any(|dir| dir.join("stdio.h").exists())
+                && !dir.ends_with("cuda")
+                || dir.with_file_name("conda-meta").exists();
+            let is_for_device = |path: &PathBuf| {
+                let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+                DEVICE_HEADERS.iter().any(|start| name.starts_with(start.as_bytes()))
+            };
+            for header in entries(dir).iter().filter(|path| !is_shared || is_for_device(path)) {
+                self.add("include".as_ref(), header);
+            }
+        }
+    }
+
+    /// The size of each program and library, and of each other folder as a whole.
+    pub fn outline(&self) -> Vec<(String, u64)> {
+        let mut sizes = BTreeMap::new();
+        for (place, file) in &self.0 {
+            let whole =
+                ["include", "licenses"].into_iter().find(|folder| place.starts_with(folder));
+            let name =
+                whole.map_or_else(|| place.display().to_string(), |folder| format!("{folder}/"));
+            *sizes.entry((name.contains('/'), name)).or_default() +=
+                file.metadata().map_or(0, |m| m.len());
+        }
+        sizes.into_iter().map(|((_, name), bytes)| (name, bytes)).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! `bundle`: a folder with the program and all that it needs but the driver.
+
+mod binary;
+mod compile;
+mod contents;
+mod folder;
+mod licences;
+
+use std::path::PathBuf;
+
+use cuda_platform_build::internal::{Name, Provenance, Request, Selection};
+use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::list;
+
+use crate::cargo::BUILD_CRATE;
+use crate::inputs::{self, Build};
+use crate::ui::{self, Page};
+use binary::Binary;
+use compile::Compiler;
+use contents::{Contents, Libraries};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder to fill
+    dir: PathBuf,
+    /// Bundle only this program
+    #[arg(long, value_name = "NAME")]
+    bin: Vec<String>,
+    /// Bundle this example
+    #[arg(long, value_name = "NAME")]
+    example: Vec<String>,
+    /// The profile to build with
+    #[arg(long, value_name = "NAME", default_value = "release")]
+    profile: String,
+    /// The default, accepted as cargo accepts it
+    #[arg(short, long, hide = true, conflicts_with = "profile")]
+    release: bool,
+    #[command(flatten)]
+    cargo: crate::cargo::Options,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    // Examples are built with the dev-dependencies.
+    let options = inputs::Options {
+        cargo: args.cargo.clone(),
+        all_targets: !args.example.is_empty(),
+        with: Vec::new(),
+    };
+    let mut build = Build::one(&options)?;
+    let Some(has_loader) = build.usage.as_ref().map(|usage| usage.has_loader) else {
+        return Err(Error::new(ErrorKind::Input, format!("no project here uses {BUILD_CRATE}"))
+            .hint("run this in a crate that does, or add it with `cargo cuda-platform init`"));
+    };
+    let destination = folder::Folder::open(&args.dir)?;
+
+    let mut variables = Vec::new();
+    // The default is this machine's GPUs, and a bundle is for other machines.
+    if build.request()?.settings.provenance(Name::Archs) == Provenance::Default {
+        variables.push((Name::Archs.variable(), "portable"));
+    }
+    variables.extend(build.cargo_is_offline.then(|| ("CARGO_NET_OFFLINE".to_owned(), "true")));
+    variables.iter().for_each(|(name, value)| build.set(name, value));
+    let request = build.request()?;
+    // Installing first gives progress bars, where a build script would be silent.
+    let selection = inputs::install(&request)?;
+    let compiler = Compiler { args, variables, selection: &selection };
+
+    let mut contents = Contents::default();
+    let mut libraries =
+        selection.toolkit.as_ref().map(|toolkit| Libraries::requested(toolkit, &selection));
+    let opens_libraries_itself =
+        !has_loader && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
+    for mut program in compiler.build()? {
+        if let Some(libraries) = &mut libraries {
+            let binary = Binary::read(&program.path)?;
+            let is_linked = libraries.add_linked(&binary)?;
+            if (is_linked || opens_libraries_itself) && !binary.looks_beside_itself {
+                program = compiler.relink(&program)?;
+            }
+            if binary.needs_driver() {
+                ui::warning(format_args!(
+                    "{} is linked to the driver, so it will not start without one",
+                    program.name
+                ));
+            }
+        }
+        contents.add_program(&program.path)?;
+    }
+    if let Some(libraries) = &libraries {
+        contents.add_toolkit(libraries, &request)?;
+    }
+    destination.fill(&contents)?;
+    summary(args, &contents, &selection, &request).print()
+}
+
+fn summary(args: &Args, contents: &Contents, selection: &Selection, request: &Request<'_>) -> Page {
+    let mut page = Page::default();
+    let rows = contents
+        .outline()
+        .into_iter()
+        .map(|(name, bytes)| [name, format!("{:>6}", ui::size(bytes))]);
+    page.section(format_args!("Bundled into {}", args.dir.display()), &rows.collect::<Vec<_>>());
+    page.line("");
+    match &selection.toolkit {
+        Some(toolkit) => page.line(format_args!(
+            "It needs {} and a driver for CUDA {} or later, and was built for {}.",
+            request.platform,
+            toolkit.version().release,
+            list(selection.targets.iter().map(|target| target.code))
+        )),
+        None => page.line(format_args!("It has no CUDA: {}.", selection.why_none)),
+    }
+    page
+}

@@ -1,0 +1,175 @@
+//! `cache`: the size, soundness and removal of what is kept under `home`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::{Context, KernelCache, PROOFS_FOLDER, Store};
+use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::layout::entries;
+use sha2::{Digest, Sha256};
+
+use crate::inputs;
+use crate::ui::{self, Page};
+
+/// Where programs keep what NVRTC compiled. Each file is the SHA-256 of its name and its payload,
+/// and then the payload.
+const NVRTC_FOLDER: &str = "nvrtc-v1";
+
+/// A purged toolkit has thousands of damaged files.
+const MOST_LISTED: usize = 10;
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    /// Show how much space is used
+    Size,
+    /// Check every file against its hash
+    Verify,
+    /// Remove all that no running build is using
+    Clean {
+        /// Remove only this part
+        #[arg(value_enum)]
+        part: Option<Part>,
+        /// Remove only what `verify` finds damaged
+        #[arg(long, conflicts_with = "part")]
+        damaged: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    Toolkits,
+    Kernels,
+}
+
+struct Home {
+    dir: PathBuf,
+    store: Store,
+    kernels: KernelCache,
+}
+
+pub fn run(command: &Command) -> Result<()> {
+    let dir = inputs::settings()?.home.ok_or_else(|| {
+        Error::new(ErrorKind::Setting, "there is no cache, as HOME is not set")
+            .hint("set CUDA_PLATFORM_HOME to its folder")
+    })?;
+    let home = Home { store: Store::in_home(&dir), kernels: KernelCache::at(&dir), dir };
+    match *command {
+        Command::Size => home.size(),
+        Command::Verify => home.verify(),
+        Command::Clean { damaged: true, .. } => home.clean_damaged(),
+        Command::Clean { part, .. } => home.clean(part),
+    }
+}
+
+impl Home {
+    /// The files in `folder` that are ours: those named by a digest.
+    fn files(&self, folder: &str) -> Vec<PathBuf> {
+        let is_digest = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+            name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
+        };
+        let mut files = entries(&self.dir.join(folder));
+        files.retain(|path| is_digest(path) && path.is_file() && !path.is_symlink());
+        files
+    }
+
+    fn size(&self) -> Result<()> {
+        let (kernels, nvrtc) = (self.kernels.size(), self.files(NVRTC_FOLDER));
+        let parts = [
+            ("toolkits", self.store.size(), format!("{} installed", self.store.installed().len())),
+            ("kernels", kernels.bytes, ui::count(kernels.entries, "file")),
+            (
+                "NVRTC kernels",
+                nvrtc.iter().map(|file| length(file)).sum(),
+                ui::count(nvrtc.len(), "file"),
+            ),
+        ];
+        let total = ("total", parts.iter().map(|part| part.1).sum(), String::new());
+        let rows: Vec<_> = (parts.into_iter().chain([total]))
+            .map(|(name, bytes, count)| [name.to_owned(), format!("{:>6}", ui::size(bytes)), count])
+            .collect();
+        let mut page = Page::default();
+        page.section(self.dir.display(), &rows);
+        page.print()
+    }
+
+    fn damaged_kernels(&self) -> Vec<PathBuf> {
+        let is_damaged = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+            let is_sound = |bytes: &[u8]| {
+                bytes.split_first_chunk::<32>().is_some_and(|(sum, payload)| {
+                    Sha256::new().chain_update(name).chain_update(payload).finalize()[..] == *sum
+                })
+            };
+            fs::read(path).is_ok_and(|bytes| !is_sound(&bytes))
+        };
+        let mut damaged = self.kernels.verify().damaged;
+        damaged.extend(self.files(NVRTC_FOLDER).into_iter().filter(is_damaged));
+        damaged
+    }
+
+    fn verify(&self) -> Result<()> {
+        ui::status("Checking", self.dir.display());
+        let in_store = self.store.verify().into_iter().map(|damage| damage.dir.join(damage.file));
+        let damaged: Vec<PathBuf> = in_store.chain(self.damaged_kernels()).collect();
+        if damaged.is_empty() {
+            return ui::result("No damage was found");
+        }
+        let listed = damaged.iter().take(MOST_LISTED);
+        let more = damaged.len().saturating_sub(MOST_LISTED);
+        Err(Error::new(
+            ErrorKind::Io,
+            format!("found {}", ui::count(damaged.len(), "missing or changed file")),
+        )
+        .details(listed.map(|file| file.strip_prefix(&self.dir).unwrap_or(file).display()))
+        .details((more > 0).then(|| format!("and {more} more")))
+        .hint(
+            "run `cargo cuda-platform cache clean --damaged`; builds then replace what they need",
+        ))
+    }
+
+    fn clean_damaged(&self) -> Result<()> {
+        let folders: BTreeSet<PathBuf> =
+            self.store.verify().into_iter().map(|damage| damage.dir).collect();
+        let freed =
+            self.clean_store(|dir| folders.contains(dir))? + remove(&self.damaged_kernels())?;
+        ui::result(format_args!("Freed {}", ui::size(freed)))
+    }
+
+    fn clean(&self, part: Option<Part>) -> Result<()> {
+        let mut freed = 0;
+        if part != Some(Part::Kernels) {
+            freed += self.clean_store(|_| true)? + remove(&self.files(PROOFS_FOLDER))?;
+        }
+        if part != Some(Part::Toolkits) {
+            freed += self.kernels.clean()?.bytes + remove(&self.files(NVRTC_FOLDER))?;
+        }
+        ui::result(format_args!("Freed {}", ui::size(freed)))
+    }
+
+    fn clean_store(&self, wanted: impl Fn(&Path) -> bool) -> Result<u64> {
+        let cleaned = self.store.clean(wanted)?;
+        for dir in &cleaned.in_use {
+            ui::warning(format_args!("kept {}, which a running build is using", dir.display()));
+        }
+        Ok(cleaned.freed)
+    }
+}
+
+fn length(file: &Path) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
+}
+
+/// Gives the bytes that were freed.
+fn remove(files: &[PathBuf]) -> Result<u64> {
+    let remove_one = |file: &PathBuf| {
+        let bytes = length(file);
+        match fs::remove_file(file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+            removed => removed.map(|()| bytes).cannot("remove", file),
+        }
+    };
+    files.iter().map(remove_one).sum()
+}

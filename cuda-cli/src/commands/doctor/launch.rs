@@ -1,0 +1,140 @@
+//! Running a kernel in a child process, which a driver may crash or hang without silencing us.
+
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use cuda_platform_build::internal::{Env, Name, Selection, process};
+use cuda_platform_build::{Result, Version};
+use cuda_platform_core::dylib::Dylib;
+use cuda_platform_core::loader::Loader;
+use cuda_platform_core::{Component, Config, call};
+
+use crate::ui;
+
+pub const SUBCOMMAND: &str = "__launch";
+
+pub const NAME: &str = "squares";
+pub const KERNEL: &str = r#"extern "C" __global__ void squares(unsigned *out) {
+    out[threadIdx.x] = threadIdx.x * threadIdx.x + 1;
+}
+"#;
+const THREADS: usize = 32;
+
+const LIMIT: Duration = Duration::from_secs(60);
+
+// The starts of the child's lines. A driver may print lines of its own.
+const CALLING: &str = "launch: calling ";
+const FAILED: &str = "launch: failed: ";
+const PASSED: &str = "launch: passed";
+
+const REINSTALL: &str = "hint: reinstall the driver, and look in the kernel's log for `NVRM` lines";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    fatbin: PathBuf,
+    ordinal: c_int,
+    /// The toolkit's folder, which may have a compat driver.
+    root: String,
+    toolkit: Version,
+}
+
+/// Runs `fatbin` on a GPU. The error ends with a hint.
+pub fn run(env: &Env, selection: &Selection, fatbin: &Path, ordinal: usize) -> Result<(), String> {
+    let toolkit = selection.toolkit.as_ref().ok_or("there is no toolkit")?;
+    let mut command = env.command(std::env::current_exe().map_err(|error| error.to_string())?);
+    command.args([SUBCOMMAND, "--"]).arg(fatbin).arg(ordinal.to_string());
+    command.arg(toolkit.root()).arg(toolkit.version().to_string());
+    let forward_compat =
+        selection.settings.iter().filter(|shown| shown.name == Name::ForwardCompat.key());
+    command.envs(forward_compat.map(|shown| (Name::ForwardCompat.variable(), &shown.value)));
+
+    let finished = process::run(command, LIMIT).map_err(|error| match error.kind() {
+        io::ErrorKind::TimedOut => {
+            format!("the driver gave no answer in {} s\n{REINSTALL}", LIMIT.as_secs())
+        }
+        _ => format!("the test did not start: {error}"),
+    })?;
+    let after = |start: &str| finished.output.rsplit_once(start).map(|(_, rest)| rest);
+    match (after(FAILED), after(PASSED)) {
+        (Some(why), _) => Err(why.trim_end().to_owned()),
+        (None, Some(_)) if finished.status.success() => Ok(()),
+        _ => {
+            let step = after(CALLING).and_then(|rest| rest.lines().next()).unwrap_or("its start");
+            Err(format!("the driver crashed in {step} ({})\n{REINSTALL}", finished.status))
+        }
+    }
+}
+
+/// The child's whole job.
+pub fn child(args: &Args) -> Result<()> {
+    // The loader is the one that programs have, so it picks the same driver as they would.
+    let mut config = Config::NONE;
+    config.root = Some(args.root.clone().leak());
+    config.version = Some(args.toolkit);
+    let loader = Loader::new(Box::leak(Box::new(config)));
+    let cuda = loader.library(Component::Driver).map_err(|error| error.to_string());
+    match cuda.and_then(|cuda| launch(cuda, args)) {
+        Ok(()) => ui::print(format!("{PASSED}\n")),
+        Err(why) => ui::print(format!("{FAILED}{why}\n")),
+    }
+}
+
+fn launch(cuda: &Dylib, args: &Args) -> Result<(), String> {
+    macro_rules! step {
+        ($name:tt($($arguments:tt)*)) => {
+            let name = $name.to_string_lossy();
+            let _ = ui::print(format!("{CALLING}{name}\n"));
+            call!(cuda, $name($($arguments)*))
+                .map_err(|status| format!("{name} gave error {status}\n{}", hint(status)))?;
+        };
+    }
+    type Handle = *mut c_void;
+    let c_string = |bytes: &[u8]| CString::new(bytes).map_err(|error| error.to_string());
+    let (file, kernel) =
+        (c_string(args.fatbin.as_os_str().as_encoded_bytes())?, c_string(NAME.as_bytes())?);
+    let (mut device, mut context, mut module, mut function) =
+        (0, null_mut(), null_mut(), null_mut());
+    let (mut buffer, mut results) = (0_u64, [0_u32; THREADS]);
+    let bytes = size_of_val(&results);
+    // SAFETY: the signatures are those in `cuda.h`, each pointer is to a live local, and the kernel
+    // writes one number for each thread into a buffer of that size.
+    unsafe {
+        step!(c"cuInit"(0 => c_uint));
+        step!(c"cuDeviceGet"(&mut device => *mut c_int, args.ordinal => c_int));
+        step!(c"cuDevicePrimaryCtxRetain"(&mut context => *mut Handle, device => c_int));
+        step!(c"cuCtxSetCurrent"(context => Handle));
+        step!(c"cuModuleLoad"(&mut module => *mut Handle, file.as_ptr() => *const c_char));
+        step!(c"cuModuleGetFunction"(&mut function => *mut Handle, module => Handle, kernel.as_ptr() => *const c_char));
+        step!(c"cuMemAlloc_v2"(&mut buffer => *mut u64, bytes => usize));
+        let mut arguments: [Handle; 1] = [(&raw mut buffer).cast()];
+        step!(c"cuLaunchKernel"(
+            function => Handle,
+            1 => c_uint, 1 => c_uint, 1 => c_uint,
+            THREADS as c_uint => c_uint, 1 => c_uint, 1 => c_uint,
+            0 => c_uint, null_mut() => Handle,
+            arguments.as_mut_ptr() => *mut Handle, null_mut() => *mut Handle
+        ));
+        step!(c"cuCtxSynchronize"());
+        step!(c"cuMemcpyDtoH_v2"(results.as_mut_ptr().cast() => Handle, buffer => u64, bytes => usize));
+    }
+    match (0..).zip(results).find(|(index, result)| *result != index * index + 1) {
+        Some((index, result)) => {
+            Err(format!("thread {index} gave the wrong result {result}\n{REINSTALL}"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn hint(status: i32) -> &'static str {
+    match status {
+        2 | 46 => "hint: the GPU is full or taken; end the programs that `nvidia-smi` lists",
+        209 => "hint: there is no code for this GPU; add it to the `archs` setting, or unset that",
+        200 | 218 | 222 => {
+            "hint: the toolkit is too new for the driver; pin an older one, or update the driver"
+        }
+        _ => REINSTALL,
+    }
+}

@@ -1,0 +1,94 @@
+//! The report for programs. `docs/cli.md` lists its fields.
+
+use std::path::Path;
+
+use cuda_platform_build::internal::{Prospect, Supply};
+use serde_json::{Value, json};
+
+use super::{Report, bytes, origin};
+
+/// Goes up when a field is removed or changes its meaning.
+const FORMAT: u32 = 1;
+
+pub(super) fn of(report: &Report<'_>) -> Value {
+    let Report { request, plan, .. } = report;
+    let winner = plan.winner().map(|(winner, _)| winner);
+    let none = plan.why_none.as_ref().map(|_| "none".to_owned());
+    let version = report.version();
+    let driver = request.probe().driver.as_ref();
+    let components = version.map(|version| request.components(version.release)).unwrap_or_default();
+    let packages = report.downloads.iter().flat_map(|bundle| &bundle.packages);
+    json!({
+        "format": FORMAT,
+        "tag": version.map(|version| version.release.to_string()).or(none.clone()),
+        "origin": winner.map(|winner| origin(&winner.supply).to_string()).or(none),
+        "version": text(version),
+        "channel": text(winner.and_then(Prospect::channel)),
+        "root": plan.toolkit.as_ref().map(|toolkit| path(toolkit.root())),
+        "why_none": plan.why_none,
+        "target": request.target_triple,
+        "features": report.build.features,
+        "components": each(components, |component| json!(component.to_string())),
+        "archs": report.archs(),
+        "driver": driver.map(|driver| json!({
+            "version": driver.version.to_string(),
+            "path": path(&driver.path),
+        })),
+        "gpus": each(driver.iter().flat_map(|driver| &driver.gpus), |gpu| json!({
+            "name": gpu.name,
+            "arch": gpu.capability.to_string(),
+        })),
+        "host_compiler": plan.host_compiler.as_ref().map(|compiler| json!({
+            "family": compiler.family.to_string(),
+            "version": compiler.version.to_string(),
+            "path": path(&compiler.path),
+        })),
+        "libclang": report.libclang.as_deref().map(path),
+        "settings": each(request.settings.shown(), |setting| json!({
+            "name": setting.name,
+            "value": setting.value,
+            "source": setting.source,
+        })),
+        "candidates": each(&plan.prospects, candidate),
+        "download_bytes": report.downloads.iter().map(bytes).sum::<u64>(),
+        "downloads": each(packages, |package| json!({
+            "name": package.name,
+            "version": package.version,
+            "channel": package.channel.to_string(),
+            "bytes": package.size,
+        })),
+        "notes": report.notes,
+        "error": text(report.failure.as_ref()),
+    })
+}
+
+fn candidate(prospect: &Prospect) -> Value {
+    let version = prospect.candidate.version;
+    let found = match &prospect.supply {
+        Supply::Local(found) => Some(found),
+        Supply::Managed { .. } => None,
+    };
+    json!({
+        "tag": text(version.map(|version| version.release)),
+        "origin": origin(&prospect.supply).to_string(),
+        "version": text(version),
+        "channel": text(prospect.channel()),
+        "root": found.map(|found| path(&found.root)),
+        "found_by": text(found.map(|found| found.found_by)),
+        "present": prospect.candidate.is_present,
+        "chosen": prospect.verdict.is_ok(),
+        "reason": text(prospect.verdict.as_ref().err()),
+    })
+}
+
+fn each<T>(items: impl IntoIterator<Item = T>, value: impl Fn(T) -> Value) -> Value {
+    items.into_iter().map(value).collect()
+}
+
+fn text(value: Option<impl ToString>) -> Option<String> {
+    value.map(|value| value.to_string())
+}
+
+fn path(path: &Path) -> String {
+    path.display().to_string()
+}

@@ -1,0 +1,140 @@
+//! The report for people.
+
+use console::style;
+use cuda_platform_build::internal::{Provenance, Supply};
+use cuda_platform_core::list;
+
+use super::{Report, bytes};
+use crate::cargo::BUILD_CRATE;
+use crate::progress;
+use crate::ui::{self, Page};
+
+pub(super) fn of(report: &Report<'_>, verbose: bool) -> Page {
+    let mut page = Page::default();
+    choice(report, &mut page);
+    if report.plan.why_none.is_none() {
+        page.section("Machine", &machine(report));
+    }
+    settings(report, verbose, &mut page);
+    if report.plan.why_none.is_none() {
+        page.section("Candidates", &candidates(report));
+    }
+    for bundle in &report.downloads {
+        let rows: Vec<_> = (bundle.packages.iter())
+            .map(|package| {
+                [
+                    package.name.clone(),
+                    package.version.clone(),
+                    format!("{:>6}", ui::size(package.size)),
+                ]
+            })
+            .collect();
+        page.section(
+            format!("To download: {}, {}", progress::title(bundle), ui::size(bytes(bundle))),
+            &rows,
+        );
+    }
+    page
+}
+
+fn row(name: &str, value: impl ToString) -> [String; 2] {
+    [name.to_owned(), value.to_string()]
+}
+
+fn choice(report: &Report<'_>, page: &mut Page) {
+    let Report { build, request, plan, .. } = report;
+    let features = build.features.iter().filter(|name| *name != "default");
+    let features = list(features.map(|name| name.trim_start_matches('_')));
+    let features = row(
+        "features",
+        match (&build.usage, features.is_empty()) {
+            (None, _) => format!("{features} (no project here uses {BUILD_CRATE})"),
+            (Some(_), true) => "none".to_owned(),
+            (Some(_), false) => features,
+        },
+    );
+    let mut rows = vec![row("target", &request.target_triple), features];
+    let (Some((winner, _)), Some(version)) = (plan.winner(), report.version()) else {
+        rows.extend(plan.why_none.iter().map(|why| row("reason", why)));
+        return page
+            .section(if plan.why_none.is_some() { "No CUDA" } else { "No toolkit fits" }, &rows);
+    };
+    rows.push(row("components", list(request.components(version.release))));
+    rows.push(row("archs", list(report.archs())));
+    rows.extend(plan.toolkit.iter().map(|toolkit| row("folder", toolkit.root().display())));
+    rows.extend(report.libclang.iter().map(|file| row("libclang", file.display())));
+    let origin = match &winner.supply {
+        Supply::Local(found) => format!("local, found through {}", found.found_by),
+        Supply::Managed { bundle, download: None, .. } => {
+            format!("managed, from {}", bundle.channel)
+        }
+        Supply::Managed { bundle, .. } => {
+            format!("managed, from {}, not yet installed", bundle.channel)
+        }
+    };
+    page.section(format!("CUDA {version} ({origin})"), &rows);
+}
+
+fn machine(report: &Report<'_>) -> Vec<[String; 2]> {
+    let driver = report.request.probe().driver.as_ref();
+    let mut rows = vec![row(
+        "driver",
+        match driver {
+            Some(driver) => format!("{} at {}", driver.version, driver.path.display()),
+            None if report.request.is_cross() => "not asked in a cross build".to_owned(),
+            None => "none".to_owned(),
+        },
+    )];
+    if let Some(driver) = driver {
+        rows.extend(driver.gpus.is_empty().then(|| row("GPU", "none")));
+        rows.extend(driver.gpus.chunk_by(PartialEq::eq).map(|same| match same.len() {
+            1 => row("GPU", &same[0]),
+            count => row("GPU", format!("{} ({count} of them)", same[0])),
+        }));
+    }
+    let compiler = report.plan.host_compiler.iter();
+    rows.extend(compiler.map(|compiler| {
+        row("host compiler", format!("{compiler} at {}", compiler.path.display()))
+    }));
+    rows
+}
+
+fn settings(report: &Report<'_>, verbose: bool, page: &mut Page) {
+    let default = Provenance::Default.to_string();
+    let shown = report.request.settings.shown().into_iter();
+    let rows: Vec<_> = shown
+        .filter(|setting| verbose || setting.source != default)
+        .map(|setting| {
+            let value = if setting.value.is_empty() { "not set" } else { &setting.value };
+            let source = if setting.source == default {
+                setting.source
+            } else {
+                format!("from {}", setting.source)
+            };
+            row(&setting.name, format!("{value} {}", style(format!("({source})")).dim()))
+        })
+        .collect();
+    page.section("Settings", &rows);
+    if rows.is_empty() {
+        page.line("  all at their defaults");
+    }
+}
+
+fn candidates(report: &Report<'_>) -> Vec<[String; 2]> {
+    let mut rows = Vec::new();
+    let has_local = report.plan.prospects.iter().any(|prospect| prospect.candidate.is_local);
+    rows.extend((!has_local).then(|| row("local", "none was found")));
+    for candidate in report.plan.rows() {
+        let paint = |text: &str| match candidate.is_winner {
+            true => style(text).green().bold().to_string(),
+            false => text.to_owned(),
+        };
+        let subjects = [candidate.subject.as_str()].into_iter().chain(std::iter::repeat(""));
+        rows.extend(
+            subjects
+                .zip(&candidate.verdicts)
+                .map(|(subject, verdict)| [paint(subject), paint(verdict)]),
+        );
+    }
+    rows
+}

@@ -1,0 +1,35 @@
+//! `fetch`: installs now what a build would install.
+
+use cuda_platform_build::Result;
+use cuda_platform_build::internal::{Name, Provenance, obtain_libclang};
+
+use crate::inputs::{self, Build};
+use crate::{progress, ui};
+
+pub fn run(options: &inputs::Options) -> Result<()> {
+    for mut build in Build::all(options)? {
+        build.follow_cargo_offline();
+        let mut request = build.request()?;
+        // A project that sets `offline` in its file has no other way to get its toolkit.
+        if matches!(request.settings.provenance(Name::Offline), Provenance::File(_)) {
+            let by_cargo =
+                build.env.unwatched("CARGO_NET_OFFLINE").and_then(|value| value.to_str());
+            request.settings.offline &=
+                by_cargo.and_then(cuda_platform_core::parse_switch) == Some(true);
+        }
+        let selection = inputs::install(&request)?;
+        selection.notes.iter().for_each(ui::warning);
+        let Some(toolkit) = &selection.toolkit else {
+            ui::result(format_args!("Nothing to fetch: {}", selection.why_none))?;
+            continue;
+        };
+        let (version, origin, root) =
+            (toolkit.version(), toolkit.origin(), toolkit.root().display());
+        ui::result(format_args!("CUDA {version} ({origin}) is ready at {root}"))?;
+        if request.features.bindings {
+            let file = obtain_libclang(&request, &progress::reporter())?;
+            ui::result(format_args!("libclang is ready at {}", file.display()))?;
+        }
+    }
+    Ok(())
+}

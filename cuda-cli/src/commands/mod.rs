@@ -1,0 +1,12 @@
+//! One module for each subcommand.
+
+pub mod bundle;
+pub mod cache;
+pub mod doctor;
+pub mod env;
+pub mod exec;
+pub mod explain;
+pub mod fetch;
+pub mod init;
+pub mod list;
+pub mod pin;

@@ -1,0 +1,132 @@
+//! `pin`: writes the version in `cuda-platform.toml`, and points cargo at that file.
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::{Env, FILE_VARIABLE, Name, Pin, Provenance, Settings};
+use cuda_platform_build::{Error, ErrorKind, Result};
+use toml_edit::{InlineTable, Value};
+
+use crate::cargo::{self, Config};
+use crate::edit::TomlFile;
+use crate::inputs::{self, Build};
+use crate::ui;
+
+const FILE_NAME: &str = "cuda-platform.toml";
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// 13.2, 13.2.1, 13, or a requirement such as ">=12.4" [default: the present choice]
+    version: Option<Pin>,
+    #[command(flatten)]
+    build: inputs::Options,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let options = &args.build.cargo;
+    let root = match options.has_project()? {
+        true => cargo::locate(options.manifest_path.as_deref(), true)?.with_file_name(""),
+        false => cargo::current_dir()?,
+    };
+    // A pointer in a folder above serves other projects too, so its file is left alone.
+    let config = Config::load(&root)?;
+    let pointer = config.env_entry(FILE_VARIABLE).map(|(file, base)| (PathBuf::from(file), base));
+    let own = pointer.as_ref().filter(|(file, base)| *base == root && file.is_absolute());
+    let mut settings = TomlFile::read(&own.map_or(root.join(FILE_NAME), |(file, _)| file.clone()))?;
+
+    let mut build = Build::one(&args.build)?;
+    if settings.path.exists() {
+        build.set(FILE_VARIABLE, &settings.path);
+    } else if own.is_some() {
+        build.set(FILE_VARIABLE, "");
+    }
+    let pin = match &args.version {
+        Some(pin) => check(build, pin).map(|()| pin.clone())?,
+        None => present_choice(&build)?,
+    };
+
+    let is_version = |key: &&str| key.trim().eq_ignore_ascii_case(Name::Version.key());
+    let key = settings.document.iter().map(|(key, _)| key).find(is_version);
+    let key = key.unwrap_or(Name::Version.key()).to_owned();
+    settings.set(&key, &pin.to_string());
+    let cargo_config = own.is_none().then(|| with_pointer(&root)).transpose()?;
+    // In this order, the pointer never names a file that is not there.
+    settings.save()?;
+    ui::result(format_args!("Pinned CUDA {pin} in {}", settings.path.display()))?;
+    if let Some(file) = cargo_config {
+        file.save()?;
+        ui::result(format_args!("Set {FILE_VARIABLE} in {}", file.path.display()))?;
+        if let Some((other, _)) = pointer.filter(|(other, _)| other.is_absolute()) {
+            ui::warning(format_args!(
+                "the settings in {} no longer apply to this project",
+                other.display()
+            ));
+        }
+    }
+    warn_if_overridden(&root, &settings.path)
+}
+
+fn present_choice(build: &Build) -> Result<Pin> {
+    let request = build.request()?;
+    let plan = request.plan()?;
+    if let Some(why) = &plan.why_none {
+        return Err(Error::new(ErrorKind::NoToolkit, format!("there is no choice to pin: {why}"))
+            .hint("name the version, as in `cargo cuda-platform pin 13.0`"));
+    }
+    let version = plan.winner().and_then(|(winner, _)| winner.candidate.version);
+    let release = version.ok_or_else(|| plan.refusal(&request))?.release;
+    // A pin that names the patch is not loosened.
+    match request.settings.version.clone().filter(Pin::is_one_release) {
+        Some(pin) => Ok(pin),
+        None => {
+            release.to_string().parse().map_err(|why: String| Error::new(ErrorKind::Setting, why))
+        }
+    }
+}
+
+/// Refuses a version that no toolkit has. One that only this machine cannot use earns a warning.
+fn check(mut build: Build, pin: &Pin) -> Result<()> {
+    build.set(&Name::Version.variable(), pin.to_string());
+    let request = build.request()?;
+    let plan = request.plan()?;
+    let mut versions = plan.prospects.iter().filter_map(|prospect| prospect.candidate.version);
+    if plan.why_none.is_some() || plan.winner().is_some() {
+        plan.notes(&request).iter().for_each(ui::warning);
+    } else if request.settings.root.is_some() || versions.any(|version| pin.matches(version)) {
+        ui::warning(format_args!(
+            "CUDA {pin} cannot be used here as things are; `cargo cuda-platform explain` says why"
+        ));
+    } else {
+        return Err(Error::new(
+            ErrorKind::NoToolkit,
+            format!("no local or managed toolkit matches version {pin}"),
+        )
+        .hint("`cargo cuda-platform list` shows what there is"));
+    }
+    Ok(())
+}
+
+/// The project's `.cargo/config.toml`, with the pointer added.
+fn with_pointer(root: &Path) -> Result<TomlFile> {
+    let mut file = TomlFile::read(&Config::file_in(&root.join(".cargo")))?;
+    if file.get(&["env", FILE_VARIABLE]).is_some() {
+        let message = format!("{FILE_VARIABLE} in {} is not an absolute path", file.path.display());
+        return Err(Error::new(ErrorKind::Setting, message)
+            .hint(format!("write it as `{{ value = \"{FILE_NAME}\", relative = true }}`")));
+    }
+    let pointer =
+        InlineTable::from_iter([("value", Value::from(FILE_NAME)), ("relative", true.into())]);
+    file.table("env")?.insert(FILE_VARIABLE, toml_edit::value(pointer));
+    Ok(file)
+}
+
+fn warn_if_overridden(root: &Path, file: &Path) -> Result<()> {
+    let env: Env = Config::load(root)?.script_variables().into_iter().collect();
+    let overriding =
+        match Settings::read(&env, false).map(|settings| settings.provenance(Name::Version)) {
+            Ok(Provenance::File(used)) if used == file => return Ok(()),
+            Ok(Provenance::Variable(name)) => name,
+            Ok(_) | Err(_) => format!("{FILE_VARIABLE} or {}", Name::Version.variable()),
+        };
+    ui::warning(format_args!("the pin has no effect while {overriding} is set in the environment"));
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! Editing the user's TOML files.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::{Context, files};
+use cuda_platform_build::{Error, ErrorKind, Result};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// A TOML file, which keeps its comments, line ends and permissions when it is saved.
+pub struct TomlFile {
+    pub path: PathBuf,
+    pub document: DocumentMut,
+    original: String,
+}
+
+impl TomlFile {
+    /// A file that does not exist is empty.
+    pub fn read(path: &Path) -> Result<Self> {
+        let original = match fs::read_to_string(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                let message = format!("{} is not UTF-8 text", path.display());
+                return Err(Error::new(ErrorKind::Setting, message).hint("save it as UTF-8"));
+            }
+            read => read.cannot("read", path)?,
+        };
+        let text = original.trim_start_matches(BYTE_ORDER_MARK);
+        // The line's text is left out, as it may hold a token.
+        let document = text.parse().map_err(|error: toml_edit::TomlError| {
+            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+            let line = before.filter(|byte| *byte == b'\n').count() + 1;
+            let message = format!("{}:{line}: {}", path.display(), error.message().trim());
+            Error::new(ErrorKind::Setting, message).hint("correct the file's TOML")
+        })?;
+        Ok(Self { path: path.to_owned(), document, original })
+    }
+
+    /// The item that the dotted `keys` lead to.
+    pub fn get(&self, keys: &[&str]) -> Option<&Item> {
+        keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    /// The top-level table `name`, added if there is none.
+    pub fn table(&mut self, name: &str) -> Result<&mut dyn TableLike> {
+        self.keep_comments_on_top();
+        let item = self.document.entry(name).or_insert(Item::Table(Table::new()));
+        if let Some(table) = item.as_table_mut() {
+            table.set_implicit(table.is_dotted());
+        }
+        item.as_table_like_mut().ok_or_else(|| {
+            let message = format!("`{name}` in {} is not a table", self.path.display());
+            Error::new(ErrorKind::Setting, message).hint(format!("write it as `[{name}]`"))
+        })
+    }
+
+    /// To the parser, the comments of a file with no keys trail it, and a new key would go first.
+    fn keep_comments_on_top(&mut self) {
+        let comments = self.document.trailing().as_str().unwrap_or_default().trim_end().to_owned();
+        if self.document.is_empty() && !comments.is_empty() {
+            self.document.decor_mut().set_prefix(comments + "\n");
+            self.document.set_trailing("");
+        }
+    }
+
+    /// Sets a top-level `key`, keeping the comments around it.
+    pub fn set(&mut self, key: &str, text: &str) {
+        self.keep_comments_on_top();
+        let item = &mut self.document[key];
+        let mut value = toml_edit::Value::from(text);
+        if let Some(old) = item.as_value() {
+            *value.decor_mut() = old.decor().clone();
+        }
+        *item = Item::Value(value);
+    }
+
+    /// Replaces the file in one step. Gives whether it changed.
+    pub fn save(&self) -> Result<bool> {
+        let mut text = self.document.to_string();
+        if self.original.contains("\r\n") {
+            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
+        }
+        if self.original.starts_with(BYTE_ORDER_MARK) {
+            text.insert_str(0, BYTE_ORDER_MARK);
+        }
+        if text == self.original {
+            return Ok(false);
+        }
+        // A link to a file that several projects share must stay a link.
+        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        replace(&path, |file| {
+            path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+            file.write_all(text.as_bytes())
+        })?;
+        Ok(true)
+    }
+}
+
+/// Has `fill` write a new file, which then takes the place of `path`.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
+    let temporary = path.with_file_name(files::unique_name());
+    files::create_parent(path)
+        .and_then(|()| fill(&mut File::create_new(&temporary)?))
+        .and_then(|()| fs::rename(&temporary, path))
+        .inspect_err(|_| drop(fs::remove_file(&temporary)))
+        .cannot("write", path)
+}

@@ -1,0 +1,100 @@
+//! `cargo cuda-platform`: see which CUDA toolkit a build picks and why, pin it, fetch it and ship it.
+//!
+//! Every decision is made by the code of `cuda-platform-build` that build scripts run. This program
+//! gives that code the inputs that cargo would, and shows the outcome.
+
+mod cargo;
+mod commands;
+mod edit;
+mod inputs;
+mod progress;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use cuda_platform_build::Result;
+
+use commands::{bundle, cache, doctor, env, exec, explain, fetch, init, list, pin};
+
+/// See which CUDA toolkit a build picks and why, pin it, fetch it and ship it
+#[derive(Debug, Parser)]
+#[command(version, bin_name = "cargo cuda-platform", max_term_width = 100)]
+enum Command {
+    /// Show which toolkit a build would use, and why
+    Explain(explain::Args),
+    /// Compile and run a kernel, and look for faults in the setup
+    Doctor(inputs::Options),
+    /// List local, installed and available toolkits
+    List(list::Args),
+    /// Add the dependencies, a build.rs and a first kernel to a crate
+    Init(init::Args),
+    /// Fix the project's CUDA version in cuda-platform.toml
+    Pin(pin::Args),
+    /// Install all that a build needs, so that it works offline
+    Fetch(inputs::Options),
+    /// Print the variables that make other tools use the toolkit
+    Env(env::Args),
+    /// Run a command with those variables
+    Exec(exec::Args),
+    /// Build, and copy the program with its libraries into a folder
+    Bundle(bundle::Args),
+    /// Measure, check or empty the toolkit store and the kernel caches
+    #[command(subcommand)]
+    Cache(cache::Command),
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// The part of `doctor` that a broken driver may take down
+    #[command(name = doctor::launch::SUBCOMMAND, hide = true)]
+    Launch(doctor::launch::Args),
+}
+
+fn main() -> ExitCode {
+    let mut args: Vec<_> = std::env::args_os().collect();
+    // Cargo passes the subcommand's name on.
+    if args.get(1).is_some_and(|first| first == "cuda-platform") {
+        args.remove(1);
+    }
+    run(Command::parse_from(args)).unwrap_or_else(|error| {
+        ui::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Explain(args) => explain::run(&args),
+        Command::Doctor(options) => doctor::run(&options),
+        Command::List(args) => list::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Pin(args) => pin::run(&args),
+        Command::Fetch(options) => fetch::run(&options),
+        Command::Env(args) => env::run(&args),
+        Command::Exec(args) => return exec::run(&args),
+        Command::Bundle(args) => bundle::run(&args),
+        Command::Cache(command) => cache::run(&command),
+        Command::Completions { shell } => completions(shell),
+        Command::Launch(args) => doctor::launch::child(&args),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    const NAME: &str = env!("CARGO_BIN_NAME");
+    // The generators would offer hidden subcommands too.
+    let all = Command::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let mut command =
+        clap::Command::new(NAME).version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, NAME, &mut script);
+    ui::print(script)
+}
+
+#[test]
+fn the_options_are_consistent() {
+    Command::command().debug_assert();
+}

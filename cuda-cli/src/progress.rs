@@ -1,0 +1,79 @@
+//! Progress bars for downloads.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use cuda_platform_build::internal::{Bundle, Progress, files};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::ui;
+
+/// A listener for the store that says what is downloaded, with a bar on a terminal.
+pub fn reporter() -> impl Fn(Progress<'_>) {
+    let running = RefCell::new(None);
+    move |progress| match progress {
+        Progress::Fetching { bundle, packages, scratch } => {
+            let total = packages.iter().map(|package| package.size).sum();
+            let what = match packages {
+                [package] => package.name.clone(),
+                _ => ui::count(packages.len(), "package"),
+            };
+            ui::status(
+                "Downloading",
+                format_args!("{} ({what}, {})", title(bundle), ui::size(total)),
+            );
+            running.replace(Bar::start(total, scratch));
+        }
+        Progress::Fetched => running.take().map_or((), Bar::finish),
+    }
+}
+
+/// `CUDA 13.0.3 from pip`, or `libclang from conda`.
+pub fn title(bundle: &Bundle) -> String {
+    let is_toolkit = bundle.label.starts_with(|c: char| c.is_ascii_digit());
+    format!("{}{} from {}", if is_toolkit { "CUDA " } else { "" }, bundle.label, bundle.channel)
+}
+
+struct Bar {
+    stop: Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+impl Bar {
+    /// The clients report in no common form, so the bar follows what they write under `scratch`.
+    fn start(total: u64, scratch: &Path) -> Option<Self> {
+        let style = ProgressStyle::with_template("  [{bar:40.cyan}] {msg} ({elapsed})").ok()?;
+        let bar = ProgressBar::new(total).with_style(style.progress_chars("=> "));
+        if bar.is_hidden() {
+            return None;
+        }
+        let (scratch, (stop, stopped)) = (scratch.to_owned(), mpsc::channel());
+        let follow = move || {
+            while stopped.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout)
+            {
+                if bar.position() < total {
+                    bar.set_position(bytes_under(&scratch).clamp(bar.position(), total));
+                }
+                bar.set_message(match bar.position() {
+                    done if done < total => format!("{} of {}", ui::size(done), ui::size(total)),
+                    _ => "finishing".to_owned(),
+                });
+            }
+            bar.finish_and_clear();
+        };
+        Some(Self { stop, thread: std::thread::Builder::new().spawn(follow).ok()? })
+    }
+
+    fn finish(self) {
+        drop(self.stop);
+        let _ = self.thread.join();
+    }
+}
+
+fn bytes_under(dir: &Path) -> u64 {
+    let files = files::walk(dir).unwrap_or_default();
+    files.iter().filter_map(|file| dir.join(file).symlink_metadata().ok()).map(|m| m.len()).sum()
+}
