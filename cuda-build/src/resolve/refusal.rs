@@ -1,6 +1,8 @@
 //! The candidates as a short table, and the error for when none fits.
 
-use cuda_platform_core::{Release, list};
+use std::collections::BTreeSet;
+
+use cuda_platform_core::{Release, Version, list};
 
 use super::{Plan, Prospect, Request, Supply};
 use crate::archs::Unreachable;
@@ -138,6 +140,13 @@ impl Plan {
             .hint(self.hint(request))
     }
 
+    /// The catalog's versions of one major, in order.
+    fn managed_of(&self, major: Option<u32>) -> BTreeSet<Version> {
+        let managed = self.prospects.iter().filter(|prospect| !prospect.candidate.is_local);
+        let versions = managed.filter_map(|prospect| prospect.candidate.version);
+        versions.filter(|version| Some(version.release.major) == major).collect()
+    }
+
     /// The remedy for the candidate that came nearest to fitting.
     fn hint(&self, request: &Request<'_>) -> String {
         let settings = &request.settings;
@@ -208,6 +217,7 @@ impl Plan {
             (Reason::NewerThanDriver(_), _) if settings.driver.is_some() => format!("raise the driver in {}, or allow an older toolkit", from(Name::Driver)),
             (Reason::NewerThanDriver(_), _) => "update the driver, or build for another machine by setting CUDA_PLATFORM_DRIVER to its CUDA version".to_owned(),
             (Reason::UnknownPatch(_), _) => format!("leave the patch out of the version in {}", from(Name::Version)),
+            (Reason::Version(pin), _) if !self.managed_of(pin.major()).is_empty() => format!("change the version in {}; the catalog has {}", from(Name::Version), list(self.managed_of(pin.major()))),
             _ => format!("change the version in {}; `cargo cuda-platform list` shows what there is", from(Name::Version)),
         }
     }
