@@ -3,6 +3,7 @@
 
 mod candle;
 mod driver;
+pub mod installs;
 mod machine;
 mod native;
 mod outcome;

@@ -46,6 +46,16 @@ pub fn settings(bytes: &[u8]) -> bool {
     read.inspect_err(|error| assert!(error.to_string().contains("\nhint: "), "{error}")).is_ok()
 }
 
+/// Each prerequisite is a word of its own.
+pub fn depfile(text: &str) -> bool {
+    let files = cuda_platform_build::internal::parse_depfile(text);
+    assert!(
+        files.iter().flatten().all(|file| !file.is_empty() && !file.contains('\n')),
+        "{text:?}"
+    );
+    files.is_some()
+}
+
 /// A limit is found only where its error is.
 pub fn host_config(text: &str) -> bool {
     let found = Limits::parse(text) != Limits::default();

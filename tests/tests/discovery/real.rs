@@ -1,23 +1,10 @@
 //! Real installs, made with their own tools. Selecting one for `kernels` compiles a kernel with it.
 
-use std::path::PathBuf;
-
 use cuda_platform_build::{Component, Origin};
-use cuda_platform_tests::{Machine, Outcome, assert_contains, kept, write};
+use cuda_platform_tests::installs::{debian_packages, installed};
+use cuda_platform_tests::{Machine, Outcome, assert_contains};
 
 use crate::tree::{found, machine};
-
-/// The folder `name`, filled by the shell command `install` unless an earlier run did that.
-pub fn installed(name: &str, install: &str) -> PathBuf {
-    let (dir, done) = (kept("installs").join(name), kept("installs").join(format!("{name}.done")));
-    if !done.exists() {
-        let _ = std::fs::remove_dir_all(&dir);
-        Outcome::of(Machine::bare().command("sh").args(["-ec", install]).env("DIR", &dir))
-            .success();
-        write(&done, "");
-    }
-    dir
-}
 
 #[test]
 fn a_conda_environment_activated_or_not() {
@@ -58,4 +45,25 @@ fn wheels_of_12_and_13_in_one_environment_are_never_mixed() {
     let error = machine.resolve(&["kernels", "cupti"]).unwrap_err();
     assert_contains(&error, "has no nvcc");
     assert_contains(&error, "has no cupti");
+}
+
+#[test]
+#[ignore = "slow: downloads 860 MB of Debian's packages, and needs g++-11 and user namespaces"]
+fn full_debians_own_11_8() {
+    let unpacked =
+        debian_packages("debian-11.8", "nvidia-cuda-toolkit nvidia-cuda-dev libcudart11.0");
+    // The packages name absolute paths, so they are laid over `/usr` for one process.
+    let script = "mount -t overlay overlay -o \"lowerdir=$1/usr:/usr\" /usr
+        mount -t overlay overlay -o \"lowerdir=$1/etc:/etc\" /etc
+        exec \"$0\" kernels";
+    let mut machine = Machine::bare();
+    machine.own_home();
+    machine.unset(cuda_platform_core::platform::System::TEST_VARIABLE);
+    machine.set("CUDA_PLATFORM_SOURCE", "local").set("CUDA_PLATFORM_LOG", "1");
+    let mut unshare = machine.command("unshare");
+    unshare.args(["-rm", "sh", "-ec", script, env!("CARGO_BIN_EXE_resolve")]).arg(unpacked);
+    let outcome = Outcome::of(&mut unshare).success();
+    assert_eq!(outcome.stdout, "/usr\n");
+    assert_contains(&outcome, "compiling a test kernel with /usr and gcc 11.");
+    assert_contains(&outcome, "11.8 at /usr ");
 }

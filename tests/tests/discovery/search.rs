@@ -152,3 +152,14 @@ fn repointing_the_default_link_is_noticed() {
         );
     }
 }
+
+#[test]
+fn two_crates_get_one_toolkit_when_only_one_turns_on_local() {
+    let mut project = Project::fixture("diamond");
+    // A newer minor than the driver's loses to a managed toolkit, unless `local` forbids those.
+    Tree::of("13.2").standard(&project.system().join("usr/local/cuda"));
+    project.install(&Driver::new("13.0", &[90]));
+    assert_eq!(project.cargo("run").success().stdout, "13.0 managed\n".repeat(3));
+    assert_eq!(project.cargo("run --features local").success().stdout, "13.2 local\n".repeat(3));
+    assert_eq!(project.cargo("build --features local").success().scripts_run(), [""; 0]);
+}

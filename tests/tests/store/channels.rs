@@ -9,9 +9,8 @@ use std::process::{Command, Stdio};
 use cuda_platform_build::internal::files::walk;
 use cuda_platform_build::internal::{Store, Supply};
 use cuda_platform_build::{Component, ErrorKind, Origin};
-use cuda_platform_tests::{
-    Driver, HOST, Machine, Outcome, assert_contains, kept, write, write_script,
-};
+use cuda_platform_tests::installs::installed;
+use cuda_platform_tests::{Driver, HOST, Machine, Outcome, assert_contains, write, write_script};
 
 use crate::mirror::Mirror;
 use crate::server::{Behaviour, Server};
@@ -228,13 +227,7 @@ fn a_wheel_or_a_conda_package_with_another_hash_is_refused() {
 #[test]
 fn uv_serves_where_there_is_no_pip() {
     let mut machine = Machine::bare();
-    let tools = kept("uv");
-    if !tools.join("bin/uv").exists() {
-        Outcome::of(
-            machine.command("pip").args(["install", "--upgrade", "uv", "--target"]).arg(&tools),
-        )
-        .success();
-    }
+    let tools = installed("uv", "pip install uv --target \"$DIR\"");
     // uv wants to see a Python, though these wheels have no use for one.
     let python =
         Outcome::of(machine.command("python3").args(["-c", "import sys; print(sys.executable)"]))
