@@ -1,0 +1,127 @@
+//! What a user outside the checkout gets: from the packages that would be published, and from git.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_build::internal::files::walk;
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
+
+const PUBLISHED: [&str; 5] = [
+    "cuda-platform-core",
+    "cuda-platform-build",
+    "cuda-platform-sys",
+    "cuda-platform",
+    "cargo-cuda-platform",
+];
+
+/// The saxpy example as a crate of its own, whose dependencies on us come from `source`.
+fn outside_crate(source: &str) -> Project {
+    let mut project = Project::empty_on(Machine::bare());
+    let example = repo().join("examples/saxpy");
+    for file in walk(&example).unwrap() {
+        project.write(&file, fs::read(example.join(&file)).unwrap());
+    }
+    let dependencies = format!(
+        "[dependencies]\ncuda-platform = {{ {source} }}\n[build-dependencies]\ncuda-platform-build = {{ {source} }}"
+    );
+    project.write(
+        "Cargo.toml",
+        format!("[package]\nname = \"outside\"\nedition = \"2024\"\n{dependencies}\n"),
+    );
+    project.set("CUDA_PLATFORM_ARCHS", "90");
+    project
+}
+
+fn shell(project: &Project, dir: &Path, script: &str) -> Outcome {
+    Outcome::of(
+        project
+            .command("sh")
+            .args(["-ec", script])
+            .current_dir(dir)
+            .env("OUT", project.path("out")),
+    )
+    .success()
+}
+
+/// Runs the main job, then installs the CLI with `install_args` and has it explain the same build.
+fn assert_works(project: &Project, install_args: &[&str]) {
+    let ran = project.cargo("run").success();
+    assert_contains(&ran.stdout, "CUDA 13.0 (managed");
+    assert_contains(&ran.stdout, "cannot launch: ");
+
+    let tools = project.path("tools");
+    Outcome::of(
+        project
+            .cargo_command()
+            .args(["install", "--debug", "--root"])
+            .arg(&tools)
+            .args(install_args),
+    )
+    .success();
+    let mut explain = project.command(tools.join("bin/cargo-cuda-platform"));
+    assert_contains(
+        Outcome::of(explain.current_dir(project.dir()).args(["explain", "--json"])).success(),
+        "\"tag\": \"13.0\"",
+    );
+}
+
+#[test]
+fn the_packages_work_from_outside() {
+    let project = outside_crate("version = \"0.1\"");
+    let mut package = project.command(env!("CARGO"));
+    // Building the unpacked files below verifies more than cargo's own check would.
+    package.current_dir(repo()).args(["package", "--locked", "--allow-dirty", "--no-verify"]);
+    Outcome::of(package.args(PUBLISHED.iter().flat_map(|name| ["-p", name]))).success();
+    shell(
+        &project,
+        &project.target().join("package"),
+        "mkdir \"$OUT\"; for file in *.crate; do tar -xf \"$file\" -C \"$OUT\"; done",
+    );
+
+    let unpacked = |name: &str| -> PathBuf { project.path("out").join(format!("{name}-0.1.0")) };
+    let mut patches = "[patch.crates-io]\n".to_owned();
+    for name in PUBLISHED {
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+            assert!(unpacked(name).join(file).is_file(), "{name} lacks {file}");
+        }
+        let manifest = fs::read_to_string(unpacked(name).join("Cargo.toml")).unwrap();
+        for ours in manifest.split("dependencies.cuda-platform").skip(1) {
+            assert_eq!(
+                ours.lines().nth(1),
+                Some("version = \"=0.1.0\""),
+                "{name} does not pin its siblings"
+            );
+        }
+        if name != "cargo-cuda-platform" {
+            patches += &format!("{name} = {{ path = {:?} }}\n", unpacked(name));
+        }
+    }
+    project.write(".cargo/config.toml", patches);
+    let cli = unpacked("cargo-cuda-platform");
+    // The temporary folder is inside this repository, whose workspace must not claim the package.
+    shell(&project, &cli, "echo '[workspace]' >> Cargo.toml");
+    let config = project.dir().join(".cargo/config.toml");
+    assert_works(
+        &project,
+        &["--path", cli.to_str().unwrap(), "--config", config.to_str().unwrap()],
+    );
+}
+
+#[test]
+fn a_git_url_works_from_outside() {
+    let machine = Machine::bare();
+    let clone = machine.path("clone");
+    let url = format!("file://{}", clone.display());
+    let project = outside_crate(&format!("git = {url:?}"));
+    // The working tree rather than HEAD, so that a change is tested before it is committed.
+    let copy = format!(
+        "mkdir {clone:?}; git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC {clone:?}"
+    );
+    shell(&project, repo(), &copy);
+    shell(
+        &project,
+        &clone,
+        "git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm test",
+    );
+    assert_works(&project, &["--locked", "--git", &url, "cargo-cuda-platform"]);
+}
