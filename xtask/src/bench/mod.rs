@@ -5,6 +5,7 @@
 //! `xtask/benches`, each with a lock file and a `[workspace]` table of its own, so that peers stay
 //! out of our build graph and `cargo vendor --sync` can fetch them for a machine with no network.
 
+mod configure;
 mod context;
 mod kernels;
 mod measure;
@@ -23,6 +24,7 @@ struct Benchmark {
 }
 
 const BENCHMARKS: &[Benchmark] = &[
+    Benchmark { name: "configure", about: "`configure()` with a warm store", run: configure::run },
     Benchmark {
         name: "candle",
         about: "candle's PTX, cold and after `cargo clean`",
