@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use crate::coverage::{self, Pairing};
 use crate::sys::LOADER;
-use crate::{CONFIG, Error, ErrorKind, Gpu, Release, Result, driver};
+use crate::{CONFIG, Error, ErrorKind, Gpu, Release, Result, driver, embedded};
 
 /// The driver and the GPUs that this process uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +49,8 @@ impl fmt::Display for Machine {
 /// 3. [`ErrorKind::DriverTooOld`] for the toolkit;
 /// 4. [`ErrorKind::DriverMismatch`] or [`ErrorKind::NoDevice`];
 /// 5. for any visible GPU, [`ErrorKind::UnsupportedGpu`], or [`ErrorKind::DriverTooOld`] for the
-///    PTX that it needs. The code is taken to be [`Config::archs`](crate::Config::archs); for a
-///    kernel that was built as less, ask [`Kernel::check`](crate::Kernel::check).
+///    PTX that it needs. A kernel that was built for only some of the program's architectures may
+///    leave a GPU out: ask [`Kernel::check`](crate::Kernel::check).
 pub fn check() -> Result<Machine> {
     let toolkit = coverage::toolkit()?;
     let driver = driver::open()?;
@@ -66,11 +66,12 @@ pub fn check() -> Result<Machine> {
         return Err(error.hint(pairing.upgrade_hint()));
     }
     let gpus = driver::gpus(driver)?;
+    let kernels = embedded::kernels();
     let has_code = cfg!(builds_kernels) || CONFIG.setting("archs").is_some();
     for gpu in &gpus {
         pairing.supports(gpu)?;
         if has_code {
-            pairing.covers(CONFIG.archs, gpu)?;
+            pairing.covers_program(CONFIG.archs, &kernels, gpu)?;
         }
     }
     Ok(Machine { driver: driver.version, driver_path: driver.path.clone(), gpus })

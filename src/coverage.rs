@@ -51,8 +51,34 @@ impl Pairing {
         }
     }
 
-    /// Fails unless one of `codes` loads on `gpu`.
-    pub fn covers(self, codes: &[Code], gpu: &Gpu) -> Result<()> {
+    /// Fails unless a program that was built for `archs`, and embeds `kernels`, runs on `gpu`.
+    pub fn covers_program(
+        self,
+        archs: &[Code],
+        kernels: &[(&str, Vec<Code>)],
+        gpu: &Gpu,
+    ) -> Result<()> {
+        let is_for_gpu =
+            |(_, codes): &&(_, Vec<Code>)| codes.iter().any(|code| code.runs_on(gpu.capability));
+        // A kernel may leave a GPU out on purpose, and one that is PTX may reach more than `archs`.
+        if kernels.is_empty() || !kernels.iter().all(|kernel| is_for_gpu(&kernel)) {
+            self.covers(archs, gpu)?;
+        }
+        kernels
+            .iter()
+            .filter(is_for_gpu)
+            .try_for_each(|(name, codes)| self.covers_kernel(name, codes, gpu))
+    }
+
+    /// Fails unless one of the `codes` of the kernel `name` loads on `gpu`.
+    pub fn covers_kernel(self, name: &str, codes: &[Code], gpu: &Gpu) -> Result<()> {
+        self.covers(codes, gpu).map_err(|error| {
+            let kind = error.kind();
+            error.prevents(kind, format_args!("kernel `{name}` cannot run here"))
+        })
+    }
+
+    fn covers(self, codes: &[Code], gpu: &Gpu) -> Result<()> {
         if codes.iter().any(|code| code.loads(gpu.capability, self.toolkit, Some(self.driver))) {
             Ok(())
         } else if codes.iter().any(|code| code.runs_on(gpu.capability)) {
@@ -110,6 +136,27 @@ mod tests {
             let pairing =
                 Pairing { toolkit: toolkit.parse().unwrap(), driver: driver.parse().unwrap() };
             assert_eq!(pairing.driver_suffices(), expected, "{pairing:?}");
+        }
+    }
+
+    #[test]
+    fn a_program_is_judged_by_its_kernels_as_well_as_its_archs() {
+        let codes =
+            |text: &str| text.split(' ').map(|name| name.parse().unwrap()).collect::<Vec<Code>>();
+        let hopper = Gpu::new("H100".into(), crate::Capability::new(9, 0));
+        for (archs, kernels, driver_minor, expected) in [
+            ("sm_90", &[][..], 0, Ok(())),
+            ("sm_80", &[], 2, Err(ErrorKind::UnsupportedGpu)),
+            ("sm_80", &["compute_80"], 2, Ok(())),
+            ("sm_80", &["sm_80", "sm_90a"], 2, Err(ErrorKind::UnsupportedGpu)),
+            ("sm_90", &["sm_90", "sm_100a"], 0, Ok(())),
+            ("sm_90", &["sm_90", "compute_90"], 0, Err(ErrorKind::DriverTooOld)),
+        ] {
+            let pairing =
+                Pairing { toolkit: Release::new(13, 2), driver: Release::new(13, driver_minor) };
+            let kernels: Vec<_> = kernels.iter().map(|text| ("k", codes(text))).collect();
+            let verdict = pairing.covers_program(&codes(archs), &kernels, &hopper);
+            assert_eq!(verdict.map_err(|error| error.kind()), expected, "{archs} {kernels:?}");
         }
     }
 }

@@ -23,6 +23,12 @@ macro_rules! include_kernels {
         #[allow(unused_imports)]
         use $crate::{__private::Image as __Image, Kernel as __Kernel};
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/cuda_platform_kernels.rs"));
+        // Lets `check()` judge the code that is really there.
+        const _: () = {
+            use $crate::__private::{Embedded, Entry, inventory};
+            static ENTRIES: [Entry; Embedded::count(ALL)] = Embedded::entries(ALL);
+            inventory::submit!(Embedded(&ENTRIES));
+        };
     };
 }
 
@@ -30,7 +36,7 @@ macro_rules! include_kernels {
 #[derive(Clone, Copy)]
 pub struct Image {
     bytes: &'static [u8],
-    codes: &'static [&'static str],
+    pub(crate) codes: &'static [&'static str],
 }
 
 impl Image {
@@ -55,7 +61,7 @@ impl Image {
 #[derive(Clone, Copy)]
 pub struct Kernel {
     name: &'static str,
-    images: &'static [Image],
+    pub(crate) images: &'static [Image],
 }
 
 impl Kernel {
@@ -83,7 +89,8 @@ impl Kernel {
         usable.max_by_key(|(code, _)| (code.is_cubin(), code.arch())).map(|(_, image)| image.bytes)
     }
 
-    /// As [`check`](crate::check), and also that this kernel has code for every visible GPU.
+    /// As [`check`](crate::check), and also that this kernel has code for every visible GPU, which
+    /// one that was built for only some architectures may not.
     ///
     /// # Errors
     ///
@@ -92,10 +99,7 @@ impl Kernel {
         let machine = crate::check()?;
         let pairing = Pairing { toolkit: coverage::toolkit()?, driver: machine.driver };
         let codes = self.codes();
-        machine.gpus.iter().try_for_each(|gpu| pairing.covers(&codes, gpu)).map_err(|error| {
-            let kind = error.kind();
-            error.prevents(kind, format_args!("kernel `{}` cannot run here", self.name))
-        })
+        machine.gpus.iter().try_for_each(|gpu| pairing.covers_kernel(self.name, &codes, gpu))
     }
 
     /// Loads the kernel into the calling thread's current context.

@@ -35,6 +35,7 @@ mod check;
 mod context;
 mod coverage;
 mod driver;
+mod embedded;
 mod error;
 mod kernel;
 mod module;
@@ -67,6 +68,9 @@ pub const CONFIG: Config = sys::CONFIG;
 /// What our macros expand to.
 #[doc(hidden)]
 pub mod __private {
+    pub use inventory;
+
+    pub use crate::embedded::{Embedded, Entry};
     pub use crate::kernel::Image;
     #[cfg(feature = "plugins")]
     pub use crate::plugin::abi::{Header, Table};

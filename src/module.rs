@@ -28,7 +28,8 @@ unsafe impl Sync for Handle {}
 /// A kernel that is loaded into a context.
 ///
 /// It is unloaded when its last clone and its last [`Function`] are dropped, provided that its
-/// context is current then. Otherwise it stays until the context is destroyed.
+/// context is current then. Otherwise it stays until the context is destroyed. Drivers before
+/// CUDA 12 cannot tell a context from its successor, so under those drop it before its context.
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);
 

@@ -22,7 +22,7 @@ static FROM_13_5: LazyLock<PathBuf> = LazyLock::new(|| {
     prebuilt("runtime-13.5", || {
         let mut machine = Machine::bare();
         machine.set("CUDA_PLATFORM_VERSION", "13.5");
-        build(machine, "sm_75 compute_75", "--no-default-features", "runtime-13.5")
+        build(machine, "sm_75 compute_75", "--no-default-features --features ptx", "runtime-13.5")
     })
 });
 

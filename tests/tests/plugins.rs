@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use cuda_platform_build::internal::files::symlink;
 use cuda_platform_tests::{
-    Driver, Machine, Outcome, Project, assert_contains, build_backends, write,
+    Driver, Machine, Outcome, Project, assert_contains, build_backends, shared_library, write,
 };
 
 /// The fixture's program, and its plugin's bytes.
@@ -167,17 +167,8 @@ fn a_file_that_is_not_for_us_is_skipped_unloaded_with_its_reason() {
     let machine = machine(&[("app/bin/backends/whole.so", whole)]);
     let path = |name: &str| machine.path(format!("app/bin/backends/{name}.so"));
     cases.iter().for_each(|(name, bytes, _)| write(&path(name), bytes));
-    write(
-        &machine.path("foreign.c"),
-        "#include <stdlib.h>\n__attribute__((constructor)) void f(void) { abort(); }",
-    );
-    Outcome::of(
-        Command::new("cc")
-            .args(["-shared", "-fPIC", "-o"])
-            .arg(path("foreign"))
-            .arg(machine.path("foreign.c")),
-    )
-    .success();
+    let aborts = "#include <stdlib.h>\n__attribute__((constructor)) void f(void) { abort(); }";
+    shared_library(&path("foreign"), aborts, &[]);
     Outcome::of(Command::new("mkfifo").arg(path("pipe"))).success();
     symlink("nowhere".as_ref(), &path("dangling")).unwrap();
 

@@ -1,13 +1,15 @@
 //! Each verdict of `check()`.
 
 use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use cuda_platform_core::layout::entries;
 use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, kept, write};
 
-use crate::{assert_error, machine_with, run};
+use crate::{assert_error, machine_with, program, programs, run};
 
 fn verdict(driver: Driver) -> Outcome {
     run(&machine_with(driver), &["check"])
@@ -67,9 +69,14 @@ fn a_driver_of_an_older_major_is_too_old() {
 
 #[test]
 fn an_older_minor_runs_cubins_but_not_ptx() {
-    assert_contains(verdict(Driver::new("13.0", &[90])), "ok: driver 13.0");
+    let without_ptx = |gpu| {
+        let machine = machine_with(Driver::new("13.0", &[gpu]));
+        Outcome::of(machine.command(&programs()[1]).arg("check")).success()
+    };
+    assert_contains(without_ptx(90), "ok: driver 13.0");
     let parts = ["PTX from CUDA 13.2", "driver for CUDA 13.0", "embed a cubin for sm_100"];
-    assert_error(verdict(Driver::new("13.0", &[100])), "DriverTooOld", &parts);
+    assert_error(without_ptx(100), "DriverTooOld", &parts);
+    assert_error(verdict(Driver::new("13.0", &[90])), "DriverTooOld", &["kernel `text`", parts[0]]);
 }
 
 #[test]
@@ -171,8 +178,18 @@ fn debians_real_driver_is_too_old() {
     if !fs::read_to_string("/etc/os-release").unwrap_or_default().contains("\nID=debian") {
         return eprintln!("not run: the package comes from Debian's own sources");
     }
-    let mut machine = Machine::bare();
-    machine.prepend("LD_LIBRARY_PATH", &debians_driver());
-    let parts = ["built with CUDA 13.2", "nvidia/current/libcuda.so.1 supports only CUDA 12."];
-    assert_error(run(&machine, &["check"]), "DriverTooOld", &parts);
+    // Started as root, the driver would make a device node. So it runs from a folder that any user
+    // can read.
+    let dir = tempfile::tempdir().unwrap();
+    let mut copy = Command::new("install");
+    Outcome::of(copy.arg(program()).arg(debians_driver().join("libcuda.so.1")).arg(dir.path()))
+        .success();
+    fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command =
+        Machine::bare().set("LD_LIBRARY_PATH", dir.path()).command(dir.path().join("runtime"));
+    if dir.path().metadata().unwrap().uid() == 0 {
+        command.uid(65534);
+    }
+    let parts = ["built with CUDA 13.2", "libcuda.so.1 supports only CUDA 12."];
+    assert_error(Outcome::of(command.arg("check")).success(), "DriverTooOld", &parts);
 }

@@ -1,8 +1,6 @@
 //! Forward compatibility, with a toolkit that has nothing but a compat driver.
 
-use std::process::Command;
-
-use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, write};
+use cuda_platform_tests::{Driver, Machine, assert_contains, shared_library, write};
 
 use crate::{assert_error, machine_with, run};
 
@@ -22,7 +20,7 @@ fn working() -> Driver {
 fn it_serves_check_and_sys_in_place_of_an_old_driver() {
     let machine = machine("12.2", working());
     let jit = machine.path("toolkit/compat/libnvidia-ptxjitcompiler.so.1");
-    Outcome::of(Command::new("cc").args(["-shared", "-xc", "/dev/null", "-o"]).arg(&jit)).success();
+    shared_library(&jit, "", &[]);
     assert_contains(run(&machine, &["version"]), "version 13020");
     let outcome = run(&machine, &["check", "maps"]);
     assert_contains(&outcome, "toolkit/compat/libcuda.so.1; Stand-in 80");

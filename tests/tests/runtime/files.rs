@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, write};
+use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, shared_library, write};
 
 use crate::{assert_error, machine_with, run};
 
@@ -39,12 +39,12 @@ fn a_named_root_is_not_mixed_with_the_build_s() {
 
 #[test]
 fn the_report_has_both_sides_and_each_library_s_path() {
-    let report = run(&machine_with(Driver::new("13.0", &[90])), &["has=nvrtc", "report"]).stdout;
+    let report = run(&machine_with(Driver::new("13.3", &[90])), &["has=nvrtc", "report"]).stdout;
     let words = report.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
-        "build this machine driver none 13.0 gpu none Stand-in 90, sm_90",
+        "build this machine driver none 13.3 gpu none Stand-in 90, sm_90",
         "built with CUDA 13.2",
-        "driver/libcuda.so.13000.0",
+        "driver/libcuda.so.13030.0",
         "/libnvrtc.so.13",
         "check: ok",
     ] {
@@ -58,9 +58,7 @@ fn the_report_flags_what_something_else_loaded_from_another_toolkit() {
     let machine = Machine::bare();
     for name in ["libnvrtc.so.13", "libnvrtc.so.12", "libcublas.so.12"] {
         let path = machine.path(name);
-        let mut cc = Command::new("cc");
-        cc.args(["-shared", "-xc", "/dev/null", &format!("-Wl,-soname,{name}"), "-o"]).arg(&path);
-        Outcome::of(&mut cc).success();
+        shared_library(&path, "", &[]);
         let open = format!("dlopen={}", path.display());
         for steps in [&[&open, "report"][..], &[&open, "has=nvrtc", "report"]] {
             assert_contains(run(&machine, steps), &format!("{name} (from another toolkit"));

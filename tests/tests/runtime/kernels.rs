@@ -41,11 +41,7 @@ fn error_222_names_them_too_and_is_foreseen() {
     let outcome = run(&machine, &["context=0", "load=fat", "function=fill", "load=text"]);
     assert_contains(&outcome, "found fill\nLoad: kernel `text` did not load (error 222");
     assert_error(outcome, "Load", &parts);
-    assert_error(
-        run(&machine, &["check-kernel=fat", "check-kernel=text"]),
-        "DriverTooOld: kernel `text` cannot run here",
-        &parts,
-    );
+    assert_error(run(&machine, &["check"]), "DriverTooOld: kernel `text` cannot run here", &parts);
 }
 
 #[test]
@@ -61,6 +57,12 @@ fn another_error_comes_with_the_driver_s_log() {
 #[test]
 fn a_kernel_with_no_code_says_why() {
     let machine = machine_with(Driver::new("13.2", &[90]));
+    let steps = ["check", "check-kernel=fat", "check-kernel=future"];
+    assert_error(
+        run(&machine, &steps),
+        "UnsupportedGpu",
+        &["kernel `future`", "embedded  nothing"],
+    );
     assert_error(
         run(&machine, &["context=0", "load=future"]),
         "Load",

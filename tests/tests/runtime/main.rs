@@ -11,17 +11,24 @@ use std::sync::OnceLock;
 
 use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains};
 
-/// The fixture, built by a release that is newer than the first driver of its major.
-fn program() -> &'static Path {
-    static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
-    PROGRAM.get_or_init(|| {
+/// The fixture, built by a release that is newer than the first driver of its major: as it is, and
+/// without its kernel that is PTX alone.
+fn programs() -> &'static [PathBuf; 2] {
+    static PROGRAMS: OnceLock<[PathBuf; 2]> = OnceLock::new();
+    PROGRAMS.get_or_init(|| {
         let mut project = Project::fixture("runtime");
         project
             .set("CUDA_PLATFORM_VERSION", "13.2")
             .set("CUDA_PLATFORM_ARCHS", "sm_80 sm_90 compute_90");
-        project.cargo("build").success();
-        project.keep("runtime", "runtime")
+        [("runtime", "ptx,nvrtc"), ("runtime-without-ptx", "nvrtc")].map(|(name, features)| {
+            project.cargo(&format!("build --no-default-features --features {features}")).success();
+            project.keep("runtime", name)
+        })
     })
+}
+
+fn program() -> &'static Path {
+    &programs()[0]
 }
 
 fn run(machine: &Machine, steps: &[&str]) -> Outcome {
