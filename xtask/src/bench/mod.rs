@@ -10,6 +10,7 @@ mod context;
 mod kernels;
 mod measure;
 mod row;
+mod runtime;
 
 use anyhow::{Result, bail};
 
@@ -49,6 +50,11 @@ const BENCHMARKS: &[Benchmark] = &[
         name: "split",
         about: "kernel speed with split compilation (GPU)",
         run: kernels::split,
+    },
+    Benchmark {
+        name: "runtime",
+        about: "a program's start, and the first and second start of a run-time kernel",
+        run: runtime::run,
     },
 ];
 
