@@ -93,10 +93,10 @@ pub fn run<'a>(
             let wanted: usize = graph.queue.iter().map(|queued| queued.width).sum();
             let held = slots.hold(load.slots + wanted);
             while load.slots < held && load.compilers < room {
-                let total = graph.queue.iter().map(|queued| queued.cost).sum();
                 let Some(Queued { job, cost, width }) = graph.queue.pop() else { break };
                 let width = if job.forks() { width.min(room - load.compilers) } else { width };
-                let threads = share(held - load.slots, cost, total).min(width);
+                let others = graph.queue.iter().map(|queued| queued.cost);
+                let threads = share(held - load.slots, cost, others).min(width);
                 let taken =
                     Load { slots: threads, compilers: if job.forks() { threads } else { 1 } };
                 load = Load {
@@ -136,9 +136,14 @@ pub fn run<'a>(
     })
 }
 
-/// The slots, of `free`, for a job with `cost` of the `total` that waits.
-fn share(free: usize, cost: u64, total: u64) -> usize {
-    ((free as u64 * cost + total / 2) / total.max(1)).max(1) as usize
+/// The slots, of `free`, for a job that costs `cost` while jobs with the costs `others` wait.
+///
+/// The build ends with its longest job, and short ones lose little by queueing. So the share goes
+/// by the square of the cost.
+fn share(free: usize, cost: u64, others: impl Iterator<Item = u64>) -> usize {
+    let square = |cost: u64| u128::from(cost).pow(2);
+    let total = square(cost) + others.map(square).sum::<u128>();
+    (free as u128 * square(cost) / total.max(1)).max(1) as usize
 }
 
 #[cfg(test)]
@@ -146,10 +151,11 @@ mod tests {
     use super::share;
 
     #[test]
-    fn a_job_gets_slots_by_its_part_of_the_work() {
-        assert_eq!(share(16, 50, 100), 8);
-        assert_eq!(share(16, 1, 100), 1);
-        assert_eq!(share(2, 50, 100), 1);
-        assert_eq!(share(5, 7, 7), 5);
+    fn the_longest_job_gets_most_of_the_slots_but_not_all() {
+        assert_eq!(share(16, 180, [40; 10].into_iter()), 10);
+        assert_eq!(share(2, 180, [40; 10].into_iter()), 1);
+        assert_eq!(share(16, 40, [40; 3].into_iter()), 4);
+        assert_eq!(share(16, 40, [40; 99].into_iter()), 1);
+        assert_eq!(share(5, 7, [].into_iter()), 5);
     }
 }

@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::time::SystemTime;
 
-use cuda_platform_tests::{Outcome, Project, assert_contains, repo};
+use cuda_platform_tests::{Outcome, Project, repo};
 
-use crate::script::{KERNEL, launcher, storing, take_log};
+use crate::script::{KERNEL, launcher, log_overlap, storing, take_log};
 
 fn project(plan: &str) -> Project {
     let mut project = Project::fixture("kernels");
@@ -73,32 +73,13 @@ fn only_what_changed_is_compiled() {
 }
 
 #[test]
-fn cargo_decides_how_many_compilers_run() {
+fn cargo_lends_its_job_slots() {
     let mut project = project("dir :: kernels | ptx");
     project.set("CUDA_PLATFORM_CACHE_LIMIT", "0");
-    // Each compiler waits a while for another to join it, and logs how many are running.
-    launcher(
-        &mut project,
-        r#"mkdir -p "$HERE/running/$$"
-        for _ in $(seq $(cat "$HERE/patience")); do
-            [ "$(ls "$HERE/running" | wc -l)" -gt 1 ] || grep -qs 2 "$HERE/log" || sleep 0.1
-        done
-        ls "$HERE/running" | wc -l >> "$HERE/log"
-        "$@"; status=$?; rmdir "$HERE/running/$$"; exit $status"#,
-    );
-    let most_at_once = |project: &Project, jobs: &str, patience: &str| {
-        cuda_platform_tests::write(&project.path("patience"), patience);
-        ["a", "b", "c"].iter().for_each(|name| project.write(format!("kernels/{name}.cu"), KERNEL));
-        project.cargo(&format!("check --jobs {jobs}")).success();
-        take_log(project).into_iter().max().unwrap()
-    };
-    assert_eq!(most_at_once(&project, "1", "3"), "1");
-    assert_eq!(most_at_once(&project, "2", "600"), "2");
-    cuda_platform_tests::write(
-        &project.system().join("proc/meminfo"),
-        "MemAvailable: 3000000 kB\n",
-    );
-    assert_eq!(most_at_once(&project, "2", "3"), "1");
+    ["a", "b", "c"].iter().for_each(|name| project.write(format!("kernels/{name}.cu"), KERNEL));
+    log_overlap(&mut project, 2);
+    project.cargo("check --jobs 2").success();
+    assert_eq!(take_log(&project).into_iter().max().unwrap(), "2");
 }
 
 const USES_THE_CONSTANTS: &str = r#"
@@ -177,5 +158,8 @@ fn the_cub_example_reaches_cudart() {
         project.write(file, fs::read(repo().join("examples/cub-sum").join(file)).unwrap());
     }
     project.set("CUDA_VISIBLE_DEVICES", "");
-    assert_contains(project.cargo("run").failure(), "Error: \"");
+    let run = project.cargo("run").failure();
+    // Only cudart has these words: for no driver, and for a driver with no visible GPU.
+    let is_cudarts = ["CUDA driver version is insufficient", "no CUDA-capable device"];
+    assert!(is_cudarts.iter().any(|words| run.stderr.contains(words)), "{run}");
 }

@@ -1,8 +1,12 @@
-//! Compilers that complain, lie or die.
+//! How compilers are run, and what happens when they complain, lie or die.
 
-use cuda_platform_tests::assert_contains;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::Command;
 
-use crate::script::{KERNEL, Script, compiled, take_log};
+use cuda_platform_tests::{Outcome, assert_contains, write};
+
+use crate::script::{KERNEL, Script, compiled, log_overlap, take_log};
 
 #[test]
 fn diagnostics_name_the_file_and_survive_the_cache() {
@@ -37,10 +41,7 @@ fn a_killed_compiler_is_retried_alone_and_then_explained() {
     script.write("k/long.cu", format!("{KERNEL}// {}", "x".repeat(999)));
     script.write("k/hungry.cu", KERNEL);
     script.launcher(r#"case "$*" in *hungry.cu*) echo >> "$HERE/log"; exit 137;; esac; exec "$@""#);
-    cuda_platform_tests::write(
-        &script.system().join("proc/meminfo"),
-        "MemAvailable: 99000000 kB\n",
-    );
+    write(&script.system().join("proc/meminfo"), "MemAvailable: 99000000 kB\n");
     let outcome = script.run("dir :: k | ptx").failure();
     assert_contains(&outcome, "nvcc was killed while it tried to compile k/hungry.cu");
     assert_contains(&outcome, "memory");
@@ -61,6 +62,31 @@ fn the_longest_file_starts_first() {
     script.set("NUM_JOBS", "1");
     script.run("dir :: k | ptx").success();
     assert_eq!(take_log(&script), ["k/b.cu", "k/c.cu", "k/a.cu"]);
+}
+
+#[test]
+fn the_jobserver_and_the_memory_limit_how_many_compilers_run() {
+    let mut script = Script::new();
+    (0..4).for_each(|n| script.write(&format!("k/k{n}.cu"), KERNEL));
+    script.set("CUDA_PLATFORM_CACHE_LIMIT", "0").set("NUM_JOBS", "8");
+    let most_at_once = |script: &mut Script, expected| {
+        log_overlap(script, expected);
+        script.run("dir :: k | ptx").success();
+        assert_eq!(take_log(script).into_iter().max().unwrap(), expected.to_string());
+    };
+    let meminfo = script.system().join("proc/meminfo");
+    write(&meminfo, "MemAvailable: 7000000 kB\n");
+    most_at_once(&mut script, 3);
+
+    let fifo = script.path("jobserver");
+    Outcome::of(Command::new("mkfifo").arg(&fifo)).success();
+    let mut slots = File::options().read(true).write(true).open(&fifo).unwrap();
+    script.set("CARGO_MAKEFLAGS", format!("-j --jobserver-auth=fifo:{}", fifo.display()));
+    most_at_once(&mut script, 1);
+    slots.write_all(b"+").unwrap();
+    most_at_once(&mut script, 2);
+    slots.write_all(b".").unwrap();
+    assert_eq!(slots.read(&mut [0; 8]).unwrap(), 2, "the borrowed slot is returned");
 }
 
 #[test]

@@ -110,6 +110,22 @@ pub fn launcher(machine: &mut Machine, body: &str) {
     machine.set("CUDA_PLATFORM_LAUNCHER", path);
 }
 
+/// Sets a launcher that logs how many compilers are running. The first ones wait until there are
+/// `expected`, and then a little longer, so that one too many would be seen.
+pub fn log_overlap(machine: &mut Machine, expected: usize) {
+    let body = format!(
+        r#"mkdir -p "$HERE/running/$$"
+        running() {{ ls "$HERE/running" | wc -l; }}
+        for _ in $(seq 600); do
+            if [ "$(running)" -ge {expected} ] || [ -s "$HERE/log" ]; then break; fi
+            sleep 0.1
+        done
+        sleep 0.2; running >> "$HERE/log"
+        "$@"; status=$?; rmdir "$HERE/running/$$"; exit $status"#
+    );
+    launcher(machine, &body);
+}
+
 /// The lines of the machine's file `log`, which is then emptied.
 pub fn take_log(machine: &Machine) -> Vec<String> {
     let text = fs::read_to_string(machine.path("log")).unwrap_or_default();
