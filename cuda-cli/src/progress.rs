@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use cuda_platform_build::internal::{Bundle, Progress, files};
+use cuda_platform_build::internal::{Bundle, Channel, Progress, files};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ui;
@@ -25,7 +25,7 @@ pub fn reporter() -> impl Fn(Progress<'_>) {
                 "Downloading",
                 format_args!("{} ({what}, {})", title(bundle), ui::size(total)),
             );
-            running.replace(Bar::start(total, scratch));
+            running.replace(Bar::start(bundle.channel, total, scratch));
         }
         Progress::Fetched => running.take().map_or((), Bar::finish),
     }
@@ -44,8 +44,13 @@ struct Bar {
 
 impl Bar {
     /// The clients report in no common form, so the bar follows what they write under `scratch`.
-    fn start(total: u64, scratch: &Path) -> Option<Self> {
-        let style = ProgressStyle::with_template("  [{bar:40.cyan}] {msg} ({elapsed})").ok()?;
+    fn start(channel: Channel, total: u64, scratch: &Path) -> Option<Self> {
+        let template = match channel {
+            // It downloads into a cache of its own, so there is nothing to follow.
+            Channel::Conda => "  {spinner:.cyan} waiting for the conda client ({elapsed})",
+            Channel::Pip | Channel::Nvidia => "  [{bar:40.cyan}] {msg} ({elapsed})",
+        };
+        let style = ProgressStyle::with_template(template).ok()?;
         let bar = ProgressBar::new(total).with_style(style.progress_chars("=> "));
         if bar.is_hidden() {
             return None;
@@ -61,6 +66,7 @@ impl Bar {
                     done if done < total => format!("{} of {}", ui::size(done), ui::size(total)),
                     _ => "finishing".to_owned(),
                 });
+                bar.tick();
             }
             bar.finish_and_clear();
         };

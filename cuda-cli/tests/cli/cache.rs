@@ -1,0 +1,65 @@
+//! `cache`, on a store of its own with the smallest toolkit.
+
+use std::fs;
+use std::path::Path;
+
+use cuda_platform_build::internal::files::walk;
+use cuda_platform_tests::{Machine, Project, assert_contains, write};
+
+use crate::inside;
+
+#[test]
+fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
+    let mut project = Project::empty_on(Machine::bare());
+    project.write(
+        "Cargo.toml",
+        "[package]\nname = \"small\"\nedition = \"2024\"\n[build-dependencies]\n\
+         cuda-platform-build = { path = \"@REPO@/cuda-build\", default-features = false }",
+    );
+    project.write("src/lib.rs", "");
+    let home = project.own_home();
+    assert_contains(inside(&project, "cache clean").success(), "Freed 0 B");
+    let fetch = || inside(&project, "fetch").success();
+    let root = Path::new(fetch().stdout.trim().split_once(" at ").unwrap().1).to_owned();
+    assert_contains(inside(&project, "cache size").success(), "1 installed");
+    inside(&project, "cache verify").success();
+
+    let (header, digest) = (root.join("include/cuda.h"), "a".repeat(64));
+    let mut bytes = fs::read(&header).unwrap();
+    bytes[100] ^= 1;
+    fs::write(&header, bytes).unwrap();
+    let kernels = [format!("kernels-v1/{digest}/{digest}"), format!("nvrtc-v1/{digest}")];
+    kernels.iter().for_each(|file| write(&home.join(file), "cut short"));
+    let damaged = inside(&project, "cache verify").failure();
+    for part in ["include/cuda.h", &kernels[0], &kernels[1], "clean --damaged"] {
+        assert_contains(&damaged, part);
+    }
+    inside(&project, "cache clean --damaged").success();
+    assert_contains(fetch().stderr, "Downloading CUDA 13.0.3 from pip (nvidia-cuda-runtime,");
+    inside(&project, "cache verify").success();
+
+    let foreign = [
+        "notes",
+        "kernels-v1/notes",
+        "nvrtc-v1/notes",
+        "proofs-v1/notes",
+        "store-v1/toolkits/mine/notes",
+    ];
+    foreign.iter().for_each(|file| write(&home.join(file), "mine"));
+    kernels.iter().for_each(|file| write(&home.join(file), "12345"));
+    write(&home.join("proofs-v1").join(&digest), "");
+    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 10 B");
+    assert!(header.exists());
+
+    // The lock that a build script holds.
+    let lock = fs::File::open(home.join("store-v1/locks").join(root.file_name().unwrap())).unwrap();
+    lock.lock_shared().unwrap();
+    assert_contains(inside(&project, "cache clean").success(), "which a running build is using");
+    assert!(header.exists());
+    lock.unlock().unwrap();
+    inside(&project, "cache clean").success();
+    let mut left = walk(&home).unwrap();
+    left.retain(|file| !file.starts_with("store-v1/locks"));
+    assert_eq!(left.len(), foreign.len(), "{left:?}");
+    assert!(foreign.iter().all(|file| home.join(file).exists()));
+}

@@ -1,0 +1,170 @@
+//! `env` and `exec`, with other people's tools on a machine that has no CUDA.
+
+use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, kept, write};
+
+use crate::{PROGRAM, command, inside, json, link_home, outside};
+
+#[test]
+fn a_shell_gets_the_values_whole() {
+    let mut machine = Machine::bare();
+    machine.resolve(&["kernels"]).unwrap();
+    let home = link_home(&mut machine, "it's a home");
+    let odd = "/a'b\"c $(touch stolen) `touch stolen`\n-d";
+    machine.set("LIBRARY_PATH", odd);
+    let dir = tempfile::tempdir().unwrap();
+    let script =
+        r#"eval "$("$0" env)" && printf '%s|' "$CUDA_HOME" "$LIBRARY_PATH" && nvcc --version"#;
+    let printed =
+        Outcome::of(machine.command("sh").current_dir(dir.path()).args(["-c", script, PROGRAM]))
+            .success();
+    let parts: Vec<&str> = printed.stdout.split('|').collect();
+    assert!(parts[0].starts_with(home.to_str().unwrap()), "{printed}");
+    assert!(parts[1].starts_with(parts[0]) && parts[1].ends_with(&format!(":{odd}")), "{printed}");
+    assert_contains(parts[2], "release 13.0");
+    assert!(!dir.path().join("stolen").exists());
+}
+
+#[test]
+fn other_tools_get_the_architectures_and_our_own_builds_keep_theirs() {
+    let mut machine = Machine::bare();
+    machine.install(&Driver::new("13.0", &[90, 80]));
+    for list in [None, Some("8.6 9.0+PTX")] {
+        list.map(|list| machine.set("TORCH_CUDA_ARCH_LIST", list));
+        let variables = json(&outside(&machine, "env --json").success());
+        assert_eq!(variables["CUDA_COMPUTE_CAP"], if list.is_some() { "86" } else { "80" });
+        assert_contains(&variables["CUDAARCHS"], "90-real");
+        let dir = tempfile::tempdir().unwrap();
+        let nested = Outcome::of(
+            command(&machine, dir.path(), "exec --").args([PROGRAM, "explain", "--json"]),
+        );
+        let (nested, alone) = (json(&nested), json(&outside(&machine, "explain --json")));
+        assert_eq!((&nested["archs"], &nested["root"]), (&alone["archs"], &alone["root"]));
+    }
+}
+
+#[test]
+fn exec_passes_on_arguments_the_status_and_a_signal() {
+    let machine = Machine::bare();
+    let dir = tempfile::tempdir().unwrap();
+    let sh = |script: &str| {
+        let mut exec = command(&machine, dir.path(), "exec sh -c");
+        exec.args([script, "sh", "--offline", "a b"]);
+        exec
+    };
+    let ended = Outcome::of(&mut sh("printf '%s|' \"$@\"; exit 7"));
+    assert_eq!((ended.status.code(), ended.stdout.as_str()), (Some(7), "--offline|a b|"));
+
+    // The program says that it is ready only once `exec` has had time to set its handlers.
+    let mut waiting = sh("sleep 1; echo ready; exec sleep 60")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    BufReader::new(waiting.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    Outcome::of(machine.command("sh").arg("-c").arg(format!("kill {}", waiting.id()))).success();
+    assert_eq!(waiting.wait().unwrap().code(), Some(128 + 15));
+}
+
+/// The folder of CMake's program, installed from its wheel.
+fn cmake(machine: &Machine) -> PathBuf {
+    let site = kept("cmake");
+    let bin = site.join("cmake/data/bin");
+    if !bin.join("cmake").exists() {
+        let mut pip = machine.command("pip");
+        pip.args([
+            "install",
+            "--quiet",
+            "--upgrade",
+            "--no-compile",
+            "--only-binary=:all:",
+            "cmake<4",
+            "--target",
+        ]);
+        Outcome::of(pip.arg(&site)).success();
+    }
+    bin
+}
+
+fn build_with_cmake(version: &str, lists: &str, source: (&str, &str)) -> String {
+    let mut machine = Machine::bare();
+    machine.prepend("PATH", &cmake(&machine));
+    machine.set("CUDA_PLATFORM_VERSION", version).set("CUDA_PLATFORM_ARCHS", "80");
+    let dir = tempfile::tempdir().unwrap();
+    write(
+        &dir.path().join("CMakeLists.txt"),
+        format!("cmake_minimum_required(VERSION 3.24)\n{lists}"),
+    );
+    write(&dir.path().join(source.0), source.1);
+    for args in ["exec -- cmake -B out", "exec -- cmake --build out"] {
+        Outcome::of(&mut command(&machine, dir.path(), args)).success();
+    }
+    Outcome::of(&mut command(&machine, dir.path(), "exec -- out/app")).success().stdout
+}
+
+const PRINTS_VERSION: &str = "#include <cuda_runtime_api.h>\n#include <stdio.h>\n\
+    int main() { int version = 0; cudaRuntimeGetVersion(&version); printf(\"%d\", version); }\n";
+
+#[test]
+fn cmake_finds_the_toolkit() {
+    let lists = "project(app C)\nfind_package(CUDAToolkit REQUIRED)\nadd_executable(app main.c)\n\
+                 target_link_libraries(app CUDA::cudart)\n";
+    assert_eq!(build_with_cmake("13.0", lists, ("main.c", PRINTS_VERSION)), "13000");
+    assert_eq!(build_with_cmake("12.9", lists, ("main.c", PRINTS_VERSION)), "12090");
+}
+
+#[test]
+#[ignore = "slow: CMake tests the compiler several times"]
+fn full_cmake_compiles_cuda() {
+    let lists = "project(app CUDA)\nadd_executable(app main.cu)\n";
+    let source = format!("__global__ void kernel() {{}}\n{PRINTS_VERSION}");
+    assert_eq!(build_with_cmake("13.0", lists, ("main.cu", &source)), "13000");
+    assert_eq!(build_with_cmake("12.9", lists, ("main.cu", &source)), "12090");
+}
+
+#[test]
+#[ignore = "slow: builds cudarc, cudaforge and their dependencies"]
+fn full_crates_that_know_nothing_of_us_build() {
+    let mut project = Project::empty_on(Machine::bare());
+    project.write(
+        "Cargo.toml",
+        r#"[package]
+name = "stranger"
+edition = "2024"
+[dependencies]
+cudarc = { version = "0.19", default-features = false, features = ["std", "nvrtc", "dynamic-loading", "cuda-version-from-build-system"] }
+[build-dependencies]
+cudaforge = "0.1"
+cc = "1"
+"#,
+    );
+    project.write(
+        "build.rs",
+        r#"fn main() {
+    cudaforge::KernelBuilder::new().source_files(vec!["src/fill.cu"]).build_ptx().unwrap();
+    cc::Build::new().cuda(true).file("src/host.cu").compile("host");
+}"#,
+    );
+    project.write("src/fill.cu", "extern \"C\" __global__ void fill(int *x) { *x = 1; }");
+    project.write(
+        "src/host.cu",
+        "extern \"C\" int version() { int v = 0; cudaRuntimeGetVersion(&v); return v; }",
+    );
+    project.write(
+        "src/main.rs",
+        r#"unsafe extern "C" { safe fn version() -> i32; }
+fn main() {
+    let ptx = cudarc::nvrtc::compile_ptx("extern \"C\" __global__ void late() {}").unwrap();
+    println!("{}{}cudart {}", include_str!(concat!(env!("OUT_DIR"), "/fill.ptx")), ptx.to_src(), version());
+}"#,
+    );
+    assert!(!project.cargo("build").status.success(), "it builds without our help");
+    project.prepend("PATH", std::path::Path::new(env!("CARGO")).parent().unwrap());
+    let ran = inside(&project, "exec --with nvrtc -- cargo run").success();
+    for part in [".entry fill", ".entry late", "cudart 13000"] {
+        assert_contains(&ran.stdout, part);
+    }
+}

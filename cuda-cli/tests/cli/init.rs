@@ -1,0 +1,102 @@
+//! `init`.
+
+use std::fs;
+
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo, write};
+
+use crate::{PROGRAM, command, read};
+
+#[test]
+fn a_new_user_gets_from_cargo_new_to_a_kernel() {
+    let mut project = Project::empty_on(Machine::bare());
+    // Without a workspace of its own, the crate would join the repository's.
+    project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\n");
+    project.cargo("new --vcs none first").success();
+    let dir = project.dir().join("first");
+    let in_workspace = Outcome::of(&mut command(&project, &project.dir(), "init"));
+    assert_contains(in_workspace.failure(), "one of its members");
+    assert_contains(
+        Outcome::of(&mut command(&project, &dir, "init")).success(),
+        "cargo run --example saxpy",
+    );
+
+    project.set("CUDA_PLATFORM_ARCHS", "90");
+    let fetched = Outcome::of(&mut command(&project, &dir, "fetch")).success();
+    assert_contains(fetched.stdout, "libclang is ready");
+    project.set("CUDA_PLATFORM_OFFLINE", "1");
+    assert_eq!(project.cargo("run").success().stdout, "Hello, world!\n");
+    let example = project.cargo("run --example saxpy").success();
+    assert_contains(&example.stdout, "CUDA 13.0 (managed");
+    assert_contains(&example.stdout, "cannot launch: ");
+    assert!(!example.stderr.contains("warning"), "{example}");
+}
+
+/// A crate whose manifest goes on with `rest`.
+fn krate(rest: &str) -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    write(&dir.path().join("Cargo.toml"), format!("[package]\nname = \"old\"\n{rest}"));
+    write(&dir.path().join("src/main.rs"), "fn main() {}");
+    dir
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let machine = Machine::bare();
+    let rest = "\n[dependencies]\n# Ours.\ngpu = { package = \"cuda-platform\", git = \"file:///fork\", tag = \"v1\" }\n";
+    let dir = krate(rest);
+    let files = ["build.rs", "kernels/saxpy.cu", "src/main.rs"].map(|name| dir.path().join(name));
+    files.iter().for_each(|file| write(file, "// Mine."));
+    for _ in 0..2 {
+        let outcome = Outcome::of(&mut command(&machine, dir.path(), "init")).success();
+        assert_contains(&outcome.stdout, "cuda_platform_build::configure()?");
+        files.iter().for_each(|file| assert_eq!(read(file), "// Mine."));
+        assert!(!dir.path().join("examples").exists());
+        assert_eq!(
+            read(dir.path().join("Cargo.toml")),
+            format!(
+                "[package]\nname = \"old\"\n{rest}\n[build-dependencies]\n\
+                 cuda-platform-build = {{ git = \"file:///fork\", tag = \"v1\" }}\n"
+            )
+        );
+    }
+}
+
+#[test]
+fn the_dependencies_come_from_where_the_user_says_or_the_program_came_from() {
+    let machine = Machine::bare();
+    let entry = |command: &mut std::process::Command| {
+        let dir = krate("");
+        Outcome::of(command.current_dir(dir.path())).success();
+        let manifest: toml_edit::DocumentMut = read(dir.path().join("Cargo.toml")).parse().unwrap();
+        manifest["build-dependencies"]["cuda-platform-build"].clone()
+    };
+    let init = || command(&machine, repo(), "init");
+    let in_checkout = repo().join("cuda-build");
+    assert_eq!(entry(&mut init())["path"].as_str(), in_checkout.to_str());
+    assert_eq!(entry(init().arg("--path").arg(repo()))["path"].as_str(), in_checkout.to_str());
+    let odd = "file:///a\"\n[patch]";
+    assert_eq!(entry(init().args(["--git", odd]))["git"].as_str(), Some(odd));
+
+    // As `cargo install --git` leaves it.
+    let (root, url) = (machine.path("installed"), format!("file://{}", repo().display()));
+    let record = format!(
+        "[v1]\n\"cargo-cuda-platform {} (git+{url}#0a1b)\" = []",
+        env!("CARGO_PKG_VERSION")
+    );
+    write(&root.join(".crates.toml"), record);
+    fs::create_dir(root.join("bin")).unwrap();
+    let program = root.join("bin/cargo-cuda-platform");
+    fs::hard_link(PROGRAM, &program).or_else(|_| fs::copy(PROGRAM, &program).map(drop)).unwrap();
+    let from_git = entry(machine.command(program).arg("init"));
+    assert_eq!(
+        (from_git["git"].as_str(), from_git["rev"].as_str()),
+        (Some(url.as_str()), Some("0a1b"))
+    );
+
+    let dir = krate("");
+    assert_contains(
+        Outcome::of(init().current_dir(dir.path()).args(["--path", "src"])).failure(),
+        "is not a checkout",
+    );
+    assert_eq!(read(dir.path().join("Cargo.toml")), "[package]\nname = \"old\"\n");
+}
