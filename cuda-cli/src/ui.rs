@@ -151,7 +151,7 @@ fn wrap(line: &str, width: Option<usize>) -> String {
 }
 
 fn words(text: &str) -> Vec<&str> {
-    let (is_balanced, mut is_quoted) = (text.matches('`').count() % 2 == 0, false);
+    let (is_balanced, mut is_quoted) = (text.matches('`').count().is_multiple_of(2), false);
     let is_break = |c: char| {
         is_quoted ^= c == '`' && is_balanced;
         c == ' ' && !is_quoted

@@ -7,6 +7,7 @@
 
 mod configure;
 mod context;
+mod explain;
 mod kernels;
 mod measure;
 mod row;
@@ -56,6 +57,7 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "a program's start, and the first and second start of a run-time kernel",
         run: runtime::run,
     },
+    Benchmark { name: "explain", about: "`cargo cuda-platform explain`", run: explain::run },
 ];
 
 #[derive(Debug, clap::Args)]
