@@ -54,11 +54,11 @@ fn try_out(path: &Path, installed: &Driver) -> Result<(), String> {
         (Some(compat), None) => {
             Err(format!("it supports {} of the {} GPUs", compat.gpus.len(), installed.gpus.len()))
         }
-        (Some(compat), Some(Fault::Status(status))) => Err(format!(
-            "it supports CUDA {} but did not start{} (error {status})",
-            compat.version,
-            module()
-        )),
+        (compat, Some(Fault::Status(status))) => {
+            let version = compat
+                .map_or(String::new(), |compat| format!(" supports CUDA {} but", compat.version));
+            Err(format!("it{version} did not start{} (error {status})", module()))
+        }
         (_, Some(Fault::Unloadable(reason))) => Err(reason.clone()),
         (_, Some(Fault::Crashed)) => Err("it crashed".to_owned()),
         (_, Some(Fault::Hung)) => Err("it gave no answer".to_owned()),
