@@ -188,7 +188,7 @@ impl<'a> Kernels<'a> {
     /// Lets nvcc optimise the kernels of one file on several threads. On by default.
     ///
     /// The PTX may differ from that of plain nvcc, but not with the number of threads. It has no
-    /// effect on a static library or before CUDA 12.4.
+    /// effect on a static library or before CUDA 12.9.
     pub fn split_compile(&mut self, on: bool) -> &mut Self {
         self.options.split_compile = Some(on);
         self

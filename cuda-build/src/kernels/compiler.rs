@@ -15,8 +15,10 @@ use crate::host_compiler::{Family, HostCompiler};
 use crate::selection::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit, digest, process};
 
-/// The first release whose split compilation we have checked, and the first with `--threads`.
-const SPLIT_SINCE: Release = Release::new(12, 4);
+/// The first release whose split compilation is known to be sound. In 12.4 ptxas has none, and the
+/// front end complains of its own option.
+const SPLIT_SINCE: Release = Release::new(12, 9);
+/// The first release with `--threads`.
 const THREADS_SINCE: Release = Release::new(11, 2);
 
 /// More threads than this gain little, and [`forget_threads`] needs the count to be one digit.

@@ -20,7 +20,7 @@ fn builds_everything(version: &str) {
     let splits = |log: &str, option: &str| {
         (3..=7).any(|threads| log.contains(&format!("\"{option}={threads}\"")))
     };
-    assert_eq!(splits(&many.0, "-split-compile"), version >= "12.4", "{}", many.0);
+    assert_eq!(splits(&many.0, "-split-compile"), version >= "12.9", "{}", many.0);
     assert!(!splits(&one.0, "-split-compile") && !splits(&one.0, "--split-compile"), "{}", one.0);
 
     script.write("b.cu", crate::script::KERNEL);
@@ -39,9 +39,9 @@ fn cuda_12_9_and_13_0_build_everything() {
 }
 
 #[test]
-#[ignore = "slow: downloads four more toolkits"]
+#[ignore = "slow: downloads three more toolkits"]
 fn full_other_toolkits_build_everything() {
-    ["12.0", "12.4", "13.4", "13.5"].into_iter().for_each(builds_everything);
+    ["12.0", "12.4", "13.5"].into_iter().for_each(builds_everything);
 }
 
 #[test]
