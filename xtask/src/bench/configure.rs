@@ -11,12 +11,19 @@ pub fn run(context: &Context) -> Result<()> {
     time(&mut context.cargo("build", "configure", &target))?;
     let host = time(Command::new("rustc").args(["--print", "host-tuple"]))?.stdout;
     let mut program = Command::new(target.join("debug/configure"));
-    program.env("TARGET", host.trim()).env("HOST", host.trim()).env("OUT_DIR", context.fresh_dir("configure-out")?);
+    program
+        .env("TARGET", host.trim())
+        .env("HOST", host.trim())
+        .env("OUT_DIR", context.fresh_dir("configure-out")?);
 
     let mut has_gpu = false;
     let mut measure = || {
         let output = time(&mut program)?.stdout;
-        let (gpu, seconds) = output.lines().next_back().and_then(|line| line.split_once(' ')).context("no time was printed")?;
+        let (gpu, seconds) = output
+            .lines()
+            .next_back()
+            .and_then(|line| line.split_once(' '))
+            .context("no time was printed")?;
         has_gpu = gpu.parse()?;
         Ok(seconds.parse()?)
     };

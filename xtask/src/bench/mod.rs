@@ -5,9 +5,11 @@
 //! `xtask/benches`, each with a lock file and a `[workspace]` table of its own, so that peers stay
 //! out of our build graph and `cargo vendor --sync` can fetch them for a machine with no network.
 
+mod bindings;
 mod configure;
 mod context;
 mod explain;
+mod install;
 mod kernels;
 mod measure;
 mod row;
@@ -58,6 +60,13 @@ const BENCHMARKS: &[Benchmark] = &[
         run: runtime::run,
     },
     Benchmark { name: "explain", about: "`cargo cuda-platform explain`", run: explain::run },
+    Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
+    Benchmark {
+        name: "bindings",
+        about: "a cold build with driver bindings",
+        run: bindings::cold_build,
+    },
+    Benchmark { name: "install", about: "a first install, and its memory", run: install::run },
 ];
 
 #[derive(Debug, clap::Args)]
