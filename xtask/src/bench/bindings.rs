@@ -48,6 +48,8 @@ pub fn cold_build(context: &Context) -> Result<()> {
         median(3, || {
             let mut command = context.cargo("build", FIXTURE, &context.fresh_dir("bindings-cold")?);
             command.args(["--package", package]).env("LIBCLANG_PATH", &libclang);
+            // Our crates are path dependencies here. From a registry they are never incremental.
+            command.env("CARGO_INCREMENTAL", "0");
             if package == "peer" {
                 command.env("CUDA_TOOLKIT_PATH", &toolkit);
                 command.env("BINDGEN_EXTRA_CLANG_ARGS", format!("-idirafter '{}'", builtin.trim()));
