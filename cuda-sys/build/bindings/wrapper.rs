@@ -33,7 +33,9 @@ pub fn write(dir: &Path, toolkit: &Toolkit, modules: &[Component]) -> Result<Pat
         }
     }
     let mut source = include_str!("libc.h").to_owned();
+    // Selection has checked each component's first header. A release may drop one of the others.
     let headers = modules.iter().flat_map(|module| module.row().headers);
+    let headers = headers.filter(|header| toolkit.layout().header(header).is_some());
     source.extend(headers.map(|header| format!("#include <{header}>\n")));
     if modules.contains(&Component::Cublas)
         && let Some(header) = toolkit.layout().header("cublas_api.h")
