@@ -57,7 +57,8 @@ pub fn check() -> Result<Machine> {
     let pairing = Pairing { toolkit, driver: driver.version };
     if !pairing.driver_suffices() {
         let message = format!(
-            "this program was built with CUDA {toolkit}, but the driver at {} supports only CUDA {}",
+            "this program was built with CUDA {toolkit}, but the driver at {} supports only CUDA \
+             {}",
             driver.path.display(),
             driver.version
         );

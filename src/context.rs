@@ -25,7 +25,10 @@ impl ContextId {
             if context.is_null() {
                 return None;
             }
-            let numbered = call!(driver.library, c"cuCtxGetId"(context => *mut c_void, &mut serial => *mut u64));
+            let numbered = call!(driver.library, c"cuCtxGetId"(
+                context => *mut c_void,
+                &mut serial => *mut u64
+            ));
             Some(Self { address: context.addr(), serial: numbered.ok().map(|()| serial) })
         }
     }
@@ -47,7 +50,8 @@ impl Context {
             // On a machine that can have no context, the cause is of more use than the symptom.
             driver::gpus(driver).err().unwrap_or_else(|| {
                 Error::new(ErrorKind::NoContext, "this thread has no current CUDA context").hint(
-                    "call `cuDevicePrimaryCtxRetain` and `cuCtxSetCurrent`, or cudarc's `bind_to_thread`",
+                    "call `cuDevicePrimaryCtxRetain` and `cuCtxSetCurrent`, or cudarc's \
+                     `bind_to_thread`",
                 )
             })
         })?;

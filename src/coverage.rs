@@ -30,7 +30,8 @@ impl Pairing {
     pub fn upgrade_hint(self) -> String {
         let Self { toolkit, driver } = self;
         format!(
-            "upgrade to a driver for CUDA {toolkit} or later, or rebuild with CUDA_PLATFORM_VERSION=\"<={driver}\""
+            "upgrade to a driver for CUDA {toolkit} or later, or rebuild with \
+             CUDA_PLATFORM_VERSION=\"<={driver}\""
         )
     }
 
@@ -39,11 +40,13 @@ impl Pairing {
         match gpu.capability.lifetime() {
             Some((_, Some(dropped))) if dropped <= self.toolkit => {
                 let message = format!(
-                    "this program was built with CUDA {}, which does not support the GPU ({gpu}; dropped in {dropped})",
+                    "this program was built with CUDA {}, which does not support the GPU ({gpu}; \
+                     dropped in {dropped})",
                     self.toolkit
                 );
                 Err(Error::new(ErrorKind::UnsupportedGpu, message).hint(format!(
-                    "rebuild with CUDA_PLATFORM_VERSION={}, or hide that GPU with CUDA_VISIBLE_DEVICES",
+                    "rebuild with CUDA_PLATFORM_VERSION={}, or hide that GPU with \
+                     CUDA_VISIBLE_DEVICES",
                     dropped.major - 1
                 )))
             }
@@ -104,7 +107,8 @@ impl Pairing {
         Error::new(ErrorKind::UnsupportedGpu, "none of the embedded code runs on the GPU")
             .details(self.sides(codes, gpu))
             .hint(format!(
-                "rebuild with {} in CUDA_PLATFORM_ARCHS, or choose another GPU with CUDA_VISIBLE_DEVICES",
+                "rebuild with {} in CUDA_PLATFORM_ARCHS, or choose another GPU with \
+                 CUDA_VISIBLE_DEVICES",
                 gpu.capability
             ))
     }

@@ -88,7 +88,10 @@ pub(crate) fn describe(driver: &Opened, status: c_int) -> String {
     let mut name = std::ptr::null();
     // SAFETY: the signature is the one in `cuda.h`, and the name is a static C string.
     unsafe {
-        let named = call!(driver.library, c"cuGetErrorName"(status => c_int, &mut name => *mut *const c_char));
+        let named = call!(driver.library, c"cuGetErrorName"(
+            status => c_int,
+            &mut name => *mut *const c_char
+        ));
         if named.is_ok() && !name.is_null() {
             return format!("error {status}, {}", CStr::from_ptr(name).to_string_lossy());
         }

@@ -117,7 +117,10 @@ impl Kernel {
             let message = format!("kernel `{}` was not built for any architecture", self.name);
             return Err(Error::new(ErrorKind::Load, message)
                 .details(context.pairing.sides(&[], &context.gpu))
-                .hint("rebuild with an architecture in CUDA_PLATFORM_ARCHS that the file's limits in build.rs allow"));
+                .hint(
+                    "rebuild with an architecture in CUDA_PLATFORM_ARCHS that the file's limits \
+                     in build.rs allow",
+                ));
         };
         // SAFETY: only generated code makes an `Image`, from what nvcc wrote.
         unsafe { Module::load(&context, self.name, image, &self.codes(), Vec::new()) }

@@ -141,15 +141,22 @@ impl Module {
         let name = name.escape_debug();
         match found {
             Ok(()) => Ok(Function { handle: Handle(function), module: self.clone() }),
-            Err(NOT_FOUND) => {
-                Err(Error::new(ErrorKind::NoFunction, format!("kernel `{kernel}` has no function `{name}`"))
-                    .details(self.function_names().map(|names| format!("it has: {}", list(names))))
-                    .hint("declare it `extern \"C\" __global__`, or name a C++ function to `nvrtc::Program::function`"))
-            }
+            Err(NOT_FOUND) => Err(Error::new(
+                ErrorKind::NoFunction,
+                format!("kernel `{kernel}` has no function `{name}`"),
+            )
+            .details(self.function_names().map(|names| format!("it has: {}", list(names))))
+            .hint(
+                "declare it `extern \"C\" __global__`, or name a C++ function to \
+                 `nvrtc::Program::function`",
+            )),
             // The driver loads a function's code when it is first asked for.
             Err(status) => {
                 let status = driver::describe(driver, status);
-                Err(Error::new(ErrorKind::Load, format!("`{name}` of kernel `{kernel}` did not load ({status})")))
+                Err(Error::new(
+                    ErrorKind::Load,
+                    format!("`{name}` of kernel `{kernel}` did not load ({status})"),
+                ))
             }
         }
     }
@@ -161,7 +168,11 @@ impl Module {
         // SAFETY: the signatures are those in `cuda.h`, the module is live, the list has the length
         // that is passed, and each name is a C string that lives as long as the module.
         unsafe {
-            call!(cuda, c"cuModuleGetFunctionCount"(&mut count => *mut c_uint, module => *mut c_void)).ok()?;
+            call!(cuda, c"cuModuleGetFunctionCount"(
+                &mut count => *mut c_uint,
+                module => *mut c_void
+            ))
+            .ok()?;
             let mut functions = vec![null_mut(); count as usize];
             call!(cuda, c"cuModuleEnumerateFunctions"(
                 functions.as_mut_ptr() => *mut *mut c_void,
@@ -171,7 +182,11 @@ impl Module {
             .ok()?;
             let names = functions.into_iter().map(|function| {
                 let mut name = null();
-                call!(cuda, c"cuFuncGetName"(&mut name => *mut *const c_char, function => *mut c_void)).ok()?;
+                call!(cuda, c"cuFuncGetName"(
+                    &mut name => *mut *const c_char,
+                    function => *mut c_void
+                ))
+                .ok()?;
                 (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
             });
             names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())

@@ -13,8 +13,9 @@ use crate::{CONFIG, Component, Gpu, check, driver};
 
 /// Sets the build and this machine side by side, for a bug report.
 ///
-/// The text ends with the verdict of [`check`]. It has the path of each CUDA library in the process,
-/// and flags any that something else loaded from another toolkit, so ask for it after the failure.
+/// The text ends with the verdict of [`check`]. It has the path of each CUDA library in the
+/// process, and flags any that something else loaded from another toolkit, so ask for it after the
+/// failure.
 ///
 /// ```
 /// eprintln!("{}", cuda_platform::report());

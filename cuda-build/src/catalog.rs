@@ -1,7 +1,8 @@
 //! The packages that can be installed, each pinned by its hash.
 //!
 //! `cargo xtask catalog` writes the files in `catalog/`, and a user's own file has the same form:
-//! a heading such as `[pip linux-x86_64]`, then rows of seven fields. `docs/deployment.md` has them.
+//! a heading such as `[pip linux-x86_64]`, then rows of seven fields. `docs/deployment.md` has
+//! them.
 
 use std::fmt;
 use std::path::Path;
@@ -164,7 +165,8 @@ fn parse(
         };
         parsed.map_err(|why| {
             Error::new(ErrorKind::Setting, format!("{}:{}: {why}", path.display(), index + 1)).hint(
-                "under a heading such as `[nvidia linux-x86_64]`, a row is: release component package version file size sha256",
+                "under a heading such as `[nvidia linux-x86_64]`, a row is: release component \
+                 package version file size sha256",
             )
         })?;
     }
@@ -248,7 +250,8 @@ mod tests {
         for platform in [Platform::LinuxX86_64, Platform::WindowsX86_64] {
             let releases =
                 catalog.toolkits(Channel::Pip, platform).into_iter().map(|version| version.release);
-            let expected = "13.5, 13.4, 13.3, 13.2, 13.1, 13.0, 12.9, 12.8, 12.6, 12.5, 12.4, 12.3, 12.2, 12.1, 12.0, 11.8";
+            let expected = "13.5, 13.4, 13.3, 13.2, 13.1, 13.0, 12.9, 12.8, 12.6, 12.5, 12.4, \
+                            12.3, 12.2, 12.1, 12.0, 11.8";
             assert_eq!(cuda_platform_core::list(releases), expected);
         }
     }

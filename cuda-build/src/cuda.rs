@@ -67,7 +67,8 @@ impl Cuda {
             }
         }
         directives.extend(selection.watched.iter().cloned().map(Directive::RerunIfChanged));
-        // Naming one variable also keeps cargo from rerunning the script for every edit in its crate.
+        // Naming one variable also keeps cargo from rerunning the script for every edit in its
+        // crate.
         env.get(crate::settings::FILE_VARIABLE);
         let cuda = Self { selection, env };
         cuda.emit(directives)?;
@@ -194,7 +195,8 @@ impl Cuda {
 
     /// The libclang file for your own call to bindgen, to be put in `LIBCLANG_PATH`.
     ///
-    /// It is the system's, or else one that is installed in the store, even in a build without CUDA.
+    /// It is the system's, or else one that is installed in the store, even in a build without
+    /// CUDA.
     ///
     /// # Errors
     ///

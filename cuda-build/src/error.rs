@@ -94,7 +94,8 @@ impl From<io::Error> for Error {
     }
 }
 
-pub(crate) const DISK_FULL_HINT: &str = "free some space (`cargo cuda-platform cache clean`), or set CUDA_PLATFORM_HOME to a folder on a larger disk";
+pub(crate) const DISK_FULL_HINT: &str = "free some space (`cargo cuda-platform cache clean`), or \
+                                         set CUDA_PLATFORM_HOME to a folder on a larger disk";
 
 /// Names the file in an I/O error.
 pub trait Context<T> {

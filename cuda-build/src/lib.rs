@@ -1,5 +1,5 @@
-//! Picks the CUDA toolkit that will run on your driver and GPUs, finds or downloads it, and compiles
-//! your kernels. Call it from `build.rs`:
+//! Picks the CUDA toolkit that will run on your driver and GPUs, finds or downloads it, and
+//! compiles your kernels. Call it from `build.rs`:
 //!
 //! ```no_run
 //! fn main() -> cuda_platform_build::Result<()> {
@@ -21,7 +21,8 @@
 //! # Settings
 //!
 //! The choice is steered by `CUDA_PLATFORM_*` variables or a `cuda-platform.toml`, which
-//! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come to.
+//! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come
+//! to.
 
 mod cuda;
 mod digest;

@@ -104,7 +104,8 @@ impl Linker<'_> {
         directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
         if !self.is_windows() {
             // GNU ld needs a library after the code that calls it, which the script may compile
-            // later. That only concerns the crate's own programs, and these come last in their links.
+            // later. That only concerns the crate's own programs, and these come last in their
+            // links.
             directives
                 .extend(names.chain(["c"]).map(|name| Directive::LinkArg(format!("-l{name}"))));
         }
@@ -137,9 +138,12 @@ impl Linker<'_> {
             stubs.chain(installed.map(Path::to_owned)).find(|file| file.is_file())
         };
         let file = file.ok_or_else(|| {
-            toolkit.lacks("stub of the driver to link against, and this machine has no driver").hint(
-                "call the driver through `cuda_platform::sys::driver`, or set CUDA_PLATFORM_CHANNELS=conda,nvidia: wheels have no stub",
-            )
+            toolkit
+                .lacks("stub of the driver to link against, and this machine has no driver")
+                .hint(
+                    "call the driver through `cuda_platform::sys::driver`, or set \
+                     CUDA_PLATFORM_CHANNELS=conda,nvidia: wheels have no stub",
+                )
         })?;
         self.file(&file, "driver", Linkage::Shared)
     }
@@ -200,7 +204,8 @@ impl Linker<'_> {
                 Some((name, file)) => self.file(&file, name, Linkage::Static)?,
                 None if index == 0 => {
                     return Err(toolkit.lacks(&platform.archive(names[0])).hint(format!(
-                        "link {component} as a shared library, or use a local toolkit or CUDA_PLATFORM_CHANNELS=nvidia, which have static ones"
+                        "link {component} as a shared library, or use a local toolkit or \
+                         CUDA_PLATFORM_CHANNELS=nvidia, which have static ones"
                     )));
                 }
                 None => {}

@@ -39,7 +39,8 @@ impl Lock {
         }
     }
 
-    /// Waits up to `limit` for the lock, saying on stderr that it waits for another process to `task`.
+    /// Waits up to `limit` for the lock, saying on stderr that it waits for another process to
+    /// `task`.
     pub fn take(path: &Path, access: Access, task: &str, limit: Duration) -> Result<Self> {
         let start = Instant::now();
         let mut announced = false;

@@ -173,8 +173,8 @@ fn warn_of_other_versions(usage: Option<&Usage>) {
     let ours = env!("CARGO_PKG_VERSION");
     for theirs in usage.iter().flat_map(|usage| &usage.versions).filter(|theirs| *theirs != ours) {
         ui::warning(format_args!(
-            "this program is version {ours} and the project has {BUILD_CRATE} {theirs}, which may choose \
-             otherwise; run `cargo install cargo-cuda-platform@{theirs}`"
+            "this program is version {ours} and the project has {BUILD_CRATE} {theirs}, which may \
+             choose otherwise; run `cargo install cargo-cuda-platform@{theirs}`"
         ));
     }
 }

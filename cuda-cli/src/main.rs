@@ -1,4 +1,5 @@
-//! `cargo cuda-platform`: see which CUDA toolkit a build picks and why, pin it, fetch it and ship it.
+//! `cargo cuda-platform`: see which CUDA toolkit a build picks and why, pin it, fetch it and ship
+//! it.
 //!
 //! Every decision is made by the code of `cuda-platform-build` that build scripts run. This program
 //! gives that code the inputs that cargo would, and shows the outcome.

@@ -206,8 +206,8 @@ impl Code {
         }
     }
 
-    /// The best code for `gpu` from a compiler that has `targets`, in order: its own cubin, an older
-    /// one of its family, or PTX.
+    /// The best code for `gpu` from a compiler that has `targets`, in order: its own cubin, an
+    /// older one of its family, or PTX.
     #[doc(hidden)]
     pub fn best_for(gpu: Capability, targets: &[Capability]) -> Option<Self> {
         let usable =

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use crate::table::{ROWS, Row};
 use crate::{ParseError, Release};
 
-/// A part of CUDA that a build can ask for. It displays as the name of its feature, such as `cublas`.
+/// A part of CUDA that a build can ask for. It displays as the name of its feature, such as
+/// `cublas`.
 ///
 /// ```
 /// # use cuda_platform_core::Component;

@@ -33,7 +33,8 @@ impl Binary {
         &self.log
     }
 
-    /// The mangled form of a name that was given to [`Program::function`](super::Program::function).
+    /// The mangled form of a name that was given to
+    /// [`Program::function`](super::Program::function).
     pub fn symbol(&self, name: &str) -> Option<&str> {
         self.symbols.iter().find(|entry| entry.0 == name).map(|entry| entry.1.as_str())
     }

@@ -78,8 +78,8 @@ impl Compiler {
     ) -> Result<Binary> {
         let name = &program.source.name;
         let mut options = vec![c_string(format!("--gpu-architecture={code}"))?];
-        // For a cache of its own, NVRTC would load and start the system's driver: even a broken one,
-        // and ahead of a compat driver.
+        // For a cache of its own, NVRTC would load and start the system's driver: even a broken
+        // one, and ahead of a compat driver.
         options.extend((self.release >= Release::new(12, 9)).then(|| c"--no-cache".to_owned()));
         options.extend(c_strings(&program.options)?);
         for dir in program.include_dirs.iter().chain(toolkit_dirs) {
@@ -119,17 +119,27 @@ fn explain(headline: String, log: &str, toolkit_dirs: &[PathBuf]) -> Error {
     let mut errors =
         log.lines().filter(|line| line.contains("error:") || line.contains("error #")).peekable();
     if errors.peek().is_some() && errors.all(|line| line.starts_with(NAME_MAP)) {
-        return Error::new(ErrorKind::NoFunction, format!("{headline}: it lacks a function that was named"))
-            .details([log])
-            .hint("give `Program::function` the name of a `__global__` function, with its namespace and template arguments");
+        return Error::new(
+            ErrorKind::NoFunction,
+            format!("{headline}: it lacks a function that was named"),
+        )
+        .details([log])
+        .hint(
+            "give `Program::function` the name of a `__global__` function, with its namespace and \
+             template arguments",
+        );
     }
     let error = Error::new(ErrorKind::Compile, headline).details([log]);
     match log.contains("open source file") {
         false => error,
         true if toolkit_dirs.is_empty() => error.hint(
-            "the toolkit's headers are not on this machine; set CUDA_PLATFORM_ROOT to a toolkit, or use `Program::header`",
+            "the toolkit's headers are not on this machine; set CUDA_PLATFORM_ROOT to a toolkit, \
+             or use `Program::header`",
         ),
-        true => error.hint("use `Program::include` or `Program::header`; NVRTC has `<cuda/std/...>` in place of the standard headers"),
+        true => error.hint(
+            "use `Program::include` or `Program::header`; NVRTC has `<cuda/std/...>` in place of \
+             the standard headers",
+        ),
     }
 }
 
@@ -169,10 +179,14 @@ impl Unit {
 
     fn compile(&self, functions: &[CString], options: &[CString]) -> Result<(), c_int> {
         let option_list = pointers(options);
-        // SAFETY: the signatures are those in `nvrtc.h`, and the list has the length that is passed.
+        // SAFETY: the signatures are those in `nvrtc.h`, and the list has the length that is
+        // passed.
         unsafe {
             for name in functions {
-                call!(self.library, c"nvrtcAddNameExpression"(self.handle => *mut c_void, name.as_ptr() => *const c_char))?;
+                call!(self.library, c"nvrtcAddNameExpression"(
+                    self.handle => *mut c_void,
+                    name.as_ptr() => *const c_char
+                ))?;
             }
             call!(self.library, c"nvrtcCompileProgram"(
                 self.handle => *mut c_void,
@@ -190,7 +204,10 @@ impl Unit {
             call!(self.library, measure(self.handle => *mut c_void, &mut size => *mut usize))?;
             let mut bytes = vec![0; size];
             if size > 0 {
-                call!(self.library, fill(self.handle => *mut c_void, bytes.as_mut_ptr() => *mut u8))?;
+                call!(self.library, fill(
+                    self.handle => *mut c_void,
+                    bytes.as_mut_ptr() => *mut u8
+                ))?;
             }
             Ok(bytes)
         }
@@ -221,7 +238,8 @@ impl Drop for Unit {
 }
 
 fn describe(library: &Dylib, status: c_int) -> String {
-    // SAFETY: the signature is the one in `nvrtc.h`, which promises a static C string for any status.
+    // SAFETY: the signature is the one in `nvrtc.h`, which promises a static C string for any
+    // status.
     unsafe {
         match library
             .function::<unsafe extern "C" fn(c_int) -> *const c_char>(c"nvrtcGetErrorString")

@@ -49,7 +49,8 @@ impl Key {
             .collect();
         let mut seen = HashSet::new();
         while let Some((name, includer)) = waiting.pop() {
-            // Every file that the name could mean counts, so the order of the search does not matter.
+            // Every file that the name could mean counts, so the order of the search does not
+            // matter.
             for dir in includer.parent().into_iter().chain(own_dirs.iter().copied()) {
                 let path = dir.join(&name);
                 let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else {

@@ -5,7 +5,10 @@
 //!
 //! let source = "template <typename T> __global__ void scale(T *x) { x[threadIdx.x] *= FACTOR; }";
 //! // With a context current:
-//! let module = Program::new("scale.cu", source).define("FACTOR", "3").function("scale<float>").load()?;
+//! let module = Program::new("scale.cu", source)
+//!     .define("FACTOR", "3")
+//!     .function("scale<float>")
+//!     .load()?;
 //! let scale = module.function("scale<float>")?;
 //! # Ok::<(), cuda_platform::Error>(())
 //! ```

@@ -33,7 +33,8 @@ pub trait Backend: Sized + Send + 'static {
     /// Whether it uses the toolkit that it is built with.
     const NEEDS_CUDA: bool;
 
-    /// Whether it can run on this machine. The default asks [`check`](crate::check) if it needs CUDA.
+    /// Whether it can run on this machine. The default asks [`check`](crate::check) if it needs
+    /// CUDA.
     ///
     /// # Errors
     ///

@@ -39,7 +39,8 @@ impl<I: Interface> Plugins<I> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NoBackend`], with each folder and file that was tried, or [`ErrorKind::Backend`].
+    /// [`ErrorKind::NoBackend`], with each folder and file that was tried, or
+    /// [`ErrorKind::Backend`].
     pub fn create(&self, name: &str) -> Result<Instance<I>> {
         self.get(name).ok_or_else(|| self.lacks(format_args!("named {name:?}")))?.create()
     }
@@ -191,7 +192,8 @@ impl<I: Interface> Instance<I> {
             return Err(failed("it panicked in an earlier call").hint("create it again"));
         }
         let call = std::ptr::from_mut(call).cast();
-        // SAFETY: the backend is live and borrowed exclusively, and its plugin has the interface `I`.
+        // SAFETY: the backend is live and borrowed exclusively, and its plugin has the interface
+        // `I`.
         let reply = Sink::collect(|sink| unsafe { (self.table.call)(self.backend, call, sink) });
         self.has_panicked = reply.0 == PANICKED;
         outcome(reply).map(drop).map_err(|why| failed(&why))

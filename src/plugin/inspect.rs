@@ -42,7 +42,8 @@ pub(super) fn header(path: &Path) -> Result<Header, String> {
     let version = read(&data, offset).map(|bytes| u32::from_ne_bytes(*bytes))?;
     if version != VERSION {
         return Err(format!(
-            "it has plugin ABI {version} and this program has {VERSION}; build both with the same cuda-platform"
+            "it has plugin ABI {version} and this program has {VERSION}; build both with the same \
+             cuda-platform"
         ));
     }
     read(&data, offset).map(Header::from_bytes)

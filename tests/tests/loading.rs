@@ -9,7 +9,8 @@ use std::process::Command;
 use cuda_platform_tests::{Outcome, Project, assert_contains, shared_library, write};
 
 const CUSPARSE_H: &str = "
-    typedef enum { CUSPARSE_STATUS_SUCCESS, CUSPARSE_STATUS_NOT_INITIALIZED, CUSPARSE_STATUS_NOT_SUPPORTED = 10 } cusparseStatus_t;
+    typedef enum { CUSPARSE_STATUS_SUCCESS, CUSPARSE_STATUS_NOT_INITIALIZED, \
+                          CUSPARSE_STATUS_NOT_SUPPORTED = 10 } cusparseStatus_t;
     extern const int CUSPARSE_VARIABLE;
     cusparseStatus_t cusparseCopy(int *copy);
     cusparseStatus_t cusparseNewer(void);

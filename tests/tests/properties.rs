@@ -1,4 +1,5 @@
-//! Seeded property tests of our parsers. `fuzz/` runs the same checks on inputs that it searches for.
+//! Seeded property tests of our parsers. `fuzz/` runs the same checks on inputs that it searches
+//! for.
 
 use cuda_platform_build::internal::{Archs, Limits, Name, Pin, Selection, Target, parse_file};
 use cuda_platform_build::{Release, Version};

@@ -22,7 +22,8 @@ fn outside_crate(source: &str) -> Project {
         project.write(&file, fs::read(example.join(&file)).unwrap());
     }
     let dependencies = format!(
-        "[dependencies]\ncuda-platform = {{ {source} }}\n[build-dependencies]\ncuda-platform-build = {{ {source} }}"
+        "[dependencies]\ncuda-platform = {{ {source} \
+         }}\n[build-dependencies]\ncuda-platform-build = {{ {source} }}"
     );
     project.write(
         "Cargo.toml",
@@ -115,13 +116,15 @@ fn a_git_url_works_from_outside() {
     let project = outside_crate(&format!("git = {url:?}"));
     // The working tree rather than HEAD, so that a change is tested before it is committed.
     let copy = format!(
-        "mkdir {clone:?}; git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT - | tar -xC {clone:?}"
+        "mkdir {clone:?}; git ls-files -z --cached --others --exclude-standard | tar --null \
+         --ignore-failed-read -cT - | tar -xC {clone:?}"
     );
     shell(&project, repo(), &copy);
     shell(
         &project,
         &clone,
-        "git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm test",
+        "git init -q; git add -A; git -c user.name=test -c user.email=test@localhost commit -qm \
+         test",
     );
     assert_works(&project, &["--locked", "--git", &url, "cargo-cuda-platform"]);
 }

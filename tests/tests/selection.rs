@@ -39,7 +39,8 @@ fn without_a_driver_the_build_is_portable_and_notices_one_arriving() {
     assert_eq!(first.stdout, "13.0 managed [cuda 12.4 13.0 nvcc]\n");
     assert_contains(
         &first,
-        "no GPU was found, so kernels are built for sm_75, sm_80, sm_90, sm_100, sm_120, compute_120",
+        "no GPU was found, so kernels are built for sm_75, sm_80, sm_90, sm_100, sm_120, \
+         compute_120",
     );
     assert_idle(&project);
 

@@ -95,7 +95,8 @@ fn cubins_and_ptx(capabilities: &[Capability]) -> Vec<Code> {
 }
 
 impl Archs {
-    /// The code to build, in order. `native` leaves out any of `gpus` that the toolkit cannot reach.
+    /// The code to build, in order. `native` leaves out any of `gpus` that the toolkit cannot
+    /// reach.
     pub fn resolve(
         &self,
         toolkit: Abilities<'_>,

@@ -51,7 +51,8 @@ pub(super) fn local(
     (Some(version), describe(root, layout, version, Origin::Local, request))
 }
 
-/// The label in `version.json`, whose first version is that of the whole toolkit, or in `version.txt`.
+/// The label in `version.json`, whose first version is that of the whole toolkit, or in
+/// `version.txt`.
 fn labelled_version(root: &Path) -> Option<Version> {
     let text = fs::read_to_string(root.join("version.json"))
         .or_else(|_| fs::read_to_string(root.join("version.txt")))

@@ -127,7 +127,8 @@ fn usual_prefixes(root: &Path, stem: &str, request: &Request<'_>) -> Vec<PathBuf
     prefixes
 }
 
-/// The layout under `prefix`, with the subfolders in which packages keep a build for one CUDA major.
+/// The layout under `prefix`, with the subfolders in which packages keep a build for one CUDA
+/// major.
 fn layout_for(prefix: &Path, stem: &str, major: u32, toolkit: &Toolkit) -> Layout {
     let mut layout = Layout::at(prefix, toolkit.layout.platform);
     let architectures = layout.platform.library_folders();

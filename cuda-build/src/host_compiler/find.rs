@@ -85,12 +85,15 @@ impl<'a> Compilers<'a> {
     /// A warning if the rest of the build compiles C++ with another compiler than `chosen`.
     pub fn difference(&self, chosen: &HostCompiler) -> Option<String> {
         let other = self.of_the_build().as_ref().ok()?;
-        ((other.family, other.version.release.major) != (chosen.family, chosen.version.release.major)).then(|| {
-            format!(
-                "nvcc uses {chosen} ({}), and the rest of the build {other}; if their objects do not link, set CXX to the former",
-                chosen.path.display()
-            )
-        })
+        ((other.family, other.version.release.major)
+            != (chosen.family, chosen.version.release.major))
+            .then(|| {
+                format!(
+                    "nvcc uses {chosen} ({}), and the rest of the build {other}; if their objects \
+                     do not link, set CXX to the former",
+                    chosen.path.display()
+                )
+            })
     }
 
     fn identify(&self, named: &Path, vars: Vec<(String, String)>) -> Result<HostCompiler, String> {
@@ -132,7 +135,8 @@ impl<'a> Compilers<'a> {
             if let Some(named) = variables.iter().find_map(|name| env.get(name)) {
                 return self.identify(named.as_ref(), Vec::new());
             }
-            // `cc` runs the compiler several times, so it is asked only where the answer is not plain.
+            // `cc` runs the compiler several times, so it is asked only where the answer is not
+            // plain.
             if target == host && !self.request.platform.is_windows() {
                 return self.identify("c++".as_ref(), Vec::new());
             }

@@ -43,7 +43,8 @@ const TABLE: &[((u32, u32), u32, u32, Range<u32>)] = &[
 const TABLE_END: Release = Release::new(13, 5);
 
 impl Limits {
-    /// The limits of a release that is not installed, so that one which would fail is not downloaded.
+    /// The limits of a release that is not installed, so that one which would fail is not
+    /// downloaded.
     pub fn expected_of(release: Release) -> Self {
         let row = TABLE.iter().rfind(|row| row.0 <= (release.major, release.minor));
         let Some((_, gcc, clang, msvc)) = row.filter(|_| release <= TABLE_END) else {
@@ -59,7 +60,8 @@ impl Limits {
 
     /// Reads `crt/host_config.h`, where each limit is an `#if` followed by an `#error`.
     ///
-    /// It says nothing of glibc, and distributions patch that clash, so the test compile decides it.
+    /// It says nothing of glibc, and distributions patch that clash, so the test compile decides
+    /// it.
     pub fn parse(header: &str) -> Self {
         let mut limits = Self::default();
         let mut condition = "";
@@ -125,10 +127,11 @@ mod tests {
 
     #[test]
     fn each_limit_is_read_from_the_line_that_guards_its_own_error() {
-        let header = "#if __GNUC__ > 15\n\n#error -- unsupported GNU version!\n#endif\n\
-            #if (__clang_major__ >= 20) || (__clang_major__ < 3)\n#error -- unsupported HOS clang version!\n#endif\n\
-            #if (__clang_major__ >= 23) || (__clang_major__ < 3)\n#error -- unsupported clang version!\n#endif\n\
-            #if _MSC_VER < 1920 || _MSC_VER >= 1960\n#error -- unsupported Microsoft Visual Studio version!\n";
+        let header = "#if __GNUC__ > 15\n\n#error -- unsupported GNU version!\n#endif\n#if \
+                      (__clang_major__ >= 20) || (__clang_major__ < 3)\n#error -- unsupported HOS \
+                      clang version!\n#endif\n#if (__clang_major__ >= 23) || (__clang_major__ < \
+                      3)\n#error -- unsupported clang version!\n#endif\n#if _MSC_VER < 1920 || \
+                      _MSC_VER >= 1960\n#error -- unsupported Microsoft Visual Studio version!\n";
         let expected =
             Limits { gcc: Some(15), clang: Some(22), msvc: Some(1920..1960), clashing_glibc: None };
         assert_eq!(Limits::parse(header), expected);

@@ -98,7 +98,8 @@ impl<'a> Kernels<'a> {
     /// # let cuda = cuda_platform_build::configure()?;
     /// let mut kernels = cuda.kernels();
     /// for tile in [16, 32] {
-    ///     kernels.source(format!("gemm_{tile}"), format!("#define TILE {tile}\n#include \"gemm.cuh\""));
+    ///     let code = format!("#define TILE {tile}\n#include \"gemm.cuh\"");
+    ///     kernels.source(format!("gemm_{tile}"), code);
     /// }
     /// kernels.include("kernels").fatbin()?;
     /// # Ok::<(), cuda_platform_build::Error>(())
@@ -179,7 +180,8 @@ impl<'a> Kernels<'a> {
         self
     }
 
-    /// Lets device code call `constexpr` host functions (`--expt-relaxed-constexpr`). On by default.
+    /// Lets device code call `constexpr` host functions (`--expt-relaxed-constexpr`). On by
+    /// default.
     pub fn relaxed_constexpr(&mut self, on: bool) -> &mut Self {
         self.options.strict_constexpr = !on;
         self

@@ -102,7 +102,8 @@ impl<'a> Compiler<'a> {
         let mut command = self.env.command(launcher.unwrap_or(program));
         command.args(launcher.map(|_| program)).envs(self.host.env.iter().cloned());
         // nvcc names its temporary files by process id, which containers share, and leaves them
-        // when it is killed. A launcher may start a server, which must not inherit a passing folder.
+        // when it is killed. A launcher may start a server, which must not inherit a passing
+        // folder.
         if launcher.is_none() {
             command.envs(["TMPDIR", "TEMP", "TMP"].map(|name| (name, work)));
         }
@@ -199,10 +200,20 @@ impl<'a> Compiler<'a> {
                 .args(["--dryrun", "-fatbin"])
                 .args(gencode(&[Code::Cubin(arch).into()]))
                 .args(["-x", "cu", "options"]);
-            process::ask(command).and_then(|script| PassedOn::parse(&script).ok_or("it would not run them".to_owned())).map_err(|why| {
-                Error::new(ErrorKind::Compile, format!("nvcc does not tell how it would run ptxas and fatbinary: {why}"))
-                    .hint("remove flags that change the kind of output, such as -dlto, or use `static_lib`")
-            })
+            process::ask(command)
+                .and_then(|script| {
+                    PassedOn::parse(&script).ok_or("it would not run them".to_owned())
+                })
+                .map_err(|why| {
+                    Error::new(
+                        ErrorKind::Compile,
+                        format!("nvcc does not tell how it would run ptxas and fatbinary: {why}"),
+                    )
+                    .hint(
+                        "remove flags that change the kind of output, such as -dlto, or use \
+                         `static_lib`",
+                    )
+                })
         };
         self.passed_on.get_or_init(ask).as_ref().map_err(Error::clone)
     }

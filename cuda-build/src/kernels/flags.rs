@@ -222,7 +222,8 @@ fn check(flag: &str, before: Option<&str>) -> Result<()> {
 /// The arguments that have `dirs` searched in order.
 pub fn includes(places: &Places, dirs: &[PathBuf]) -> Result<Vec<String>> {
     let dirs = dirs.iter().map(|dir| places.argument(dir)).collect::<Result<Vec<_>>>()?;
-    // nvcc's own `-I` spoils an apostrophe. What goes straight to the host compiler is searched first.
+    // nvcc's own `-I` spoils an apostrophe. What goes straight to the host compiler is searched
+    // first.
     let prefix = if dirs.iter().any(|dir| dir.contains('\'')) { "-Xcompiler=-I" } else { "-I" };
     // Both take a list, in which double quotes keep an item whole.
     let argument = |dir: &String| {

@@ -56,8 +56,8 @@ impl Places {
         Ok(if text.starts_with(['-', '@']) { format!("./{text}") } else { text.to_owned() })
     }
 
-    /// Refuses a source whose full name would make nvcc's shell run something. nvcc passes that name
-    /// on as a label, so that a mere `$NAME` in the crate's own path does no harm.
+    /// Refuses a source whose full name would make nvcc's shell run something. nvcc passes that
+    /// name on as a label, so that a mere `$NAME` in the crate's own path does no harm.
     pub fn check_label(&self, source: &Path) -> Result<()> {
         let real = source.canonicalize().unwrap_or_else(|_| source.to_owned());
         for path in [source, &real] {

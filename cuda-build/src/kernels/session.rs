@@ -150,7 +150,10 @@ impl<'a> Session<'a> {
             let dir = self.places.absolute(dir);
             if self.holds_out_dir(&dir) {
                 let dir = dir.display();
-                self.warn(format!("a new kernel in {dir} will not be noticed, since cargo's target folder is in it\nhint: keep kernels in a folder of their own"));
+                self.warn(format!(
+                    "a new kernel in {dir} will not be noticed, since cargo's target folder is in \
+                     it\nhint: keep kernels in a folder of their own"
+                ));
             }
             dirs.insert(dir);
         }
@@ -164,7 +167,8 @@ impl<'a> Session<'a> {
     }
 
     fn holds_out_dir(&self, dir: &Path) -> bool {
-        matches!((dir.canonicalize(), self.places.out_dir.canonicalize()), (Ok(dir), Ok(out_dir)) if out_dir.starts_with(&dir))
+        let real = (dir.canonicalize(), self.places.out_dir.canonicalize());
+        matches!(real, (Ok(dir), Ok(out_dir)) if out_dir.starts_with(&dir))
     }
 
     /// A path that is missing or newer than the script's start would rerun it for ever, so nothing

@@ -75,7 +75,8 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
             Input::File(path) => {
                 let path = places.absolute(path);
                 if !path.is_file() {
-                    let hint = "a relative path starts at the folder of Cargo.toml; use `dir` for a folder";
+                    let hint = "a relative path starts at the folder of Cargo.toml; use `dir` for \
+                                a folder";
                     return Err(bad_input(
                         format!("the kernel source {path:?} is not a file"),
                         hint,
@@ -96,7 +97,8 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
                 let mut found = Vec::new();
                 search(&dir, extensions, &mut HashSet::new(), &mut found)?;
                 for path in found {
-                    // The names of the folders above one outside the crate are not the crate's choice.
+                    // The names of the folders above one outside the crate are not the crate's
+                    // choice.
                     let base = if dir.starts_with(&places.root) {
                         &places.root
                     } else {
@@ -126,7 +128,8 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
             && !options.excluded.iter().any(|pattern| source.matches(pattern))
     });
     if sources.is_empty() {
-        let hint = "name them with `file`, `source` or `dir`, which takes .cu files, and check any `exclude`";
+        let hint = "name them with `file`, `source` or `dir`, which takes .cu files, and check \
+                    any `exclude`";
         return Err(bad_input("there are no kernel sources to compile".to_owned(), hint));
     }
     Ok(sources)

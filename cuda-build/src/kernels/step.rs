@@ -313,8 +313,13 @@ impl Runner<'_> {
                 .details(self.diagnostics(job, &finished.output).lines())
         };
         let error = if killed {
-            error(format!("{tool} was killed while it tried to {task}, most likely for want of memory"))
-                .hint("close other programs, raise the memory limit or split the file; what was finished is kept")
+            error(format!(
+                "{tool} was killed while it tried to {task}, most likely for want of memory"
+            ))
+            .hint(
+                "close other programs, raise the memory limit or split the file; what was \
+                 finished is kept",
+            )
         } else if finished.status.success() {
             error(format!("{tool} reported success but wrote no output when asked to {task}")).hint(
                 "check the `launcher` setting, NVCC_APPEND_FLAGS and the build script's flags",

@@ -142,7 +142,8 @@ impl<'a> Limits<'a> {
             _ if unserved.is_some() => (
                 "none of that code runs there".to_owned(),
                 format!(
-                    "add {add} to CUDA_PLATFORM_ARCHS, or call `fatbin()`, which holds every architecture"
+                    "add {add} to CUDA_PLATFORM_ARCHS, or call `fatbin()`, which holds every \
+                     architecture"
                 ),
             ),
             _ => return Ok(()),

@@ -75,7 +75,8 @@ fn cudart(request: &Request<'_>, toolkit: &Toolkit) -> Result<Linkage> {
     let archive = request.platform.archive("cudart_static");
     match (request.settings.cudart, toolkit.layout.library_file(&archive)) {
         (Some(Linkage::Static), None) => Err(toolkit.lacks(&archive).hint(format!(
-            "unset {}, or take the toolkit from a channel that has the file: CUDA_PLATFORM_CHANNELS=conda,nvidia",
+            "unset {}, or take the toolkit from a channel that has the file: \
+             CUDA_PLATFORM_CHANNELS=conda,nvidia",
             request.settings.provenance(Name::Cudart)
         ))),
         (Some(linkage), _) => Ok(linkage),
@@ -172,11 +173,15 @@ impl Plan {
         }
         match (fit.standing, wants.driver) {
             (Standing::NewerMinor, Some(driver)) => {
-                notes.push(format!("CUDA {release} is newer than the driver ({driver}), so its cubins load and its PTX does not"));
+                notes.push(format!(
+                    "CUDA {release} is newer than the driver ({driver}), so its cubins load and \
+                     its PTX does not"
+                ));
             }
             (Standing::ForAnotherMachine, Some(driver)) => {
                 notes.push(format!(
-                    "CUDA {release} is pinned, and will not run on this machine's driver ({driver})"
+                    "CUDA {release} is pinned, and will not run on this machine's driver \
+                     ({driver})"
                 ));
             }
             _ => {}
@@ -191,14 +196,23 @@ impl Plan {
                     "{} asks for {codes}, which this machine's GPU ({gpu}) cannot run",
                     settings.provenance(Name::Archs)
                 )),
-                (false, _) => notes.push(format!("no toolkit serves all of this machine's GPUs, and CUDA {release} leaves out {gpu}")),
-                (true, false) => notes.push(format!("this machine's GPU ({gpu}) is newer than CUDA {release}, and gets compatible code: {codes}")),
+                (false, _) => notes.push(format!(
+                    "no toolkit serves all of this machine's GPUs, and CUDA {release} leaves out \
+                     {gpu}"
+                )),
+                (true, false) => notes.push(format!(
+                    "this machine's GPU ({gpu}) is newer than CUDA {release}, and gets compatible \
+                     code: {codes}"
+                )),
                 (true, true) => {}
             }
         }
         let asked_for_native = settings.provenance(Name::Archs) != Provenance::Default;
         if settings.archs.is_native() && wants.gpus.is_empty() && (compiles || asked_for_native) {
-            notes.push(format!("no GPU was found, so kernels are built for {codes}; set CUDA_PLATFORM_ARCHS to choose"));
+            notes.push(format!(
+                "no GPU was found, so kernels are built for {codes}; set CUDA_PLATFORM_ARCHS to \
+                 choose"
+            ));
         }
         notes.extend(self.compiler_note.clone());
         notes

@@ -183,42 +183,87 @@ impl Plan {
         let from = |name| settings.provenance(name);
         match (reason, &prospect.supply) {
             (Reason::HostCompiler(why), _) if why.contains("glibc") => {
-                "use CUDA 13.2 or later (CUDA_PLATFORM_COMPATIBILITY=minor allows it on any 13.x driver), or build in a container with an older glibc".to_owned()
+                "use CUDA 13.2 or later (CUDA_PLATFORM_COMPATIBILITY=minor allows it on any 13.x \
+                 driver), or build in a container with an older glibc"
+                    .to_owned()
             }
             (Reason::HostCompiler(_), _) if settings.host_compiler.is_some() => {
-                format!("change or unset {}, which chose the host compiler", from(Name::HostCompiler))
+                format!(
+                    "change or unset {}, which chose the host compiler",
+                    from(Name::HostCompiler)
+                )
             }
-            (Reason::HostCompiler(_), _) => "install a C++ compiler that the toolkit accepts, or name one in CUDA_PLATFORM_HOST_COMPILER".to_owned(),
-            (Reason::Install(_), _) => format!("check the network and that client's configuration, {or_root}"),
-            (Reason::Offline(_), _) => format!("run `cargo cuda-platform fetch` while online, {or_root}"),
+            (Reason::HostCompiler(_), _) => "install a C++ compiler that the toolkit accepts, or \
+                                             name one in CUDA_PLATFORM_HOST_COMPILER"
+                .to_owned(),
+            (Reason::Install(_), _) => {
+                format!("check the network and that client's configuration, {or_root}")
+            }
+            (Reason::Offline(_), _) => {
+                format!("run `cargo cuda-platform fetch` while online, {or_root}")
+            }
             (Reason::NoClient(_), Supply::Managed { bundle, .. }) => {
                 let client = ["pip or uv", "micromamba", "curl and tar"][bundle.channel as usize];
                 format!("install {client}, {or_root}")
             }
             (Reason::Source(_), _) => format!(
-                "set CUDA_PLATFORM_ROOT to a toolkit, or allow a download with CUDA_PLATFORM_SOURCE=auto ({} forbids it)",
+                "set CUDA_PLATFORM_ROOT to a toolkit, or allow a download with \
+                 CUDA_PLATFORM_SOURCE=auto ({} forbids it)",
                 from(Name::Source)
             ),
             (Reason::Incomplete(_), Supply::Local(found)) if found.version.is_none() => {
-                format!("set {} to the folder that holds a toolkit's `include`, or unset it", from(Name::Root))
+                format!(
+                    "set {} to the folder that holds a toolkit's `include`, or unset it",
+                    from(Name::Root)
+                )
             }
-            (Reason::Incomplete(_), Supply::Local(_)) => format!("install what it lacks, or unset {}", from(Name::Root)),
+            (Reason::Incomplete(_), Supply::Local(_)) => {
+                format!("install what it lacks, or unset {}", from(Name::Root))
+            }
             (Reason::Incomplete(_), _) if settings.channels.len() < Channel::ALL.len() => {
-                let others = Channel::ALL.iter().filter(|channel| !settings.channels.contains(channel));
-                format!("allow another channel ({}) in {}, {or_root}", list(others), from(Name::Channels))
+                let others =
+                    Channel::ALL.iter().filter(|channel| !settings.channels.contains(channel));
+                format!(
+                    "allow another channel ({}) in {}, {or_root}",
+                    list(others),
+                    from(Name::Channels)
+                )
             }
-            (Reason::Incomplete(_), _) => format!("allow another version, {or_root} that has {}", list(&request.features.components)),
-            (Reason::NeedsCubin(gpu, _), _) => format!("ask for machine code with CUDA_PLATFORM_ARCHS={gpu}, or update the driver"),
-            (Reason::Unreachable(Unreachable::Clash(_)), _) => format!("remove one of the two from {}", from(Name::Archs)),
+            (Reason::Incomplete(_), _) => format!(
+                "allow another version, {or_root} that has {}",
+                list(&request.features.components)
+            ),
+            (Reason::NeedsCubin(gpu, _), _) => {
+                format!("ask for machine code with CUDA_PLATFORM_ARCHS={gpu}, or update the driver")
+            }
+            (Reason::Unreachable(Unreachable::Clash(_)), _) => {
+                format!("remove one of the two from {}", from(Name::Archs))
+            }
             (Reason::Unreachable(_), _) if settings.archs.is_explicit() => {
                 format!("list architectures that one release can target in {}", from(Name::Archs))
             }
-            (Reason::Unreachable(_), _) => "allow a toolkit that targets this GPU, or build for others with CUDA_PLATFORM_ARCHS".to_owned(),
-            (Reason::NewerThanDriver(_), _) if settings.driver.is_some() => format!("raise the driver in {}, or allow an older toolkit", from(Name::Driver)),
-            (Reason::NewerThanDriver(_), _) => "update the driver, or build for another machine by setting CUDA_PLATFORM_DRIVER to its CUDA version".to_owned(),
-            (Reason::UnknownPatch(_), _) => format!("leave the patch out of the version in {}", from(Name::Version)),
-            (Reason::Version(pin), _) if !self.managed_of(pin.major()).is_empty() => format!("change the version in {}; the catalog has {}", from(Name::Version), list(self.managed_of(pin.major()))),
-            _ => format!("change the version in {}; `cargo cuda-platform list` shows what there is", from(Name::Version)),
+            (Reason::Unreachable(_), _) => "allow a toolkit that targets this GPU, or build for \
+                                            others with CUDA_PLATFORM_ARCHS"
+                .to_owned(),
+            (Reason::NewerThanDriver(_), _) if settings.driver.is_some() => {
+                format!("raise the driver in {}, or allow an older toolkit", from(Name::Driver))
+            }
+            (Reason::NewerThanDriver(_), _) => "update the driver, or build for another machine \
+                                                by setting CUDA_PLATFORM_DRIVER to its CUDA \
+                                                version"
+                .to_owned(),
+            (Reason::UnknownPatch(_), _) => {
+                format!("leave the patch out of the version in {}", from(Name::Version))
+            }
+            (Reason::Version(pin), _) if !self.managed_of(pin.major()).is_empty() => format!(
+                "change the version in {}; the catalog has {}",
+                from(Name::Version),
+                list(self.managed_of(pin.major()))
+            ),
+            _ => format!(
+                "change the version in {}; `cargo cuda-platform list` shows what there is",
+                from(Name::Version)
+            ),
         }
     }
 }

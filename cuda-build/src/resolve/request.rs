@@ -44,8 +44,10 @@ impl Features {
         macro_rules! enabled {
             ($($name:literal)*) => { [$((cfg!(feature = $name), $name)),*] };
         }
-        let all = enabled!("kernels" "local" "_bindings" "tools" "nvrtc" "nvjitlink" "cublas" "cublaslt" "cusparse"
-            "cusolver" "cufft" "curand" "cupti" "nvtx" "cudnn" "cutensor" "nccl");
+        let all = enabled!(
+            "kernels" "local" "_bindings" "tools" "nvrtc" "nvjitlink" "cublas" "cublaslt" "cusparse"
+            "cusolver" "cufft" "curand" "cupti" "nvtx" "cudnn" "cutensor" "nccl"
+        );
         Self::from_names(all.into_iter().filter_map(|(on, name)| on.then_some(name)))
     }
 

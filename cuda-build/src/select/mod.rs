@@ -26,7 +26,8 @@ pub struct Wants {
     pub compatibility: Compatibility,
     /// The `driver` setting, else the machine's driver.
     pub driver: Option<Release>,
-    /// `version` is pinned and `driver` is not set, so the machine's driver cannot refuse a toolkit.
+    /// `version` is pinned and `driver` is not set, so the machine's driver cannot refuse a
+    /// toolkit.
     pub lenient: bool,
     /// The machine's GPUs; none in a cross build.
     pub gpus: Vec<Capability>,

@@ -28,7 +28,8 @@ pub struct Selection {
     pub target_gpus: Vec<Capability>,
     /// The driver under which they must load: the `driver` setting, else the machine's.
     pub target_driver: Option<Release>,
-    /// `version` is pinned and `driver` is not set, so code that will not load earns only a warning.
+    /// `version` is pinned and `driver` is not set, so code that will not load earns only a
+    /// warning.
     pub lenient: bool,
     /// The build machine's driver, its library and its GPUs.
     pub driver: Option<Release>,

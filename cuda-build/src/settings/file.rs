@@ -46,8 +46,10 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<BTreeMap<Name, String>> {
         Error::new(ErrorKind::Setting, format!("{}:{line}: {why}", path.display()))
     };
     let table = DeTable::parse(&text).map_err(|error| {
-        at(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
-            .hint("write each line as `key = \"value\"`; text and versions of three parts need the quotes")
+        at(error.span().map_or(0, |span| span.start), error.message().trim().to_owned()).hint(
+            "write each line as `key = \"value\"`; text and versions of three parts need the \
+             quotes",
+        )
     })?;
 
     let mut settings = BTreeMap::new();

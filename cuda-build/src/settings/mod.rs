@@ -307,7 +307,8 @@ impl Parser<'_> {
             (_, Provenance::File(file)) => file.with_file_name(path),
             _ => {
                 return Err(format!(
-                    "`{quoted}` is a relative path, and each build script runs in a different folder"
+                    "`{quoted}` is a relative path, and each build script runs in a different \
+                     folder"
                 ));
             }
         };

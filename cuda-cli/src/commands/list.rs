@@ -56,7 +56,13 @@ pub fn run(args: &Args) -> Result<()> {
         }
     };
     if args.json {
-        let offer = |offer: &Offer| json!({"version": offer.version.to_string(), "channel": offer.channel.to_string(), "nvcc": offer.has_nvcc});
+        let offer = |offer: &Offer| {
+            json!({
+                "version": offer.version.to_string(),
+                "channel": offer.channel.to_string(),
+                "nvcc": offer.has_nvcc,
+            })
+        };
         return ui::json(&json!({
             "format": 1,
             "local": local.iter().map(Present::json).collect::<Value>(),

@@ -115,13 +115,15 @@ fn features_are_those_that_cargo_would_build_with() {
     );
     let build_crate = |features: &str| {
         format!(
-            "cuda-platform-build = {{ path = \"@REPO@/cuda-build\", default-features = false, features = [{features}] }}"
+            "cuda-platform-build = {{ path = \"@REPO@/cuda-build\", default-features = false, \
+             features = [{features}] }}"
         )
     };
     let a = format!(
-        "[features]\ndefault = [\"cuda-platform-build/kernels\"]\nfft = [\"cuda-platform-build/cufft\"]\n\
-         [build-dependencies]\n{}\n[dev-dependencies]\nb = {{ path = \"../b\" }}\n\
-         [target.'cfg(windows)'.dependencies]\ncuda-platform-sys = {{ path = \"@REPO@/cuda-sys\" }}",
+        "[features]\ndefault = [\"cuda-platform-build/kernels\"]\nfft = \
+         [\"cuda-platform-build/cufft\"]\n[build-dependencies]\n{}\n[dev-dependencies]\nb = {{ \
+         path = \"../b\" }}\n[target.'cfg(windows)'.dependencies]\ncuda-platform-sys = {{ path = \
+         \"@REPO@/cuda-sys\" }}",
         build_crate("")
     );
     for (name, rest) in [
@@ -166,8 +168,8 @@ fn cargos_configuration_is_read_from_all_of_its_files() {
     machine.set("CARGO_HOME", &cargo_home);
     write(
         &cargo_home.join("config.toml"),
-        "build.rustc-wrapper = \"tools/sccache\"\nnet.offline = true\n\
-         [env]\nCUDA_PLATFORM_DRIVER = \"12.4\"\nCUDA_PLATFORM_ARCHS = \"80\"\n",
+        "build.rustc-wrapper = \"tools/sccache\"\nnet.offline = true\n[env]\nCUDA_PLATFORM_DRIVER \
+         = \"12.4\"\nCUDA_PLATFORM_ARCHS = \"80\"\n",
     );
     write(&dir.path().join("outer/.cargo/config"), "include = [\"a.toml\", { path = \"b.toml\" }]");
     write(&dir.path().join("outer/.cargo/config.toml"), "env.CUDA_PLATFORM_ARCHS = \"not read\"");
@@ -176,7 +178,9 @@ fn cargos_configuration_is_read_from_all_of_its_files() {
     std::fs::create_dir(&inner).unwrap();
     let explain = || json(&Outcome::of(&mut command(&machine, &inner, "explain --json")).success());
     let setting = |report: &Value, name: &str| {
-        report["settings"].as_array().unwrap().iter().find(|each| each["name"] == name).unwrap()["value"].clone()
+        report["settings"].as_array().unwrap().iter().find(|each| each["name"] == name).unwrap()
+            ["value"]
+            .clone()
     };
 
     let report = explain();

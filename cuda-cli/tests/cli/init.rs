@@ -42,7 +42,8 @@ fn krate(rest: &str) -> tempfile::TempDir {
 #[test]
 fn nothing_is_overwritten() {
     let machine = Machine::bare();
-    let rest = "\n[dependencies]\n# Ours.\ngpu = { package = \"cuda-platform\", git = \"file:///fork\", tag = \"v1\" }\n";
+    let rest = "\n[dependencies]\n# Ours.\ngpu = { package = \"cuda-platform\", git = \"file:///fork\", \
+         tag = \"v1\" }\n";
     let dir = krate(rest);
     let files = ["build.rs", "kernels/saxpy.cu", "src/main.rs"].map(|name| dir.path().join(name));
     files.iter().for_each(|file| write(file, "// Mine."));

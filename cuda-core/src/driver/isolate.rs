@@ -170,8 +170,8 @@ impl Drop for Worker {
         let child = self.0;
         // SAFETY: the child has not been waited for, so the id is still its own.
         unsafe { libc::kill(child, libc::SIGKILL) };
-        // A process stuck in the kernel module can outlast the signal, so a thread does the waiting.
-        // SAFETY: `waitpid` accepts a null status.
+        // A process stuck in the kernel module can outlast the signal, so a thread does the
+        // waiting. SAFETY: `waitpid` accepts a null status.
         let reap = move || unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
         drop(std::thread::Builder::new().spawn(reap));
     }

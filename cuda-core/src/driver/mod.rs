@@ -20,7 +20,8 @@ pub struct Driver {
     pub version: Release,
     /// Its library, in the folder as the loader names it.
     pub path: PathBuf,
-    /// All of the machine's GPUs whatever `CUDA_VISIBLE_DEVICES` says, unless the [`Depth`] differs.
+    /// All of the machine's GPUs whatever `CUDA_VISIBLE_DEVICES` says, unless the [`Depth`]
+    /// differs.
     pub gpus: Vec<Gpu>,
 }
 
@@ -72,13 +73,15 @@ impl fmt::Display for Problem {
             Fault::Status(NO_DEVICE) => write!(f, "the driver at {path} sees no GPU (error 100)"),
             Fault::Status(SYSTEM_DRIVER_MISMATCH) => write!(
                 f,
-                "the driver at {} does not match the kernel module {} (error 803); reboot after an upgrade, or take a compat folder off the library path",
+                "the driver at {} does not match the kernel module {} (error 803); reboot after \
+                 an upgrade, or take a compat folder off the library path",
                 versioned_file(&self.path).display(),
                 module(),
             ),
             Fault::Status(COMPAT_NOT_SUPPORTED) => write!(
                 f,
-                "the compat driver at {} does not support this GPU with the kernel module {} (error 804); take its folder off the library path",
+                "the compat driver at {} does not support this GPU with the kernel module {} \
+                 (error 804); take its folder off the library path",
                 versioned_file(&self.path).display(),
                 module(),
             ),

@@ -15,7 +15,10 @@ const ATTRIBUTE_MINOR: c_int = 76;
 #[macro_export]
 macro_rules! call {
     ($library:expr, $name:tt($($arg:expr => $ty:ty),*)) => {
-        match $library.function::<unsafe extern "C" fn($($ty),*) -> ::std::ffi::c_int>($name).map(|f| f($($arg),*)) {
+        match $library
+            .function::<unsafe extern "C" fn($($ty),*) -> ::std::ffi::c_int>($name)
+            .map(|f| f($($arg),*))
+        {
             Some(0) => Ok(()),
             status => Err(status.unwrap_or($crate::driver::NOT_FOUND)),
         }
@@ -47,10 +50,18 @@ pub fn gpu_of(driver: &Opened, device: i32) -> Result<Gpu, i32> {
     // SAFETY: the signatures are those in `cuda.h`, and each pointer is to a live local.
     unsafe {
         for (value, attribute) in [(&mut major, ATTRIBUTE_MAJOR), (&mut minor, ATTRIBUTE_MINOR)] {
-            call!(cuda, c"cuDeviceGetAttribute"(value => *mut c_int, attribute => c_int, device => c_int))?;
+            call!(cuda, c"cuDeviceGetAttribute"(
+                value => *mut c_int,
+                attribute => c_int,
+                device => c_int
+            ))?;
         }
         // A GPU without a name is still a GPU.
-        let _ = call!(cuda, c"cuDeviceGetName"(name.as_mut_ptr().cast() => *mut c_char, 255 => c_int, device => c_int));
+        let _ = call!(cuda, c"cuDeviceGetName"(
+            name.as_mut_ptr().cast() => *mut c_char,
+            255 => c_int,
+            device => c_int
+        ));
     }
     Ok(gpu(&name, major, minor))
 }
@@ -68,10 +79,25 @@ pub(super) fn nvml_gpus(driver: &Opened) -> Option<Vec<Gpu>> {
         call!(nvml, c"nvmlInit_v2"()).ok()?;
         call!(nvml, c"nvmlDeviceGetCount_v2"(&mut count => *mut c_uint)).ok()?;
         let gpus = (0..count).map(|index| {
-            let (mut device, mut major, mut minor, mut name) = (std::ptr::null_mut(), 0, 0, [0; 256]);
-            call!(nvml, c"nvmlDeviceGetHandleByIndex_v2"(index => c_uint, &mut device => *mut *mut c_void)).ok()?;
-            call!(nvml, c"nvmlDeviceGetCudaComputeCapability"(device => *mut c_void, &mut major => *mut c_int, &mut minor => *mut c_int)).ok()?;
-            call!(nvml, c"nvmlDeviceGetName"(device => *mut c_void, name.as_mut_ptr().cast() => *mut c_char, 255 => c_uint)).ok()?;
+            let (mut device, mut major, mut minor, mut name) =
+                (std::ptr::null_mut(), 0, 0, [0; 256]);
+            call!(nvml, c"nvmlDeviceGetHandleByIndex_v2"(
+                index => c_uint,
+                &mut device => *mut *mut c_void
+            ))
+            .ok()?;
+            call!(nvml, c"nvmlDeviceGetCudaComputeCapability"(
+                device => *mut c_void,
+                &mut major => *mut c_int,
+                &mut minor => *mut c_int
+            ))
+            .ok()?;
+            call!(nvml, c"nvmlDeviceGetName"(
+                device => *mut c_void,
+                name.as_mut_ptr().cast() => *mut c_char,
+                255 => c_uint
+            ))
+            .ok()?;
             Some(gpu(&name, major, minor))
         });
         gpus.collect::<Option<Vec<Gpu>>>().filter(|gpus| !gpus.is_empty())

@@ -169,7 +169,8 @@ impl Loader {
         }));
         let headline = format!("cannot load {} of CUDA {}", name.display(), self.config.tag);
         let hint = format!(
-            "set {ROOT_VARIABLE} to a CUDA {} toolkit, or ship the libraries with `cargo cuda-platform bundle`",
+            "set {ROOT_VARIABLE} to a CUDA {} toolkit, or ship the libraries with `cargo \
+             cuda-platform bundle`",
             self.config.tag
         );
         Err(LoadError::new(kind, headline, &tried, &hint))

@@ -10,8 +10,8 @@ use cuda_platform_core::{Component, Linkage, list};
 use super::items::{Function, Item, Items};
 
 const ALLOW: &str = "#[allow(missing_docs, nonstandard_style, unused, unsafe_op_in_unsafe_fn, \
-    improper_ctypes, improper_ctypes_definitions, unnecessary_transmutes, clippy::all, \
-    clippy::pedantic, clippy::undocumented_unsafe_blocks)]";
+                     improper_ctypes, improper_ctypes_definitions, unnecessary_transmutes, \
+                     clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]";
 
 /// `files` gives the header that declares each type and constant.
 pub fn source(
@@ -87,8 +87,9 @@ impl<'a> Emitter<'a> {
             let (no_library, no_symbol) =
                 (self.status(status.no_library), self.status(status.no_symbol));
             lines.push(format!(
-                "static LIBRARY: crate::lazy::Library<{}> = crate::lazy::Library::new(\
-                 cuda_platform_core::Component::{component:?}, {no_library}, {no_symbol});",
+                "static LIBRARY: crate::lazy::Library<{}> = \
+                 crate::lazy::Library::new(cuda_platform_core::Component::{component:?}, \
+                 {no_library}, {no_symbol});",
                 functions.len()
             ));
             let lazy = functions.iter().enumerate();
@@ -96,8 +97,9 @@ impl<'a> Emitter<'a> {
                 lazy.map(|(slot, (name, function))| self.lazy(status, slot, name, function)),
             );
             lines.push(
-                "/// Opens the library now, and not at the first call.\n///\n/// # Errors\n///\n\
-                 /// If it cannot be opened. The message lists the places that were tried."
+                "/// Opens the library now, and not at the first call.\n///\n/// # \
+                 Errors\n///\n/// If it cannot be opened. The message lists the places that were \
+                 tried."
                     .to_owned(),
             );
             "LIBRARY.load()"
@@ -167,13 +169,14 @@ impl<'a> Emitter<'a> {
             "__address.cast().read()".to_owned()
         } else {
             format!(
-                "::core::mem::transmute::<_, unsafe extern \"C\" fn{signature}>(__address)({arguments})"
+                "::core::mem::transmute::<_, unsafe extern \"C\" \
+                 fn{signature}>(__address)({arguments})"
             )
         };
         format!(
-            "#[inline] {attribute}pub unsafe fn {name}{signature} {{ \
-             match LIBRARY.function({slot}, c{symbol:?}) {{ \
-             Ok(__address) => {call}, Err(__status) => {otherwise} }} }}"
+            "#[inline] {attribute}pub unsafe fn {name}{signature} {{ match \
+             LIBRARY.function({slot}, c{symbol:?}) {{ Ok(__address) => {call}, Err(__status) => \
+             {otherwise} }} }}"
         )
     }
 }

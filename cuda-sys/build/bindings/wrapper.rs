@@ -9,8 +9,9 @@ use cuda_platform_core::Component;
 
 /// The headers that `libc.h` stands for. cuTENSOR 1 includes `cstdint` even in C.
 const SYSTEM_HEADERS: &str = "assert.h cstdint ctype.h errno.h float.h inttypes.h limits.h \
-    malloc.h math.h memory.h stdalign.h stdarg.h stdbool.h stddef.h stdint.h stdio.h stdlib.h \
-    string.h sys/types.h time.h wchar.h windows.h";
+                              malloc.h math.h memory.h stdalign.h stdarg.h stdbool.h stddef.h \
+                              stdint.h stdio.h stdlib.h string.h sys/types.h time.h wchar.h \
+                              windows.h";
 
 /// Headers that come with the compiler, which PyTorch's wheels and other sets of libraries lack.
 const COMPILER_HEADERS: [(&str, &str); 3] = [

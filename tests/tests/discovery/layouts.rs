@@ -30,7 +30,8 @@ fn nvidias_installer() {
     symlink("targets/x86_64-linux/lib", root.join("lib64")).unwrap();
     files(
         &root,
-        "extras/CUPTI/include/cupti.h extras/CUPTI/lib64/libcupti.so.12 nvvm/libdevice/libdevice.10.bc",
+        "extras/CUPTI/include/cupti.h extras/CUPTI/lib64/libcupti.so.12 \
+         nvvm/libdevice/libdevice.10.bc",
     );
     files(&target, "lib/stubs/libcuda.so");
     write(
@@ -56,7 +57,8 @@ fn debian() {
         .nvcc(&system.join("usr/bin"));
     files(
         &system,
-        "usr/lib/cuda/version.txt usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc usr/include/cublasLt.h",
+        "usr/lib/cuda/version.txt usr/lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc \
+         usr/include/cublasLt.h",
     );
     files(&libraries, "libcudart.so.12 libcublasLt.so.11 libcublasLt.so.12 libcudart_static.a");
 
@@ -222,11 +224,13 @@ fn windows_12_and_13() {
         ("v9.2", "bin/cudart64_92.dll"),
         (
             "v12.9",
-            "bin/cudart64_12.dll bin/nvrtc64_120_0.dll bin/nvrtc-builtins64_129.dll bin/cublas64_12.dll bin/cublasLt64_12.dll",
+            "bin/cudart64_12.dll bin/nvrtc64_120_0.dll bin/nvrtc-builtins64_129.dll \
+             bin/cublas64_12.dll bin/cublasLt64_12.dll",
         ),
         (
             "v13.0",
-            "bin/x64/cudart64_13.dll bin/x64/nvrtc64_130_0.dll bin/x64/cublas64_13.dll bin/x64/cublasLt64_13.dll",
+            "bin/x64/cudart64_13.dll bin/x64/nvrtc64_130_0.dll bin/x64/cublas64_13.dll \
+             bin/x64/cublasLt64_13.dll",
         ),
     ] {
         Tree::of(&name[1..]).headers(&root(name).join("include"));

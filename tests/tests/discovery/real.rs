@@ -10,7 +10,8 @@ use crate::tree::{found, machine};
 fn a_conda_environment_activated_or_not() {
     let prefix = installed(
         "conda-12.9",
-        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev",
+        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=12.9 \
+         cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev",
     );
     let (mut machine, _) = machine();
     let toolkit = found(machine.set("CONDA_PREFIX", &prefix), &["kernels"]);
@@ -27,8 +28,9 @@ fn wheels_of_12_and_13_in_one_environment_are_never_mixed() {
     let venv = installed(
         "wheels",
         "pip install --no-deps --no-compile --target \"$DIR/lib/python3.12/site-packages\" \
-         nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86 nvidia-cuda-cupti-cu12==12.9.79 \
-         nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85",
+         nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86 \
+         nvidia-cuda-cupti-cu12==12.9.79 nvidia-cuda-runtime==13.0.96 nvidia-cuda-nvcc==13.0.88 \
+         nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85",
     );
     let nvidia = venv.join("lib/python3.12/site-packages/nvidia");
     let (mut machine, _) = machine();

@@ -102,14 +102,15 @@ const USES_THE_CONSTANTS: &str = r#"
 #[test]
 fn the_constants_exist_with_and_without_cuda() {
     let mut project = project(&format!(
-        "file :: a.cu | ptx | file :: a.cu | source :: all :: {KERNEL} | min_arch :: all.cu :: 90 | fatbin | \
-         source :: 2-d :: {KERNEL} | archs :: 80,86 | cubin"
+        "file :: a.cu | ptx | file :: a.cu | source :: all :: {KERNEL} | min_arch :: all.cu :: 90 \
+         | fatbin | source :: 2-d :: {KERNEL} | archs :: 80,86 | cubin"
     ));
     project.write("a.cu", KERNEL);
     project.write("src/main.rs", USES_THE_CONSTANTS);
     assert_eq!(
         project.cargo("run").success().stdout,
-        "a [[\"sm_80\", \"compute_80\"], [\"compute_80\"]]\nall []\n2-d [[\"sm_80\"], [\"sm_86\"]]\n"
+        "a [[\"sm_80\", \"compute_80\"], [\"compute_80\"]]\nall []\n2-d [[\"sm_80\"], \
+         [\"sm_86\"]]\n"
     );
     assert_eq!(project.cargo("build").success().scripts_run(), [""; 0]);
     project.set("CUDA_PLATFORM_SOURCE", "none");
@@ -131,7 +132,8 @@ fn a_static_library_links_with_no_further_lines() {
         "__device__ int twice(int); int length();
          __global__ void child(int *x) { *x = twice(*x); }
          __global__ void parent(int *x) { child<<<1, 1>>>(x); }
-         extern \"C\" int launch() { parent<<<1, 1>>>(nullptr); return length() * 1000 + (cudaGetLastError() != cudaSuccess); }",
+         extern \"C\" int launch() { parent<<<1, 1>>>(nullptr); return length() * 1000 + \
+         (cudaGetLastError() != cudaSuccess); }",
     );
     project.write(
         "src/main.rs",

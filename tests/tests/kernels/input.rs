@@ -12,7 +12,8 @@ fn odd_paths_work() {
     script.write("-k, #1/-a b'c.cu", "#include <h.h>\n");
     script.write("-i, 'é'/h.h", KERNEL);
     let plan = format!(
-        "dir :: -k, #1 | source :: -o x :: {KERNEL} | include :: -i, 'é' | fatbin | dir :: -k, #1 | include :: -i, 'é' | static_lib :: lib-x"
+        "dir :: -k, #1 | source :: -o x :: {KERNEL} | include :: -i, 'é' | fatbin | dir :: -k, #1 \
+         | include :: -i, 'é' | static_lib :: lib-x"
     );
     for compiles in [3, 0] {
         let outcome = script.run(&plan).success();
@@ -28,11 +29,13 @@ fn a_macro_has_the_value_that_it_was_given() {
     let script = Script::new();
     let text = r#""a, 'b' \"c\" $HOME $(echo) `echo` \\ \n;""#;
     let check = format!(
-        "constexpr bool same(const char *a, const char *b) {{ return *a == *b && (!*a || same(a + 1, b + 1)); }}
+        "constexpr bool same(const char *a, const char *b) {{ return *a == *b && (!*a || same(a + \
+         1, b + 1)); }}
          static_assert(same(TEXT, {text}) && ADD(1, 2) == 3 && LETTER == 97 && FLAG == 1, \"\");"
     );
     let defines = format!(
-        "define :: TEXT :: {text} | define :: ADD(a, b) :: a + b | define :: LETTER :: 'a' | define :: FLAG"
+        "define :: TEXT :: {text} | define :: ADD(a, b) :: a + b | define :: LETTER :: 'a' | \
+         define :: FLAG"
     );
     assert_eq!(script.compiles(&format!("source :: a :: {check} | {defines} | fatbin")), 1);
 }

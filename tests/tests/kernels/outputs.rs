@@ -24,7 +24,8 @@ pub fn images(fatbin: &[u8]) -> Vec<(usize, usize)> {
 pub fn many_kernels() -> String {
     let kernel = |n| {
         format!(
-            "extern \"C\" __global__ void k{n}(float *x, int n) {{ for (int i = 0; i < n; i++) x[i] = f(x[i + {n}]); }}\n"
+            "extern \"C\" __global__ void k{n}(float *x, int n) {{ for (int i = 0; i < n; i++) \
+             x[i] = f(x[i + {n}]); }}\n"
         )
     };
     (0..24).map(kernel).fold(
@@ -39,10 +40,16 @@ fn suffixes_are_kept_and_limits_apply_to_each_file() {
     script.write("k/any.cu", KERNEL);
     script.write("k/bf16.cu", format!("#if __CUDA_ARCH__ < 800\n#error too old\n#endif\n{KERNEL}"));
     script.set("CUDA_PLATFORM_ARCHS", "7.5;90a-real;100f-real;12.0+PTX;86(80)");
-    let outcome = script.run("dir :: k | min_arch :: bf16.cu :: 80 | min_arch :: typo.cu :: 80 | exclude_archs :: 86 | fatbin").success();
+    let outcome = script
+        .run(
+            "dir :: k | min_arch :: bf16.cu :: 80 | min_arch :: typo.cu :: 80 | exclude_archs :: \
+             86 | fatbin",
+        )
+        .success();
     assert_contains(
         &outcome,
-        "built any: sm_75 sm_90a sm_100f sm_120 compute_120\nbuilt bf16: sm_90a sm_100f sm_120 compute_120\n",
+        "built any: sm_75 sm_90a sm_100f sm_120 compute_120\nbuilt bf16: sm_90a sm_100f sm_120 \
+         compute_120\n",
     );
     assert_contains(
         &outcome,
@@ -111,7 +118,8 @@ fn code_that_would_not_load_stops_the_build() {
     script.install(&Driver::new("12.4", &[86]));
     script.set("CUDA_PLATFORM_ROOT", toolkit("12.9")).unset("CUDA_PLATFORM_ARCHS");
     assert_contains(script.run("file :: a.cu | fatbin").success(), "built a: sm_86 compute_86");
-    let message = "kernels built as compute_86 would not load on sm_86: driver 12.4 cannot read the PTX of CUDA 12.9";
+    let message = "kernels built as compute_86 would not load on sm_86: driver 12.4 cannot read \
+                   the PTX of CUDA 12.9";
     let outcome = script.run("file :: a.cu | ptx").failure();
     assert_contains(&outcome, message);
     assert_contains(&outcome, "hint: call `fatbin()` in place of `ptx()`");

@@ -150,7 +150,11 @@ fn cargos_proxy_and_certificates_apply() {
         command.current_dir(&mirror.dir).args(args.split(' '));
         command
     };
-    Outcome::of(&mut openssl("req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1")).success();
+    Outcome::of(&mut openssl(
+        "req -x509 -newkey ed25519 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext \
+         subjectAltName=IP:127.0.0.1",
+    ))
+    .success();
     let mut server = openssl("s_server -accept 127.0.0.1:0 -key key.pem -cert ca.pem -WWW")
         .stdout(Stdio::piped())
         .stderr(Stdio::null())

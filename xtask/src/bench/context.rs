@@ -39,7 +39,8 @@ impl Context {
         Ok(dir)
     }
 
-    /// `cargo <subcommand> --locked` in a [fixture](Self::fixture), with no compiler cache in the way.
+    /// `cargo <subcommand> --locked` in a [fixture](Self::fixture), with no compiler cache in the
+    /// way.
     pub fn cargo(&self, subcommand: &str, fixture: &str, target_dir: &Path) -> Command {
         let mut command = Command::new(env!("CARGO"));
         command.args([subcommand, "--locked"]).current_dir(self.fixture(fixture));

@@ -49,7 +49,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub const HEADER: &str = "| Benchmark | Compared with | Its figure | Ours | Ratio | Target | Result |\n|---|---|---|---|---|---|---|";
+    pub const HEADER: &str = "| Benchmark | Compared with | Its figure | Ours | Ratio | Target | \
+                              Result |\n|---|---|---|---|---|---|---|";
 
     pub fn new(what: impl Into<String>, ours: Figure) -> Self {
         Self { what: what.into(), peer: None, ours, target: Target::None }

@@ -116,8 +116,10 @@ impl Compiler<'_> {
                 "the build did not choose CUDA {} ({}), as was expected",
                 expected[0].1, expected[1].1
             );
-            return Err(Error::new(ErrorKind::NoToolkit, message)
-                .hint("run `cargo cuda-platform pin`, or `cargo clean` if a toolkit was added since the last build"));
+            return Err(Error::new(ErrorKind::NoToolkit, message).hint(
+                "run `cargo cuda-platform pin`, or `cargo clean` if a toolkit was added since the \
+                 last build",
+            ));
         }
         if programs.is_empty() { Err(no_program()) } else { Ok(programs) }
     }

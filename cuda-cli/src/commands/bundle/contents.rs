@@ -157,7 +157,8 @@ impl Contents {
             let found = licences.of(component);
             if found.is_empty() {
                 ui::warning(format_args!(
-                    "no licence was found for {component} in {}; add NVIDIA's to the bundle before you pass it on",
+                    "no licence was found for {component} in {}; add NVIDIA's to the bundle \
+                     before you pass it on",
                     toolkit.root().display()
                 ));
             }

@@ -67,7 +67,8 @@ impl<'a> Licences<'a> {
         .unwrap_or_default()
     }
 
-    /// NVIDIA's packages have names such as `libcublas-13-0`, `cuda-nvrtc-13-0` and `libcudnn9-cuda-13`.
+    /// NVIDIA's packages have names such as `libcublas-13-0`, `cuda-nvrtc-13-0` and
+    /// `libcudnn9-cuda-13`.
     fn of_system(&self, component: Component) -> Vec<Licence> {
         let Some(library) = &component.row().library else { return Vec::new() };
         let starts =

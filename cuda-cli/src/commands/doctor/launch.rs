@@ -107,7 +107,11 @@ fn launch(cuda: &Dylib, args: &Args) -> Result<(), String> {
         step!(c"cuDevicePrimaryCtxRetain"(&mut context => *mut Handle, device => c_int));
         step!(c"cuCtxSetCurrent"(context => Handle));
         step!(c"cuModuleLoad"(&mut module => *mut Handle, file.as_ptr() => *const c_char));
-        step!(c"cuModuleGetFunction"(&mut function => *mut Handle, module => Handle, kernel.as_ptr() => *const c_char));
+        step!(c"cuModuleGetFunction"(
+            &mut function => *mut Handle,
+            module => Handle,
+            kernel.as_ptr() => *const c_char
+        ));
         step!(c"cuMemAlloc_v2"(&mut buffer => *mut u64, bytes => usize));
         let mut arguments: [Handle; 1] = [(&raw mut buffer).cast()];
         step!(c"cuLaunchKernel"(
@@ -118,7 +122,11 @@ fn launch(cuda: &Dylib, args: &Args) -> Result<(), String> {
             arguments.as_mut_ptr() => *mut Handle, null_mut() => *mut Handle
         ));
         step!(c"cuCtxSynchronize"());
-        step!(c"cuMemcpyDtoH_v2"(results.as_mut_ptr().cast() => Handle, buffer => u64, bytes => usize));
+        step!(c"cuMemcpyDtoH_v2"(
+            results.as_mut_ptr().cast() => Handle,
+            buffer => u64,
+            bytes => usize
+        ));
     }
     match (0..).zip(results).find(|(index, result)| *result != index * index + 1) {
         Some((index, result)) => {

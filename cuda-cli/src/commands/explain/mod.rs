@@ -82,8 +82,8 @@ impl<'a> Report<'a> {
         }
         if build.cargo_is_offline && !report.downloads.is_empty() {
             report.notes.push(
-                "cargo does not tell build scripts that it is offline, so a build would still download; \
-                 set CUDA_PLATFORM_OFFLINE=1 to forbid that"
+                "cargo does not tell build scripts that it is offline, so a build would still \
+                 download; set CUDA_PLATFORM_OFFLINE=1 to forbid that"
                     .to_owned(),
             );
         }

@@ -92,7 +92,8 @@ pub fn run(args: &Args) -> Result<()> {
     let is_ours = |file: &str, text: &str| {
         fs::read(dir.join(file)).is_ok_and(|bytes| bytes == text.as_bytes())
     };
-    // With another script or kernel the example might not compile, and would then fail `cargo test`.
+    // With another script or kernel the example might not compile, and would then fail `cargo
+    // test`.
     if script.is_some_and(|script| is_ours(script, BUILD_SCRIPT))
         && is_ours("kernels/saxpy.cu", KERNEL)
     {

@@ -45,7 +45,8 @@ impl Backend for Gpu {
         }
         let (mut n, bytes, mut buffer) = (u32::try_from(values.len())?, size_of_val(values), 0);
         let (square, blocks, stream) = (self.square.as_raw(), n.div_ceil(256), null_mut());
-        // SAFETY: both buffers have `bytes` bytes, and the arguments are those of kernels/square.cu.
+        // SAFETY: both buffers have `bytes` bytes, and the arguments are those of
+        // kernels/square.cu.
         unsafe {
             ok(cuCtxSetCurrent(self.context))?;
             ok(cuMemAlloc(&mut buffer, bytes))?;
