@@ -1,4 +1,8 @@
 //! What code the program's kernels were built as, gathered from every crate that includes any.
+//!
+//! The `inventory` crate does this too, but its macro raises warnings in the user's crate.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::{Code, Kernel};
 
@@ -8,11 +12,28 @@ use crate::{Code, Kernel};
 pub type Entry = (&'static str, &'static [&'static str]);
 
 /// The entries of one `include_kernels!`.
-pub struct Embedded(pub &'static [Entry]);
+pub struct Embedded {
+    entries: &'static [Entry],
+    /// The list is linked because nothing may be allocated before `main`.
+    earlier: OnceLock<&'static Self>,
+}
 
-inventory::collect!(Embedded);
+static LATEST: Mutex<Option<&'static Embedded>> = Mutex::new(None);
 
 impl Embedded {
+    /// A set that is not registered yet.
+    pub const fn new(entries: &'static [Entry]) -> Self {
+        Self { entries, earlier: OnceLock::new() }
+    }
+
+    /// Makes the set known to [`check`](crate::check). It must be called only once.
+    pub fn register(&'static self) {
+        let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(earlier) = latest.replace(self) {
+            self.earlier.get_or_init(|| earlier);
+        }
+    }
+
     /// The number of images in `kernels`.
     pub const fn count(kernels: &[Kernel]) -> usize {
         let (mut rest, mut count) = (kernels, 0);
@@ -39,10 +60,26 @@ impl Embedded {
 
 /// The name and code of each kernel that has any code.
 pub(crate) fn kernels() -> Vec<(&'static str, Vec<Code>)> {
-    let sets = inventory::iter::<Embedded>.into_iter();
-    let kernels = sets.flat_map(|set| set.0.chunk_by(|a, b| a.0 == b.0));
+    let latest = *LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let sets = std::iter::successors(latest, |set| set.earlier.get().copied());
+    let kernels = sets.flat_map(|set| set.entries.chunk_by(|a, b| a.0 == b.0));
     let codes = |images: &[Entry]| {
         images.iter().flat_map(|image| image.1).filter_map(|name| name.parse().ok()).collect()
     };
     kernels.map(|images| (images[0].0, codes(images))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernels_of_every_crate_are_gathered() {
+        static FIRST: Embedded = Embedded::new(&[("a", &["sm_80"]), ("a", &["compute_80"])]);
+        static SECOND: Embedded = Embedded::new(&[("a", &["sm_90"])]);
+        FIRST.register();
+        SECOND.register();
+        let counts: Vec<_> = kernels().iter().map(|(name, codes)| (*name, codes.len())).collect();
+        assert_eq!(counts, [("a", 1), ("a", 2)]);
+    }
 }

@@ -23,11 +23,19 @@ macro_rules! include_kernels {
         #[allow(unused_imports)]
         use $crate::{__private::Image as __Image, Kernel as __Kernel};
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/cuda_platform_kernels.rs"));
-        // Lets `check()` judge the code that is really there.
+        // Lets `check()` judge the code that is really there. Other systems have no CUDA.
         const _: () = {
-            use $crate::__private::{Embedded, Entry, inventory};
+            use $crate::__private::{Embedded, Entry};
             static ENTRIES: [Entry; Embedded::count(ALL)] = Embedded::entries(ALL);
-            inventory::submit!(Embedded(&ENTRIES));
+            static EMBEDDED: Embedded = Embedded::new(&ENTRIES);
+            extern "C" fn register() {
+                EMBEDDED.register();
+            }
+            // SAFETY: these sections hold functions to call at load, and this one needs no runtime.
+            #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array"))]
+            #[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
+            #[used]
+            static AT_LOAD: extern "C" fn() = register;
         };
     };
 }

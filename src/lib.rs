@@ -68,8 +68,6 @@ pub const CONFIG: Config = sys::CONFIG;
 /// What our macros expand to.
 #[doc(hidden)]
 pub mod __private {
-    pub use inventory;
-
     pub use crate::embedded::{Embedded, Entry};
     pub use crate::kernel::Image;
     #[cfg(feature = "plugins")]
