@@ -18,25 +18,25 @@ pub struct Limits {
 }
 
 /// From each release on: the newest gcc, the newest clang, and the range of `_MSC_VER`.
-const TABLE: &[((u32, u32), u32, u32, Range<u32>)] = &[
-    ((10, 0), 8, 8, 1700..1930),
-    ((11, 0), 9, 9, 1700..1930),
-    ((11, 1), 10, 10, 1700..1930),
-    ((11, 2), 10, 11, 1910..1930),
-    ((11, 4), 11, 12, 1910..1930),
-    ((11, 6), 11, 12, 1910..1940),
-    ((11, 7), 11, 13, 1910..1940),
-    ((11, 8), 11, 14, 1910..1940),
-    ((12, 0), 12, 14, 1910..1940),
-    ((12, 1), 12, 15, 1910..1940),
-    ((12, 2), 12, 16, 1910..1940),
-    ((12, 4), 13, 17, 1910..1950),
-    ((12, 6), 13, 18, 1910..1950),
-    ((12, 8), 14, 19, 1910..1950),
-    ((13, 0), 15, 20, 1920..1950),
-    ((13, 1), 15, 21, 1920..1950),
-    ((13, 2), 15, 21, 1920..1960),
-    ((13, 4), 16, 22, 1920..1960),
+const TABLE: &[(Release, u32, u32, Range<u32>)] = &[
+    (Release::new(10, 0), 8, 8, 1700..1930),
+    (Release::new(11, 0), 9, 9, 1700..1930),
+    (Release::new(11, 1), 10, 10, 1700..1930),
+    (Release::new(11, 2), 10, 11, 1910..1930),
+    (Release::new(11, 4), 11, 12, 1910..1930),
+    (Release::new(11, 6), 11, 12, 1910..1940),
+    (Release::new(11, 7), 11, 13, 1910..1940),
+    (Release::new(11, 8), 11, 14, 1910..1940),
+    (Release::new(12, 0), 12, 14, 1910..1940),
+    (Release::new(12, 1), 12, 15, 1910..1940),
+    (Release::new(12, 2), 12, 16, 1910..1940),
+    (Release::new(12, 4), 13, 17, 1910..1950),
+    (Release::new(12, 6), 13, 18, 1910..1950),
+    (Release::new(12, 8), 14, 19, 1910..1950),
+    (Release::new(13, 0), 15, 20, 1920..1950),
+    (Release::new(13, 1), 15, 21, 1920..1950),
+    (Release::new(13, 2), 15, 21, 1920..1960),
+    (Release::new(13, 4), 16, 22, 1920..1960),
 ];
 
 /// The newest release that the table is known to hold for.
@@ -46,7 +46,7 @@ impl Limits {
     /// The limits of a release that is not installed, so that one which would fail is not
     /// downloaded.
     pub fn expected_of(release: Release) -> Self {
-        let row = TABLE.iter().rfind(|row| row.0 <= (release.major, release.minor));
+        let row = TABLE.iter().rfind(|row| row.0 <= release);
         let Some((_, gcc, clang, msvc)) = row.filter(|_| release <= TABLE_END) else {
             return Self::default();
         };

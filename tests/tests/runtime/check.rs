@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use cuda_platform_core::layout::entries;
-use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, kept, write};
+use cuda_platform_tests::installs::debian_packages;
+use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, skip, write};
 
 use crate::{assert_error, machine_with, program, programs, run};
 
@@ -147,36 +148,17 @@ fn wsl_s_driver_beats_a_linux_one_that_shadows_it() {
 }
 
 /// Unpacks Debian's `libcuda1`, and returns the folder of its library.
-///
-/// The package is in non-free, so apt gets its own copy of the system's Debian sources, with that
-/// component added, and its own state. Nothing is installed.
 fn debians_driver() -> PathBuf {
-    const SCRIPT: &str = r#"
-        set -e
-        mkdir -p lists/partial cache
-        apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Component: main' |
-            awk -v suite="$(. /etc/os-release; echo "$VERSION_CODENAME")" \
-                '$2 == suite { print "deb", $1, $2, "non-free"; exit }' > sources.list
-        set -- -qq -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts=- \
-            -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache"
-        apt-get "$@" update
-        apt-get "$@" download libcuda1
-        dpkg -x libcuda1_*.deb unpacking
-        mv unpacking unpacked
-    "#;
-    let dir = kept("debian-driver");
-    if !dir.join("unpacked").exists() {
-        Outcome::of(Command::new("sh").args(["-c", SCRIPT]).current_dir(&dir)).success();
-    }
+    let dir = debian_packages("debian-driver", "libcuda1");
     let mut folders =
-        entries(&dir.join("unpacked/usr/lib")).into_iter().map(|lib| lib.join("nvidia/current"));
+        entries(&dir.join("usr/lib")).into_iter().map(|lib| lib.join("nvidia/current"));
     folders.find(|folder| folder.join("libcuda.so.1").is_file()).unwrap()
 }
 
 #[test]
 fn debians_real_driver_is_too_old() {
     if !fs::read_to_string("/etc/os-release").unwrap_or_default().contains("\nID=debian") {
-        return eprintln!("not run: the package comes from Debian's own sources");
+        return skip("libcuda1 comes from Debian's own sources");
     }
     // Started as root, the driver would make a device node. So it runs from a folder that any user
     // can read.

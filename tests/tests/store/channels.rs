@@ -32,7 +32,8 @@ fn nvidias_archives_make_a_toolkit_that_compiles() {
         .unwrap();
     let mut mirror = Mirror::new();
     let is_cccl = |file: &str| file.starts_with("include/cccl/") || file.starts_with("include/nv/");
-    let parts: [(&str, &str, &dyn Fn(&str) -> bool); 4] = [
+    type Holds<'a> = &'a dyn Fn(&str) -> bool;
+    let parts: [(&str, &str, Holds<'_>); 4] = [
         ("runtime", "cuda_cudart", &|file| {
             file.starts_with("lib/libcuda")
                 || file.starts_with("include/") && !is_cccl(file) && !file.contains("/crt/")

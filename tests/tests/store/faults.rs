@@ -1,7 +1,6 @@
 //! Whatever goes wrong during an install, the next build succeeds or names the cause.
 
 use std::fs;
-use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -76,8 +75,7 @@ fn a_bad_download_is_named_and_the_next_one_succeeds() {
 fn with_mounted_store(mirror: &Mirror, mount: &str) -> Option<Outcome> {
     if !Command::new("unshare").args(["-rm", "true"]).status().is_ok_and(|status| status.success())
     {
-        // Written past the test runner's capture, so that it is seen.
-        writeln!(std::io::stderr(), "SKIPPED: `{mount}` needs user namespaces").unwrap();
+        cuda_platform_tests::skip(&format!("`{mount}` needs user namespaces"));
         return None;
     }
     fs::create_dir_all(&mirror.home).unwrap();
