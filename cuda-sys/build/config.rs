@@ -58,8 +58,11 @@ pub fn source(selection: &Selection) -> Result<String> {
     let assignments: String =
         fields.iter().map(|(name, value)| format!("    config.{name} = {value};\n")).collect();
     Ok(format!(
-        "{{\n    use cuda_platform_core::*;\n    let mut config = Config::NONE;\n{assignments}    \
-         config\n}}\n"
+        "{{\n    \
+         use cuda_platform_core::*;\n    \
+         let mut config = Config::NONE;\n\
+         {assignments}    config\n\
+         }}\n"
     ))
 }
 

@@ -56,8 +56,8 @@ impl<const N: usize> Library<N> {
             Err(error) => panic!("cannot call {name}: {error}"),
         };
         panic!(
-            "cannot call {name}: {} does not have it\nhint: use a {component} at least as new as \
-             that of the build (CUDA {})",
+            "cannot call {name}: {} does not have it\n\
+             hint: use a {component} at least as new as that of the build (CUDA {})",
             file.display(),
             CONFIG.tag
         )

@@ -42,8 +42,12 @@ mod tests {
 
     #[test]
     fn every_form_of_include_is_seen() {
-        let text = "#include \"a.h\"\r\n # include<b/c.h>\n#include_next <d>\n#if __has_include( \
-                    \"e\")\n// we include all that is included\nint include_x;";
+        let text = "#include \"a.h\"\r\n \
+                    # include<b/c.h>\n\
+                    #include_next <d>\n\
+                    #if __has_include( \"e\")\n\
+                    // we include all that is included\n\
+                    int include_x;";
         assert_eq!(named_in(text), Some(vec!["a.h", "b/c.h", "d", "e"]));
         for computed in ["#include NAME", " #\tinclude \\\n\"a.h\"", "#if __has_include(NAME)"] {
             assert_eq!(named_in(computed), None, "{computed}");

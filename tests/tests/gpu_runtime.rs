@@ -98,8 +98,9 @@ fn hiding_every_gpu_gives_no_device() {
 fn a_run_time_kernel_is_right_when_compiled_and_when_cached() {
     let mut machine = Machine::real();
     machine.own_home();
-    let source = "source=#include <cuda_fp16.h>\ntemplate <int N> __global__ void fill(int *out) \
-                  { out[threadIdx.x] = __half2int_rn(__int2half_rn(N)) * threadIdx.x; }";
+    let source = "source=#include <cuda_fp16.h>\n\
+                  template <int N> __global__ void fill(int *out) { out[threadIdx.x] = \
+                  __half2int_rn(__int2half_rn(N)) * threadIdx.x; }";
     let steps = [
         source,
         "name=fill<7>",

@@ -22,8 +22,10 @@ fn outside_crate(source: &str) -> Project {
         project.write(&file, fs::read(example.join(&file)).unwrap());
     }
     let dependencies = format!(
-        "[dependencies]\ncuda-platform = {{ {source} \
-         }}\n[build-dependencies]\ncuda-platform-build = {{ {source} }}"
+        "[dependencies]\n\
+         cuda-platform = {{ {source} }}\n\
+         [build-dependencies]\n\
+         cuda-platform-build = {{ {source} }}"
     );
     project.write(
         "Cargo.toml",

@@ -127,11 +127,17 @@ mod tests {
 
     #[test]
     fn each_limit_is_read_from_the_line_that_guards_its_own_error() {
-        let header = "#if __GNUC__ > 15\n\n#error -- unsupported GNU version!\n#endif\n#if \
-                      (__clang_major__ >= 20) || (__clang_major__ < 3)\n#error -- unsupported HOS \
-                      clang version!\n#endif\n#if (__clang_major__ >= 23) || (__clang_major__ < \
-                      3)\n#error -- unsupported clang version!\n#endif\n#if _MSC_VER < 1920 || \
-                      _MSC_VER >= 1960\n#error -- unsupported Microsoft Visual Studio version!\n";
+        let header = "#if __GNUC__ > 15\n\n\
+                      #error -- unsupported GNU version!\n\
+                      #endif\n\
+                      #if (__clang_major__ >= 20) || (__clang_major__ < 3)\n\
+                      #error -- unsupported HOS clang version!\n\
+                      #endif\n\
+                      #if (__clang_major__ >= 23) || (__clang_major__ < 3)\n\
+                      #error -- unsupported clang version!\n\
+                      #endif\n\
+                      #if _MSC_VER < 1920 || _MSC_VER >= 1960\n\
+                      #error -- unsupported Microsoft Visual Studio version!\n";
         let expected =
             Limits { gcc: Some(15), clang: Some(22), msvc: Some(1920..1960), clashing_glibc: None };
         assert_eq!(Limits::parse(header), expected);

@@ -16,8 +16,9 @@ use crate::{files, kernels};
 /// repair is noticed.
 pub const FOLDER: &str = "proofs-v1";
 
-const KERNEL: &str = "#include <cuda_fp16.h>\n#include <cmath>\n__global__ void probe(float *x) { \
-                      *x = sqrtf(*x); }\n";
+const KERNEL: &str = "#include <cuda_fp16.h>\n\
+                      #include <cmath>\n\
+                      __global__ void probe(float *x) { *x = sqrtf(*x); }\n";
 
 pub(super) fn compiles(
     toolkit: &Toolkit,

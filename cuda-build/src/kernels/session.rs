@@ -151,8 +151,9 @@ impl<'a> Session<'a> {
             if self.holds_out_dir(&dir) {
                 let dir = dir.display();
                 self.warn(format!(
-                    "a new kernel in {dir} will not be noticed, since cargo's target folder is in \
-                     it\nhint: keep kernels in a folder of their own"
+                    "a new kernel in {dir} will not be noticed, since cargo's target folder is \
+                     in it\n\
+                     hint: keep kernels in a folder of their own"
                 ));
             }
             dirs.insert(dir);

@@ -28,13 +28,23 @@ fn variable_beats_file_beats_other_tools_beats_feature() {
 
 #[test]
 fn settings_as_people_type_them_give_the_clean_result() {
-    let clean = "version = \"12.10\"\nsource = \"managed\"\narchs = \"8.6, 90\"\nchannels = \
-                 \"conda,pip\"\noffline = true\nhome = \"/home/user/store\"\ndriver = \"13.0\"\n";
+    let clean = "version = \"12.10\"\n\
+                 source = \"managed\"\n\
+                 archs = \"8.6, 90\"\n\
+                 channels = \"conda,pip\"\n\
+                 offline = true\n\
+                 home = \"/home/user/store\"\n\
+                 driver = \"13.0\"\n";
     let expected = values(&read(clean, &[], false).unwrap());
     let wide: Vec<u8> =
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let loose = " Version = 12.10\nSOURCE = ' Managed '\narchs = [8.6, 90]\nchannels = ['Conda', \
-                 'pip']\noffline = 1\nhome = '~/store/'\ndriver = 13\n";
+    let loose = " Version = 12.10\n\
+                 SOURCE = ' Managed '\n\
+                 archs = [8.6, 90]\n\
+                 channels = ['Conda', 'pip']\n\
+                 offline = 1\n\
+                 home = '~/store/'\n\
+                 driver = 13\n";
     for file in [
         format!("\u{feff}{clean}").into_bytes(),
         clean.replace('\n', "\r\n").into_bytes(),

@@ -40,8 +40,11 @@ fn an_nvrtc_program_runs_from_another_folder_with_the_store_removed() {
     project.install(&Driver::new("13.0", &[90]));
     project.write(
         "Cargo.toml",
-        "[package]\nname = \"app\"\nedition = \"2024\"\n[dependencies]\ncuda-platform = { path = \
-         \"@REPO@\", default-features = false, features = [\"nvrtc\"] }",
+        "[package]\n\
+         name = \"app\"\n\
+         edition = \"2024\"\n\
+         [dependencies]\n\
+         cuda-platform = { path = \"@REPO@\", default-features = false, features = [\"nvrtc\"] }",
     );
     project.write(
         "src/main.rs",

@@ -13,9 +13,11 @@ fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
     let mut project = Project::empty_on(Machine::bare());
     project.write(
         "Cargo.toml",
-        "[package]\nname = \"small\"\nedition = \
-         \"2024\"\n[build-dependencies]\ncuda-platform-build = { path = \"@REPO@/cuda-build\", \
-         default-features = false }",
+        "[package]\n\
+         name = \"small\"\n\
+         edition = \"2024\"\n\
+         [build-dependencies]\n\
+         cuda-platform-build = { path = \"@REPO@/cuda-build\", default-features = false }",
     );
     project.write("src/lib.rs", "");
     let home = project.own_home();

@@ -105,14 +105,17 @@ fn build_with_cmake(version: &str, lists: &str, source: (&str, &str)) -> String 
     Outcome::of(&mut command(&machine, dir.path(), "exec -- out/app")).success().stdout
 }
 
-const PRINTS_VERSION: &str = "#include <cuda_runtime_api.h>\n#include <stdio.h>\nint main() { int \
-                              version = 0; cudaRuntimeGetVersion(&version); printf(\"%d\", \
-                              version); }\n";
+const PRINTS_VERSION: &str = "#include <cuda_runtime_api.h>\n\
+                              #include <stdio.h>\n\
+                              int main() { int version = 0; cudaRuntimeGetVersion(&version); \
+                              printf(\"%d\", version); }\n";
 
 #[test]
 fn cmake_finds_the_toolkit() {
-    let lists = "project(app C)\nfind_package(CUDAToolkit REQUIRED)\nadd_executable(app \
-                 main.c)\ntarget_link_libraries(app CUDA::cudart)\n";
+    let lists = "project(app C)\n\
+                 find_package(CUDAToolkit REQUIRED)\n\
+                 add_executable(app main.c)\n\
+                 target_link_libraries(app CUDA::cudart)\n";
     assert_eq!(build_with_cmake("13.0", lists, ("main.c", PRINTS_VERSION)), "13000");
     assert_eq!(build_with_cmake("12.9", lists, ("main.c", PRINTS_VERSION)), "12090");
 }

@@ -120,10 +120,15 @@ fn features_are_those_that_cargo_would_build_with() {
         )
     };
     let a = format!(
-        "[features]\ndefault = [\"cuda-platform-build/kernels\"]\nfft = \
-         [\"cuda-platform-build/cufft\"]\n[build-dependencies]\n{}\n[dev-dependencies]\nb = {{ \
-         path = \"../b\" }}\n[target.'cfg(windows)'.dependencies]\ncuda-platform-sys = {{ path = \
-         \"@REPO@/cuda-sys\" }}",
+        "[features]\n\
+         default = [\"cuda-platform-build/kernels\"]\n\
+         fft = [\"cuda-platform-build/cufft\"]\n\
+         [build-dependencies]\n\
+         {}\n\
+         [dev-dependencies]\n\
+         b = {{ path = \"../b\" }}\n\
+         [target.'cfg(windows)'.dependencies]\n\
+         cuda-platform-sys = {{ path = \"@REPO@/cuda-sys\" }}",
         build_crate("")
     );
     for (name, rest) in [
@@ -168,8 +173,11 @@ fn cargos_configuration_is_read_from_all_of_its_files() {
     machine.set("CARGO_HOME", &cargo_home);
     write(
         &cargo_home.join("config.toml"),
-        "build.rustc-wrapper = \"tools/sccache\"\nnet.offline = true\n[env]\nCUDA_PLATFORM_DRIVER \
-         = \"12.4\"\nCUDA_PLATFORM_ARCHS = \"80\"\n",
+        "build.rustc-wrapper = \"tools/sccache\"\n\
+         net.offline = true\n\
+         [env]\n\
+         CUDA_PLATFORM_DRIVER = \"12.4\"\n\
+         CUDA_PLATFORM_ARCHS = \"80\"\n",
     );
     write(&dir.path().join("outer/.cargo/config"), "include = [\"a.toml\", { path = \"b.toml\" }]");
     write(&dir.path().join("outer/.cargo/config.toml"), "env.CUDA_PLATFORM_ARCHS = \"not read\"");

@@ -42,8 +42,10 @@ fn krate(rest: &str) -> tempfile::TempDir {
 #[test]
 fn nothing_is_overwritten() {
     let machine = Machine::bare();
-    let rest = "\n[dependencies]\n# Ours.\ngpu = { package = \"cuda-platform\", git = \"file:///fork\", \
-         tag = \"v1\" }\n";
+    let rest = "\n\
+                [dependencies]\n\
+                # Ours.\n\
+                gpu = { package = \"cuda-platform\", git = \"file:///fork\", tag = \"v1\" }\n";
     let dir = krate(rest);
     let files = ["build.rs", "kernels/saxpy.cu", "src/main.rs"].map(|name| dir.path().join(name));
     files.iter().for_each(|file| write(file, "// Mine."));
@@ -55,7 +57,10 @@ fn nothing_is_overwritten() {
         assert_eq!(
             read(dir.path().join("Cargo.toml")),
             format!(
-                "[package]\nname = \"old\"\n{rest}\n[build-dependencies]\n\
+                "[package]\n\
+                 name = \"old\"\n\
+                 {rest}\n\
+                 [build-dependencies]\n\
                  cuda-platform-build = {{ git = \"file:///fork\", tag = \"v1\" }}\n"
             )
         );

@@ -97,9 +97,11 @@ impl<'a> Emitter<'a> {
                 lazy.map(|(slot, (name, function))| self.lazy(status, slot, name, function)),
             );
             lines.push(
-                "/// Opens the library now, and not at the first call.\n///\n/// # \
-                 Errors\n///\n/// If it cannot be opened. The message lists the places that were \
-                 tried."
+                "/// Opens the library now, and not at the first call.\n\
+                 ///\n\
+                 /// # Errors\n\
+                 ///\n\
+                 /// If it cannot be opened. The message lists the places that were tried."
                     .to_owned(),
             );
             "LIBRARY.load()"

@@ -49,8 +49,8 @@ pub fn compare(
         components.iter().map(|name| format!("use cuda_platform_sys::{name}::*;\n")).collect();
     let values: String = probes.iter().map(|probe| format!("{} as i64,\n", probe.rust)).collect();
     let main = format!(
-        "static VALUES: &[i64] = &[{values}];\nfn main() {{ VALUES.iter().for_each(|v| \
-         println!(\"{{v}}\")) }}"
+        "static VALUES: &[i64] = &[{values}];\n\
+         fn main() {{ VALUES.iter().for_each(|v| println!(\"{{v}}\")) }}"
     );
     project.write("src/bin/abi.rs", format!("#![allow(unused)]\n{uses}{main}"));
     let from_rust = project.cargo(&format!("run --bin abi {features}")).success().stdout;

@@ -70,8 +70,11 @@ fn a_clash_with_glibc_is_caught_and_named() {
     let (mut machine, bin) = machine();
     write(
         &bin.join("glibc/bits/mathcalls.h"),
-        "#include_next <bits/mathcalls.h>\n#ifndef CLASH\n#define CLASH\nextern double \
-         rsqrt(double) noexcept(true);\n#endif\n",
+        "#include_next <bits/mathcalls.h>\n\
+         #ifndef CLASH\n\
+         #define CLASH\n\
+         extern double rsqrt(double) noexcept(true);\n\
+         #endif\n",
     );
     wrapper(&bin.join("mine"), &format!("-I{}/glibc", bin.display()));
     let error =

@@ -36,9 +36,12 @@ impl Tree {
     pub fn nvcc(self, dir: &Path) -> Self {
         let targets = cuda_platform_core::list(Capability::targeted_by(self.0)).replace(',', "");
         let script = format!(
-            "case \"$1\" in\n--version) echo 'Cuda compilation tools, release {0}, \
-             V{0}.1';;\n--list-gpu-code) printf '%s\\n' {targets} $MORE_TARGETS;;\n*) for last; \
-             do :; done; : > \"$last\";;\nesac",
+            "case \"$1\" in\n\
+             --version) echo 'Cuda compilation tools, release {0}, V{0}.1';;\n\
+             --list-gpu-code) printf '%s\\n\
+             ' {targets} $MORE_TARGETS;;\n\
+             *) for last; do :; done; : > \"$last\";;\n\
+             esac",
             self.0
         );
         write_script(&dir.join("nvcc"), &script);

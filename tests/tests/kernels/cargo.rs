@@ -109,8 +109,9 @@ fn the_constants_exist_with_and_without_cuda() {
     project.write("src/main.rs", USES_THE_CONSTANTS);
     assert_eq!(
         project.cargo("run").success().stdout,
-        "a [[\"sm_80\", \"compute_80\"], [\"compute_80\"]]\nall []\n2-d [[\"sm_80\"], \
-         [\"sm_86\"]]\n"
+        "a [[\"sm_80\", \"compute_80\"], [\"compute_80\"]]\n\
+         all []\n\
+         2-d [[\"sm_80\"], [\"sm_86\"]]\n"
     );
     assert_eq!(project.cargo("build").success().scripts_run(), [""; 0]);
     project.set("CUDA_PLATFORM_SOURCE", "none");

@@ -48,8 +48,8 @@ fn suffixes_are_kept_and_limits_apply_to_each_file() {
         .success();
     assert_contains(
         &outcome,
-        "built any: sm_75 sm_90a sm_100f sm_120 compute_120\nbuilt bf16: sm_90a sm_100f sm_120 \
-         compute_120\n",
+        "built any: sm_75 sm_90a sm_100f sm_120 compute_120\n\
+         built bf16: sm_90a sm_100f sm_120 compute_120\n",
     );
     assert_contains(
         &outcome,

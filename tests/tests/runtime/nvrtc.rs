@@ -35,9 +35,11 @@ fn the_code_is_the_best_that_both_sides_support() {
 #[test]
 fn toolkit_headers_and_cpp_names_work_and_a_second_start_needs_no_compiler() {
     let machine = machine();
-    let source = "source=#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n#include \
-                  \"own.h\"\nnamespace math { template <typename T> __global__ void fill(T *out) \
-                  { int unused; *out = OWN + GIVEN; } }";
+    let source = "source=#include <cuda_fp16.h>\n\
+                  #include <cuda/std/cstdint>\n\
+                  #include \"own.h\"\n\
+                  namespace math { template <typename T> __global__ void fill(T *out) { int \
+                  unused; *out = OWN + GIVEN; } }";
     let name = "math::fill<__half>";
     let (register, find) = (format!("name={name}"), format!("function={name}"));
     let steps = [

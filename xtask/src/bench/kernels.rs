@@ -144,8 +144,8 @@ impl<'a> Bench<'a> {
             fs::write(
                 &path,
                 format!(
-                    "#include \"scale.cuh\"\n__global__ void k(float *x) {{ *x = scale(*x, {n}); \
-                     }}\n"
+                    "#include \"scale.cuh\"\n\
+                     __global__ void k(float *x) {{ *x = scale(*x, {n}); }}\n"
                 ),
             )?;
             Ok(path)

@@ -50,7 +50,8 @@ pub struct Row {
 
 impl Row {
     pub const HEADER: &str = "| Benchmark | Compared with | Its figure | Ours | Ratio | Target | \
-                              Result |\n|---|---|---|---|---|---|---|";
+                              Result |\n\
+                              |---|---|---|---|---|---|---|";
 
     pub fn new(what: impl Into<String>, ours: Figure) -> Self {
         Self { what: what.into(), peer: None, ours, target: Target::None }

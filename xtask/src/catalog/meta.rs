@@ -106,9 +106,10 @@ mod tests {
     fn reads_pins_ranges_and_suffixed_names() {
         let pins = pins(
             "12.9.2.0",
-            "Name: cuda-toolkit\nRequires-Dist: nvidia-cublas-cu12==12.9.2.10.*; extra == \
-             'cublas'\nRequires-Dist: nvidia-nvjitlink<13,>=12.9.86; extra == \
-             'all'\nRequires-Dist: unpinned; extra == 'all'\n",
+            "Name: cuda-toolkit\n\
+             Requires-Dist: nvidia-cublas-cu12==12.9.2.10.*; extra == 'cublas'\n\
+             Requires-Dist: nvidia-nvjitlink<13,>=12.9.86; extra == 'all'\n\
+             Requires-Dist: unpinned; extra == 'all'\n",
         );
         let get = |wheel| pins.get(wheel).map(|(name, version)| format!("{name} {version}"));
         assert_eq!(get("nvidia-cublas").unwrap(), "nvidia-cublas-cu12 12.9.2.10");

@@ -69,8 +69,8 @@ fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<String> {
     };
     let on_path = library_path.iter().filter(has_stubs).map(|dir| {
         format!(
-            "{LIBRARY_PATH} has a folder of stubs, on which programs fail with error 34: \
-             {}\nhint: take it off {LIBRARY_PATH}; a linker finds stubs through LIBRARY_PATH",
+            "{LIBRARY_PATH} has a folder of stubs, on which programs fail with error 34: {}\n\
+             hint: take it off {LIBRARY_PATH}; a linker finds stubs through LIBRARY_PATH",
             dir.display()
         )
     });
@@ -80,8 +80,8 @@ fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<String> {
     });
     let elsewhere = elsewhere.map(|problem| {
         format!(
-            "the system's loader finds a stub in place of the driver: {}\nhint: remove that file \
-             or its folder's line in /etc/ld.so.conf.d, and run `ldconfig`",
+            "the system's loader finds a stub in place of the driver: {}\n\
+             hint: remove that file or its folder's line in /etc/ld.so.conf.d, and run `ldconfig`",
             problem.path.display()
         )
     });
@@ -103,8 +103,8 @@ fn overridden_variables(request: &Request<'_>) -> Vec<String> {
         let losers: Vec<&&str> = name.other_variables().iter().filter(differs).collect();
         (!losers.is_empty()).then(|| {
             format!(
-                "`{name}` comes from {winner} and not from {}, which other tools go by\nhint: \
-                 unset what you do not mean, or {USE_ENV}",
+                "`{name}` comes from {winner} and not from {}, which other tools go by\n\
+                 hint: unset what you do not mean, or {USE_ENV}",
                 list(losers)
             )
         })
@@ -141,8 +141,8 @@ fn other_toolkits(build: &Build, chosen: Option<&Toolkit>) -> Vec<String> {
         };
         let chosen = chosen.filter(|chosen| !is_same(chosen.root(), &root))?;
         Some(format!(
-            "{found_by} leads other tools to CUDA {} at {}, but the build uses {} ({})\nhint: \
-             {fix}, or {USE_ENV}",
+            "{found_by} leads other tools to CUDA {} at {}, but the build uses {} ({})\n\
+             hint: {fix}, or {USE_ENV}",
             version.release,
             root.display(),
             chosen.version().release,
@@ -183,7 +183,8 @@ fn other_libraries(
         (!names.is_empty()).then(|| {
             format!(
                 "{LIBRARY_PATH} has another install's {}, which may get mixed with the toolkit's \
-                 libraries: {}\nhint: take it off {LIBRARY_PATH}, or {USE_ENV}",
+                 libraries: {}\n\
+                 hint: take it off {LIBRARY_PATH}, or {USE_ENV}",
                 list(names),
                 dir.display()
             )
