@@ -38,8 +38,8 @@ impl Tree {
         let script = format!(
             "case \"$1\" in\n\
              --version) echo 'Cuda compilation tools, release {0}, V{0}.1';;\n\
-             --list-gpu-code) printf '%s\\n\
-             ' {targets} $MORE_TARGETS;;\n\
+             --list-gpu-code) printf '%s\\n' {targets} $MORE_TARGETS;;\n\
+             --dryrun) ;;\n\
              *) for last; do :; done; : > \"$last\";;\n\
              esac",
             self.0
