@@ -6,12 +6,7 @@ pub use crate::directive::{Directive, path_text};
 pub use crate::discover::{Found, FoundBy, NAMING_VARIABLES, describe, discover};
 pub use crate::env::Env;
 pub use crate::error::Context;
-pub use crate::host_compiler::{Family, HostCompiler, Limits, PROOFS_FOLDER};
-pub use crate::kernels::cache::{
-    Cache as KernelCache, Usage as KernelCacheUsage, Verified as KernelCacheReport,
-};
-pub use crate::kernels::compile_fatbin;
-pub use crate::kernels::depfile::parse as parse_depfile;
+pub use crate::host_compiler::{Family, HostCompiler};
 pub use crate::libclang::{Libclang, obtain as obtain_libclang, plan as plan_libclang};
 pub use crate::resolve::{Features, Plan, Prospect, Request, Row, Supply, conclude, table};
 pub use crate::select::{Fit, Reason, Standing};
@@ -20,6 +15,15 @@ pub use crate::settings::{
     FILE_VARIABLE, Name, Pin, Provenance, Settings, Shown, Source, parse_file,
 };
 pub use crate::store::{Bundle, Cleaned, Damage, Installed, MARKER, Progress, Store};
+#[cfg(feature = "kernels")]
+pub use crate::{
+    host_compiler::{Limits, PROOFS_FOLDER},
+    kernels::cache::{
+        Cache as KernelCache, Usage as KernelCacheUsage, Verified as KernelCacheReport,
+    },
+    kernels::compile_fatbin,
+    kernels::depfile::parse as parse_depfile,
+};
 
 pub mod files {
     pub use crate::files::*;

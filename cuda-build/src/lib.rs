@@ -13,7 +13,7 @@
 //!
 //! | Feature | Meaning |
 //! |---|---|
-//! | `kernels` (default) | The toolkit must have nvcc. |
+//! | `kernels` (default) | `Cuda::kernels`. The toolkit must have nvcc. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
 //! | `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | The toolkit must have that library. |
@@ -23,6 +23,9 @@
 //! The choice is steered by `CUDA_PLATFORM_*` variables or a `cuda-platform.toml`, which
 //! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come
 //! to.
+
+// What only the kernel code uses is not marked item by item.
+#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
 
 mod cuda;
 mod digest;
@@ -48,6 +51,7 @@ mod env;
 mod files;
 #[doc(hidden)]
 mod host_compiler;
+#[cfg(feature = "kernels")]
 #[doc(hidden)]
 mod kernels;
 mod libclang;
@@ -71,6 +75,7 @@ pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
 };
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "kernels")]
 pub use kernels::{Built, BuiltSource, Kernels};
 pub use toolkit::Toolkit;
 

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::Release;
 use cuda_platform_core::layout::entries;
+use cuda_platform_core::{Component, Release};
 
 use super::{Family, HostCompiler, Limits, proof};
 use crate::Toolkit;
@@ -29,13 +29,14 @@ pub struct Compilers<'a> {
 }
 
 impl<'a> Compilers<'a> {
-    pub fn new(request: &'a Request<'a>) -> Self {
-        Self {
+    /// `None` unless the request is for nvcc.
+    pub fn if_needed(request: &'a Request<'a>) -> Option<Self> {
+        request.features.has(Component::Nvcc).then(|| Self {
             request,
             first: OnceCell::new(),
             of_the_build: OnceCell::new(),
             others: OnceCell::new(),
-        }
+        })
     }
 
     /// A compiler that `release` should accept, going by our table.

@@ -1,7 +1,12 @@
 //! The C++ compiler that nvcc drives, and whether a toolkit accepts it.
 
+#[cfg(not(feature = "kernels"))]
+mod absent;
+#[cfg(feature = "kernels")]
 mod find;
+#[cfg(feature = "kernels")]
 mod limits;
+#[cfg(feature = "kernels")]
 mod proof;
 
 use std::fmt;
@@ -12,9 +17,10 @@ use cuda_platform_core::{Release, Version};
 use crate::env::Env;
 use crate::{digest, process};
 
-pub use find::Compilers;
-pub use limits::Limits;
-pub use proof::FOLDER as PROOFS_FOLDER;
+#[cfg(not(feature = "kernels"))]
+pub use absent::Compilers;
+#[cfg(feature = "kernels")]
+pub use {find::Compilers, limits::Limits, proof::FOLDER as PROOFS_FOLDER};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {

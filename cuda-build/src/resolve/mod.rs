@@ -14,8 +14,8 @@ pub use plan::{Plan, Prospect, Supply};
 pub use refusal::{Row, table};
 pub use request::{Features, Request};
 
+use cuda_platform_core::Origin;
 use cuda_platform_core::layout::Layout;
-use cuda_platform_core::{Component, Origin};
 
 use crate::catalog::Channel;
 use crate::host_compiler::{Compilers, HostCompiler};
@@ -52,7 +52,7 @@ impl Request<'_> {
         if plan.why_none.is_some() {
             return Ok(plan);
         }
-        let compilers = Compilers::new(self);
+        let compilers = Compilers::if_needed(self);
         let mut has_managed = self.settings.root.is_some();
         loop {
             plan.judge();
@@ -63,18 +63,19 @@ impl Request<'_> {
             }
             let Some(index) = plan.winner_index() else { break };
             self.log(format_args!("trying {}", plan.prospects[index]));
-            match self.attempt(&plan.prospects[index], &compilers, mode)? {
+            match self.attempt(&plan.prospects[index], compilers.as_ref(), mode)? {
                 Ok((toolkit, compiler)) => {
-                    plan.compiler_note =
-                        compiler.as_ref().and_then(|compiler| compilers.difference(compiler));
+                    plan.compiler_note = compiler
+                        .as_ref()
+                        .and_then(|compiler| compilers.as_ref()?.difference(compiler));
                     (plan.toolkit, plan.host_compiler) = (toolkit, compiler);
                     break;
                 }
                 Err(reason) => plan.fail(index, reason),
             }
         }
-        if plan.host_compiler.is_none() && self.features.has(Component::Nvcc) {
-            plan.host_compiler = compilers.first().clone().ok();
+        if plan.host_compiler.is_none() {
+            plan.host_compiler = compilers.and_then(|compilers| compilers.first().clone().ok());
         }
         if self.settings.log {
             table(&plan.rows()).iter().for_each(|line| self.log(format_args!("{line}")));
@@ -88,18 +89,17 @@ impl Request<'_> {
     fn attempt(
         &self,
         prospect: &Prospect,
-        compilers: &Compilers<'_>,
+        compilers: Option<&Compilers<'_>>,
         mode: Mode<'_>,
     ) -> Result<Result<(Option<Toolkit>, Option<HostCompiler>), Reason>> {
-        let needs_compiler = self.features.has(Component::Nvcc);
         let toolkit = match &prospect.supply {
             Supply::Local(found) => found.toolkit.clone(),
             Supply::Managed { bundle, version, .. } => {
                 let dir = match (self.store().ok().and_then(|store| store.find(bundle)), mode) {
                     (Some(dir), _) => dir,
                     (None, mode) => {
-                        let expected = match needs_compiler
-                            .then(|| compilers.expect(version.release))
+                        let expected = match compilers
+                            .map(|compilers| compilers.expect(version.release))
                             .transpose()
                         {
                             Ok(expected) => expected,
@@ -127,8 +127,8 @@ impl Request<'_> {
             }
         };
         Ok(toolkit.map_err(Reason::Incomplete).and_then(|toolkit| {
-            let compiler = needs_compiler
-                .then(|| compilers.prove(&toolkit))
+            let compiler = compilers
+                .map(|compilers| compilers.prove(&toolkit))
                 .transpose()
                 .map_err(Reason::HostCompiler)?;
             Ok((Some(toolkit), compiler))
