@@ -8,7 +8,7 @@ use std::fmt;
 use std::path::Path;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{Component, Release, Version};
+use cuda_platform_core::{Component, Release, Version, order};
 
 use crate::{Error, ErrorKind, Result, digest};
 
@@ -141,7 +141,7 @@ impl Catalog {
             _ => None,
         };
         let mut versions: Vec<Version> = self.rows(channel, platform).filter_map(version).collect();
-        versions.sort_by(|a, b| b.cmp(a));
+        order::sort_by_key(&mut versions, |version| std::cmp::Reverse(*version));
         versions.dedup();
         versions
     }

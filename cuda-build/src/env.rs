@@ -1,11 +1,12 @@
 //! The environment, as a value that remembers what was read from it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
+use cuda_platform_core::order;
 use cuda_platform_core::platform::System;
 
 use crate::{Error, ErrorKind, Result};
@@ -13,7 +14,7 @@ use crate::{Error, ErrorKind, Result};
 /// A set of variables. The CLI makes one that has cargo's `[env]` table applied.
 #[derive(Debug)]
 pub struct Env {
-    vars: BTreeMap<OsString, OsString>,
+    vars: HashMap<OsString, OsString>,
     read: Mutex<BTreeSet<String>>,
 }
 
@@ -55,9 +56,9 @@ impl Env {
         })
     }
 
-    /// The names of all variables.
+    /// The names of all variables, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.vars.keys().filter_map(|name| name.to_str())
+        order::distinct(self.vars.keys().filter_map(|name| name.to_str()).collect()).into_iter()
     }
 
     /// The names that [`Env::get`] was asked for.

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use cuda_platform_core::order;
+
 use crate::Result;
 use crate::error::Context;
 
@@ -81,7 +83,7 @@ pub fn walk(dir: &Path) -> Result<Vec<PathBuf>> {
             if is_dir { &mut waiting } else { &mut found }.push(relative.join(entry.file_name()));
         }
     }
-    found.sort();
+    order::sort(&mut found);
     Ok(found)
 }
 

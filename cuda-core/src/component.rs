@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::order;
 use crate::table::{ROWS, Row};
 use crate::{ParseError, Release};
 
@@ -78,9 +79,7 @@ impl Component {
                 all.extend(required.map(|(opened, _)| opened));
             }
         }
-        all.sort();
-        all.dedup();
-        all
+        order::distinct(all)
     }
 }
 

@@ -17,6 +17,8 @@ pub mod layout;
 #[doc(hidden)]
 pub mod loader;
 #[doc(hidden)]
+pub mod order;
+#[doc(hidden)]
 pub mod platform;
 #[doc(hidden)]
 pub mod table;

@@ -5,7 +5,9 @@ use std::io::Read;
 use std::path::Path;
 
 use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
-use cuda_platform_core::{Arch, Capability, Component, Origin, Release, Tool, Version, driver};
+use cuda_platform_core::{
+    Arch, Capability, Component, Origin, Release, Tool, Version, driver, order,
+};
 
 use super::standalone;
 use crate::resolve::Request;
@@ -202,7 +204,7 @@ fn ask_nvcc(
         .filter_map(|word| word.parse::<Arch>().ok())
         .map(|arch| arch.capability)
         .collect();
-    capabilities.sort();
+    order::sort(&mut capabilities);
     capabilities.dedup();
     Ok(if capabilities.is_empty() { Capability::targeted_by(release) } else { capabilities })
 }

@@ -3,7 +3,7 @@
 //! nvcc makes PTX for each virtual architecture, ptxas a cubin for each real one, and fatbinary
 //! packs them. Run apart, the architectures are parallel jobs and are cached one by one.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs;
 
 use cuda_platform_core::Code;
@@ -97,7 +97,7 @@ fn add_steps<'a>(
         steps.push(Step { action, source, needs });
         steps.len() - 1
     };
-    let mut ptx_steps = BTreeMap::new();
+    let mut ptx_steps = HashMap::new();
     let mut parts = Vec::new();
     for target in targets {
         let ptx = *ptx_steps

@@ -1,10 +1,9 @@
 //! Static libraries: host and device code that is linked into the program.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use cuda_platform_core::{Component, Linkage, Tool};
+use cuda_platform_core::{Component, Linkage, Tool, order};
 
 use super::images::Format;
 use super::session::Session;
@@ -49,9 +48,9 @@ pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
     }
     let relocatable = session.flags()?.is_relocatable();
     if relocatable {
-        let targets: BTreeSet<_> = wanted().flat_map(|entry| entry.1.iter().copied()).collect();
+        let targets = wanted().flat_map(|entry| entry.1.iter().copied()).collect();
         let link = Step {
-            action: Action::DeviceLink(Vec::from_iter(targets)),
+            action: Action::DeviceLink(order::distinct(targets)),
             source: first.source,
             needs: (0..steps.len()).collect(),
         };

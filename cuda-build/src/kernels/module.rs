@@ -1,6 +1,6 @@
 //! The Rust source that embeds the kernels.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -44,9 +44,9 @@ type Constants = BTreeMap<String, Vec<Item>>;
 /// Adds `items` to those of the script's earlier calls, and writes both files.
 pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
     // Not a field of `Cuda`, since a script may call `configure` twice.
-    static MODULES: Mutex<BTreeMap<PathBuf, Constants>> = Mutex::new(BTreeMap::new());
+    static MODULES: Mutex<Option<HashMap<PathBuf, Constants>>> = Mutex::new(None);
     let mut modules = locked(&MODULES);
-    let constants = modules.entry(out_dir.to_owned()).or_default();
+    let constants = modules.get_or_insert_default().entry(out_dir.to_owned()).or_default();
     for item in items {
         let formats = constants.entry(constant(&item.source.name)).or_default();
         if let Some(other) = formats.iter().find(|other| other.source.path != item.source.path) {
@@ -78,7 +78,7 @@ pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
 
 /// Fails if two sources would share a constant, and so perhaps a file.
 pub fn check_names<'a>(sources: impl Iterator<Item = &'a Source>) -> Result<()> {
-    let mut seen = BTreeMap::new();
+    let mut seen = HashMap::new();
     for source in sources {
         if let Some(other) = seen.insert(constant(&source.name), source) {
             return Err(clash(other, source));

@@ -1,9 +1,10 @@
 //! One terminal call: its sources, its steps, and what cargo must be told.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+
+use cuda_platform_core::order;
 
 use super::builder::Options;
 use super::cache::{Cache, Survey};
@@ -138,7 +139,7 @@ impl<'a> Session<'a> {
 
     /// Watches the sources, and the folders in which a new file would change the outcome.
     fn watch_inputs(&mut self, sources: &[Source], flags: &Flags) {
-        let mut dirs = BTreeSet::from_iter(flags.include_dirs.iter().cloned());
+        let mut dirs = flags.include_dirs.clone();
         if !dirs.is_empty() {
             // A header beside a source comes before those in the search folders.
             dirs.extend(
@@ -156,12 +157,13 @@ impl<'a> Session<'a> {
                      hint: keep kernels in a folder of their own"
                 ));
             }
-            dirs.insert(dir);
+            dirs.push(dir);
         }
         // Cargo scans a folder to the bottom, on every build.
         dirs.retain(|dir| !self.holds_out_dir(dir) && !dir.starts_with("/usr/include"));
         self.watch(
-            dirs.into_iter()
+            order::distinct(dirs)
+                .into_iter()
                 .chain(flags.option_files.iter().cloned())
                 .chain(sources.iter().map(|source| source.path.clone())),
         );

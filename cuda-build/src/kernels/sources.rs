@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::order;
+
 use super::bad_input;
 use super::builder::Options;
 use super::places::Places;
@@ -173,7 +175,7 @@ fn search(
     let entries =
         fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.cannot("read", dir)?;
-    paths.sort();
+    order::sort(&mut paths);
     // Editors keep their backups and locks under such names.
     paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
     for path in paths {

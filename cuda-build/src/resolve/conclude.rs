@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cuda_platform_core::driver::{self, Fault};
-use cuda_platform_core::{Capability, Component, Linkage, Origin, Tool, list};
+use cuda_platform_core::{Capability, Component, Linkage, Origin, Tool, list, order};
 
 use super::{Plan, Request, Supply};
 use crate::discover::FoundBy;
@@ -45,7 +45,7 @@ pub fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
     let is_served = |gpu: &Capability| fit.targets.iter().any(|target| target.code.runs_on(*gpu));
     let mut target_gpus: Vec<Capability> =
         request.target_gpus().into_iter().filter(is_served).collect();
-    target_gpus.sort();
+    order::sort(&mut target_gpus);
     target_gpus.dedup();
     // A list's PTX is for GPUs to come, unless it is all that the list has.
     if settings.archs.is_explicit() && fit.targets.iter().any(|target| target.code.is_cubin()) {

@@ -1,8 +1,6 @@
 //! The candidates as a short table, and the error for when none fits.
 
-use std::collections::BTreeSet;
-
-use cuda_platform_core::{Release, Version, list};
+use cuda_platform_core::{Release, Version, list, order};
 
 use super::{Plan, Prospect, Request, Supply};
 use crate::archs::Unreachable;
@@ -141,10 +139,10 @@ impl Plan {
     }
 
     /// The catalog's versions of one major, in order.
-    fn managed_of(&self, major: Option<u32>) -> BTreeSet<Version> {
+    fn managed_of(&self, major: Option<u32>) -> Vec<Version> {
         let managed = self.prospects.iter().filter(|prospect| !prospect.candidate.is_local);
         let versions = managed.filter_map(|prospect| prospect.candidate.version);
-        versions.filter(|version| Some(version.release.major) == major).collect()
+        order::distinct(versions.filter(|version| Some(version.release.major) == major).collect())
     }
 
     /// The remedy for the candidate that came nearest to fitting.

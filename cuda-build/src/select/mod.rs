@@ -7,7 +7,7 @@ mod tests;
 use std::cmp::Reverse;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{Capability, Release, Version};
+use cuda_platform_core::{Capability, Release, Version, order};
 
 use crate::archs::{Abilities, Archs, Target, Unreachable};
 use crate::settings::{Compatibility, Pin, Source};
@@ -122,7 +122,7 @@ impl Wants {
     fn gpus_newest_first(&self) -> Vec<Capability> {
         let mut gpus = if self.archs.is_explicit() { Vec::new() } else { self.gpus.clone() };
         // Numbers are not in order of age. A GPU that we do not know is newer than all that we do.
-        gpus.sort_by_key(|gpu| {
+        order::sort_by_key(&mut gpus, |gpu| {
             Reverse((gpu.lifetime().map_or(Release::new(u32::MAX, 0), |(first, _)| first), *gpu))
         });
         gpus.dedup();

@@ -1,6 +1,6 @@
 //! Reading `cuda-platform.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind, Result};
 
 const MAX_SIZE: u64 = 1 << 20;
 
-pub(super) fn read(path: &Path) -> Result<BTreeMap<Name, String>> {
+pub(super) fn read(path: &Path) -> Result<HashMap<Name, String>> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::new(
             ErrorKind::Setting,
@@ -35,7 +35,7 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<Name, String>> {
 }
 
 /// The text of each setting in a file with these `bytes`.
-pub fn parse(bytes: &[u8], path: &Path) -> Result<BTreeMap<Name, String>> {
+pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
     let text = decode(bytes).ok_or_else(|| {
         Error::new(ErrorKind::Setting, format!("{} is not UTF-8 text", path.display()))
             .hint("save it as UTF-8")
@@ -52,7 +52,7 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<BTreeMap<Name, String>> {
         )
     })?;
 
-    let mut settings = BTreeMap::new();
+    let mut settings = HashMap::new();
     for (key, value) in table.get_ref() {
         let offset = key.span().start;
         let name = Name::find(key.get_ref()).map_err(|near| {

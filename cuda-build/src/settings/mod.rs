@@ -7,7 +7,7 @@ mod file;
 mod name;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -53,7 +53,7 @@ pub struct Settings {
     pub file: Option<PathBuf>,
     /// Warnings about the settings.
     pub notes: Vec<String>,
-    given: BTreeMap<Name, Given>,
+    given: HashMap<Name, Given>,
 }
 
 /// A setting's text, before it is parsed.
@@ -196,7 +196,7 @@ impl Settings {
 }
 
 /// The text of each setting that is given, and the file's path.
-fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, BTreeMap<Name, Given>)> {
+fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Name, Given>)> {
     let variable = |variable: &str| -> Result<Option<Given>> {
         let Some(value) = env.get(variable) else { return Ok(None) };
         let text = value.to_str().ok_or_else(|| {
@@ -211,7 +211,7 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, BTreeMap<N
             from: Provenance::Variable(variable.to_owned()),
         }))
     };
-    let no_settings = BTreeMap::new();
+    let no_settings = HashMap::new();
     let file = variable(FILE_VARIABLE)?
         .map(|given| Parser { env, given: &no_settings }.resolve_path(&given))
         .transpose();
@@ -221,7 +221,7 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, BTreeMap<N
     })?;
     let mut in_file = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
 
-    let mut all = BTreeMap::new();
+    let mut all = HashMap::new();
     for name in Name::ALL {
         let mut given = variable(&name.variable())?;
         let from_file = in_file.remove(&name).zip(file.clone());
@@ -247,7 +247,7 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, BTreeMap<N
 
 struct Parser<'a> {
     env: &'a Env,
-    given: &'a BTreeMap<Name, Given>,
+    given: &'a HashMap<Name, Given>,
 }
 
 impl Parser<'_> {

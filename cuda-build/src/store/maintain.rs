@@ -1,6 +1,6 @@
 //! Listing, checking and emptying the store, for the CLI.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -70,7 +70,7 @@ impl Store {
     pub fn size(&self) -> u64 {
         let folders = self.folders("packages").into_iter().chain(self.folders("toolkits"));
         let files = folders.flat_map(|dir| manifest::read(&dir).unwrap_or_default());
-        let distinct: BTreeSet<_> =
+        let distinct: HashSet<_> =
             files.filter_map(|entry| Some((entry.size?, entry.sha256, entry.path))).collect();
         distinct.iter().map(|file| file.0).sum()
     }
@@ -79,7 +79,7 @@ impl Store {
     pub fn verify(&self) -> Vec<Damage> {
         let mut damage = Vec::new();
         // Hard links share their stamp, so each file is read once.
-        let mut sound = BTreeSet::new();
+        let mut sound = HashSet::new();
         for dir in self.folders("packages").into_iter().chain(self.folders("toolkits")) {
             let Some(files) = manifest::read(&dir) else {
                 damage.push(Damage { file: MARKER.into(), dir });

@@ -263,11 +263,12 @@ pub fn candle(context: &Context) -> Result<()> {
 
 /// The CPU time to compile the build-dependency itself.
 pub fn dependency(context: &Context) -> Result<()> {
-    let cpu = |package| -> Result<_> {
+    let once = |package| -> Result<_> {
         let mut build = context.cargo("build", FIXTURE, &context.fresh_dir("kernels-dependency")?);
         // Cargo would compile ours incrementally for being a path dependency, which no user's is.
-        Ok(Seconds(time(build.args(["--package", package]).env("CARGO_INCREMENTAL", "0"))?.cpu))
+        Ok(time(build.args(["--package", package]).env("CARGO_INCREMENTAL", "0"))?.cpu)
     };
+    let cpu = |package| median(3, || once(package)).map(Seconds);
     time(&mut context.cargo("fetch", FIXTURE, &context.dir))?;
     let ours = cpu(OURS)?;
     for ((package, peer), target) in PEERS.into_iter().zip([Target::Ratio(0.5), Target::None]) {

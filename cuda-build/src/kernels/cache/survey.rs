@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use cuda_platform_core::layout;
+use cuda_platform_core::{layout, order};
 
 use crate::kernels::places::Places;
 use crate::kernels::{checksum, locked};
@@ -57,9 +57,8 @@ impl<'a> Survey<'a> {
     /// The system's hundreds of headers are a group of their own. It is the same for most sources,
     /// and so is checked once for all of them.
     pub fn record(&self, source: &Path, headers: &[String]) -> Option<Vec<Inputs>> {
-        let mut paths: BTreeSet<PathBuf> =
-            headers.iter().map(|name| self.places.absolute(name)).collect();
-        paths.remove(source);
+        let paths = headers.iter().map(|name| self.places.absolute(name));
+        let paths = order::distinct(paths.filter(|path| path != source).collect());
         let (own, system): (Vec<PathBuf>, Vec<PathBuf>) =
             paths.into_iter().partition(|path| self.is_own(path, source));
         let texts = || own.iter().map(PathBuf::as_path).chain([source]);
@@ -67,11 +66,7 @@ impl<'a> Survey<'a> {
         let dirs = texts()
             .filter_map(Path::parent)
             .chain(self.user_dirs.iter().chain(self.toolkit_dirs).map(PathBuf::as_path));
-        let dirs: Vec<String> = dirs
-            .map(|dir| self.places.portable(dir))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect();
+        let dirs = order::distinct(dirs.map(|dir| self.places.portable(dir)).collect());
         let probed: Vec<String> = texts()
             .flat_map(|path| probed_names(&fs::read_to_string(path).unwrap_or_default()))
             .collect();
@@ -158,7 +153,7 @@ impl<'a> Survey<'a> {
     /// The files in `dirs` that an `#include` of any of `names` could find. We do not know how a
     /// header was spelt, so every tail of its path is tried.
     fn namesakes(&self, seen: &mut Seen, dirs: &[String], names: &[String]) -> Vec<String> {
-        let mut found = BTreeSet::new();
+        let mut found = Vec::new();
         let dirs: Vec<PathBuf> = dirs.iter().map(|dir| self.places.resolve(dir)).collect();
         for dir in &dirs {
             seen.listings.entry(dir.clone()).or_insert_with(|| {
@@ -189,7 +184,7 @@ impl<'a> Survey<'a> {
                 );
             }
         }
-        found.into_iter().collect()
+        order::distinct(found)
     }
 
     /// The file's metadata, unless it was written since this run began.

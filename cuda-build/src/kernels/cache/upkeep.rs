@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use cuda_platform_core::layout;
+use cuda_platform_core::order;
 
 use super::{Cache, LOCK, Listed, entries, entry, is_digest};
 use crate::Result;
@@ -86,7 +87,7 @@ impl Cache {
             }
             all.extend(found);
         }
-        all.sort_by_key(|entry| entry.used);
+        order::sort_by_key(&mut all, |entry| entry.used);
         let (total, mut removed) =
             (all.iter().map(|entry| entry.size).sum::<u64>(), Usage::default());
         for oldest in &all {
