@@ -5,8 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use toml::de::{DeTable, DeValue};
-
+use super::syntax::{self, Entry, Shape};
 use super::{FILE_VARIABLE, Name};
 use crate::{Error, ErrorKind, Result};
 
@@ -45,55 +44,42 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
         let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         Error::new(ErrorKind::Setting, format!("{}:{line}: {why}", path.display()))
     };
-    let table = DeTable::parse(&text).map_err(|error| {
-        at(error.span().map_or(0, |span| span.start), error.message().trim().to_owned()).hint(
+    let entries = syntax::entries(&text).map_err(|(offset, why)| {
+        at(offset, why).hint(
             "write each line as `key = \"value\"`; text and versions of three parts need the \
              quotes",
         )
     })?;
 
     let mut settings = HashMap::new();
-    for (key, value) in table.get_ref() {
-        let offset = key.span().start;
-        let name = Name::find(key.get_ref()).map_err(|near| {
+    for Entry { offset, key, shape, words } in entries {
+        let name = Name::find(&key).map_err(|near| {
             let hint = match near {
-                _ if value.get_ref().is_table() => {
+                _ if shape == Shape::Table => {
                     "put the settings at the top of the file, under no heading".to_owned()
                 }
                 Some(name) => format!("did you mean `{name}`?"),
                 None => format!("the keys are {}", cuda_platform_core::list(Name::ALL)),
             };
-            at(offset, format!("`{}` is not a setting", key.get_ref().escape_debug())).hint(hint)
+            at(offset, format!("`{}` is not a setting", key.escape_debug())).hint(hint)
         })?;
         let is_list = matches!(name, Name::Archs | Name::Channels);
-        let parts = match value.get_ref() {
-            DeValue::Array(items) if is_list || items.len() <= 1 => {
-                items.iter().map(|item| scalar(item.get_ref())).collect()
-            }
-            other => scalar(other).map(|text| vec![text]),
+        let fits = match shape {
+            Shape::Word => true,
+            Shape::List => is_list || words.len() <= 1,
+            Shape::Other | Shape::Table => false,
         };
-        let parts = parts.ok_or_else(|| {
+        if !fits {
             let shape = if is_list { "a word or a list of words" } else { "a single value" };
-            at(offset, format!("`{name}` must be {shape}"))
-                .hint(format!("`{name}` takes {}", name.accepts()))
-        })?;
-        if settings.insert(name, parts.join(", ")).is_some() {
+            return Err(at(offset, format!("`{name}` must be {shape}"))
+                .hint(format!("`{name}` takes {}", name.accepts())));
+        }
+        if settings.insert(name, words.join(", ")).is_some() {
             return Err(at(offset, format!("`{name}` is set twice")).hint("remove one of them"));
         }
     }
     settings.retain(|_, text| !text.is_empty());
     Ok(settings)
-}
-
-/// A number is taken as it was typed, so that `12.10` does not become 12.1.
-fn scalar(value: &DeValue<'_>) -> Option<String> {
-    match value {
-        DeValue::String(text) => Some(text.trim().to_owned()),
-        DeValue::Integer(number) if number.radix() == 10 => Some(number.as_str().to_owned()),
-        DeValue::Float(number) => Some(number.as_str().to_owned()),
-        DeValue::Boolean(switch) => Some(switch.to_string()),
-        _ => None,
-    }
 }
 
 /// UTF-8 with or without a byte order mark, or the UTF-16 that PowerShell's `>` writes.

@@ -5,6 +5,7 @@
 
 mod file;
 mod name;
+mod syntax;
 mod values;
 
 use std::collections::HashMap;
