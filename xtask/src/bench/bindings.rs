@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 
-use super::{Context, Figure, Row, Target, median, time};
+use super::{Context, Figure, Row, Target, medians, time};
 
 const FIXTURE: &str = "bindings";
 
@@ -44,25 +44,22 @@ pub fn cold_build(context: &Context) -> Result<()> {
     let Calls { toolkit, libclang, .. } = calls(context)?;
     // It also needs a compiler's own headers, which a bare libclang lacks.
     let builtin = time(Command::new("cc").arg("-print-file-name=include"))?.stdout;
-    let cpu = |package: &str| {
-        median(3, || {
-            let mut command = context.cargo("build", FIXTURE, &context.fresh_dir("bindings-cold")?);
-            command.args(["--package", package]).env("LIBCLANG_PATH", &libclang);
-            // Our crates are path dependencies here. From a registry they are never incremental.
-            command.env("CARGO_INCREMENTAL", "0");
-            if package == "peer" {
-                command.env("CUDA_TOOLKIT_PATH", &toolkit);
-                command.env("BINDGEN_EXTRA_CLANG_ARGS", format!("-idirafter '{}'", builtin.trim()));
-            } else {
-                command.env("CUDA_PLATFORM_ROOT", &toolkit);
-            }
-            Ok(time(&mut command)?.cpu)
-        })
-    };
-    let row =
-        Row::new("Cold debug build with driver bindings, CPU time", Figure::Seconds(cpu("ours")?));
+    let [ours, peer] = medians(5, ["ours", "peer"], |package| {
+        let mut command = context.cargo("build", FIXTURE, &context.fresh_dir("bindings-cold")?);
+        command.args(["--package", package]).env("LIBCLANG_PATH", &libclang);
+        // Our crates are path dependencies here. From a registry they are never incremental.
+        command.env("CARGO_INCREMENTAL", "0");
+        if package == "peer" {
+            command.env("CUDA_TOOLKIT_PATH", &toolkit);
+            command.env("BINDGEN_EXTRA_CLANG_ARGS", format!("-idirafter '{}'", builtin.trim()));
+        } else {
+            command.env("CUDA_PLATFORM_ROOT", &toolkit);
+        }
+        Ok(time(&mut command)?.cpu)
+    })?;
+    let row = Row::new("Cold debug build with driver bindings, CPU time", Figure::Seconds(ours));
     context.report(
-        &row.against("cuda-bindings 0.5", Figure::Seconds(cpu("peer")?)).target(Target::Ratio(0.9)),
+        &row.against("cuda-bindings 0.5", Figure::Seconds(peer)).target(Target::Ratio(0.9)),
     );
     Ok(())
 }

@@ -12,7 +12,7 @@ use std::{env, fs};
 use anyhow::{Context as _, Result, ensure};
 
 use super::Figure::{Bytes, Seconds};
-use super::{Context, Row, Target, median, time};
+use super::{Context, Row, Target, median, medians, time};
 
 const FIXTURE: &str = "kernels";
 const OURS: &str = "with-ours";
@@ -263,18 +263,18 @@ pub fn candle(context: &Context) -> Result<()> {
 
 /// The CPU time to compile the build-dependency itself.
 pub fn dependency(context: &Context) -> Result<()> {
-    let once = |package| -> Result<_> {
+    let cpu = |package| -> Result<_> {
         let mut build = context.cargo("build", FIXTURE, &context.fresh_dir("kernels-dependency")?);
         // Cargo would compile ours incrementally for being a path dependency, which no user's is.
         Ok(time(build.args(["--package", package]).env("CARGO_INCREMENTAL", "0"))?.cpu)
     };
-    let cpu = |package| median(3, || once(package)).map(Seconds);
     time(&mut context.cargo("fetch", FIXTURE, &context.dir))?;
-    let ours = cpu(OURS)?;
-    for ((package, peer), target) in PEERS.into_iter().zip([Target::Ratio(0.5), Target::None]) {
+    let [ours, theirs @ ..] = medians(5, [OURS, PEERS[0].0, PEERS[1].0], cpu)?;
+    let targets = [Target::Ratio(0.5), Target::None];
+    for (((_, peer), seconds), target) in PEERS.into_iter().zip(theirs).zip(targets) {
         context.report(
-            &Row::new("Compiling the build-dependency, CPU time", ours)
-                .against(peer, cpu(package)?)
+            &Row::new("Compiling the build-dependency, CPU time", Seconds(ours))
+                .against(peer, Seconds(seconds))
                 .target(target),
         );
     }

@@ -37,6 +37,24 @@ pub fn median(runs: usize, mut measure: impl FnMut() -> Result<f64>) -> Result<f
     values.get(runs / 2).copied().context("nothing was measured")
 }
 
+/// The [`median`] of each side. They take turns, so that a machine's slow spell hits them alike.
+pub fn medians<T: Copy, const N: usize>(
+    runs: usize,
+    sides: [T; N],
+    mut measure: impl FnMut(T) -> Result<f64>,
+) -> Result<[f64; N]> {
+    let mut rounds: Vec<Vec<f64>> = Vec::new();
+    for _ in 0..runs {
+        rounds.push(sides.into_iter().map(&mut measure).collect::<Result<_>>()?);
+    }
+    let mut middles = [0.0; N];
+    for (side, middle) in middles.iter_mut().enumerate() {
+        let mut values = rounds.iter().map(|round| round[side]);
+        *middle = median(runs, || values.next().context("a round is missing"))?;
+    }
+    Ok(middles)
+}
+
 #[cfg(unix)]
 fn children_cpu() -> f64 {
     // SAFETY: `rusage` is plain numbers, for which zero is valid, and the call only writes to it.

@@ -18,7 +18,7 @@ mod runtime;
 use anyhow::{Result, bail};
 
 pub use context::Context;
-pub use measure::{median, time};
+pub use measure::{median, medians, time};
 pub use row::{Figure, Row, Target};
 
 struct Benchmark {
