@@ -25,7 +25,7 @@
 //! to.
 
 // What only the kernel code uses is not marked item by item.
-#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(feature = "kernels"), allow(dead_code))]
 
 mod cuda;
 mod digest;

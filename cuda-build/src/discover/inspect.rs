@@ -199,12 +199,7 @@ fn ask_nvcc(
     same_release("nvcc", Some(own.ok_or("its nvcc gives no release")?), release)?;
     // CUDA 10 has no such flag.
     let listed = ask("--list-gpu-code").unwrap_or_default();
-    let mut capabilities: Vec<Capability> = listed
-        .split_whitespace()
-        .filter_map(|word| word.parse::<Arch>().ok())
-        .map(|arch| arch.capability)
-        .collect();
-    order::sort(&mut capabilities);
-    capabilities.dedup();
+    let archs = listed.split_whitespace().filter_map(|word| word.parse::<Arch>().ok());
+    let capabilities = order::distinct(archs.map(|arch| arch.capability).collect());
     Ok(if capabilities.is_empty() { Capability::targeted_by(release) } else { capabilities })
 }

@@ -43,10 +43,8 @@ pub fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
         .extend(plan.host_compiler.as_ref().map(|compiler| driver::versioned_file(&compiler.path)));
 
     let is_served = |gpu: &Capability| fit.targets.iter().any(|target| target.code.runs_on(*gpu));
-    let mut target_gpus: Vec<Capability> =
-        request.target_gpus().into_iter().filter(is_served).collect();
-    order::sort(&mut target_gpus);
-    target_gpus.dedup();
+    let mut target_gpus =
+        order::distinct(request.target_gpus().into_iter().filter(is_served).collect());
     // A list's PTX is for GPUs to come, unless it is all that the list has.
     if settings.archs.is_explicit() && fit.targets.iter().any(|target| target.code.is_cubin()) {
         target_gpus.retain(|gpu| {

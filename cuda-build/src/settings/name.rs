@@ -15,7 +15,7 @@ pub(super) const COMPUTE_CAP: &str = "CUDA_COMPUTE_CAP";
 macro_rules! names {
     ($($variant:ident $key:literal $accepts:literal,)*) => {
         /// A setting. It displays as its key.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Name { $($variant),* }
 
         impl Name {

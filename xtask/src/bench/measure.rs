@@ -32,9 +32,8 @@ pub fn time(command: &mut Command) -> Result<Timing> {
 
 /// The middle one of `runs` measurements.
 pub fn median(runs: usize, mut measure: impl FnMut() -> Result<f64>) -> Result<f64> {
-    let mut values = (0..runs).map(|_| measure()).collect::<Result<Vec<f64>>>()?;
-    values.sort_by(f64::total_cmp);
-    values.get(runs / 2).copied().context("nothing was measured")
+    let [middle] = medians(runs, [()], |()| measure())?;
+    Ok(middle)
 }
 
 /// The [`median`] of each side. They take turns, so that a machine's slow spell hits them alike.
@@ -43,16 +42,17 @@ pub fn medians<T: Copy, const N: usize>(
     sides: [T; N],
     mut measure: impl FnMut(T) -> Result<f64>,
 ) -> Result<[f64; N]> {
-    let mut rounds: Vec<Vec<f64>> = Vec::new();
+    ensure!(runs > 0, "nothing was measured");
+    let mut values = sides.map(|_| Vec::new());
     for _ in 0..runs {
-        rounds.push(sides.into_iter().map(&mut measure).collect::<Result<_>>()?);
+        for (side, values) in sides.into_iter().zip(&mut values) {
+            values.push(measure(side)?);
+        }
     }
-    let mut middles = [0.0; N];
-    for (side, middle) in middles.iter_mut().enumerate() {
-        let mut values = rounds.iter().map(|round| round[side]);
-        *middle = median(runs, || values.next().context("a round is missing"))?;
-    }
-    Ok(middles)
+    Ok(values.map(|mut values| {
+        values.sort_by(f64::total_cmp);
+        values[runs / 2]
+    }))
 }
 
 #[cfg(unix)]

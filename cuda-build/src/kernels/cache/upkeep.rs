@@ -4,8 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use cuda_platform_core::layout;
-use cuda_platform_core::order;
+use cuda_platform_core::{layout, order};
 
 use super::{Cache, LOCK, Listed, entries, entry, is_digest};
 use crate::Result;
