@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::internal::files::walk;
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
 
-const PUBLISHED: [&str; 5] = [
+const PUBLISHED: [&str; 6] = [
     "cuda-platform-core",
+    "cuda-platform-nvcc",
     "cuda-platform-build",
     "cuda-platform-sys",
     "cuda-platform",

@@ -1,0 +1,48 @@
+//! One nvcc command line, with all that it runs in.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// One run of nvcc.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Invocation {
+    /// The real nvcc.
+    pub nvcc: PathBuf,
+    /// Its arguments.
+    pub args: Vec<OsString>,
+    /// Its working directory, as an absolute path.
+    pub cwd: PathBuf,
+    /// Its whole environment. Nothing else is inherited.
+    pub env: BTreeMap<OsString, OsString>,
+    /// Lets the engine add `--split-compile` where nvcc has it (12.9 on) and the command line has
+    /// neither that option nor `-G`. The code then differs from plain nvcc's, but does not depend
+    /// on the number of cores.
+    pub split_front_end: bool,
+}
+
+impl Invocation {
+    /// A run in this process's working directory and environment.
+    pub fn new(
+        nvcc: impl Into<PathBuf>,
+        args: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            nvcc: nvcc.into(),
+            args: args.into_iter().map(Into::into).collect(),
+            cwd: std::env::current_dir()?,
+            env: std::env::vars_os().collect(),
+            split_front_end: false,
+        })
+    }
+
+    /// The command that runs the real nvcc in this way.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.nvcc);
+        command.args(&self.args).current_dir(&self.cwd).env_clear().envs(&self.env);
+        command
+    }
+}

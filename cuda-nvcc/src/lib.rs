@@ -1,0 +1,25 @@
+//! Runs nvcc command lines stage by stage, with a cache and a schedule.
+//!
+//! This is the compile engine of cuda-platform. It knows nothing of cargo, settings or toolkit
+//! selection: give an [`Engine`] an [`Invocation`], and it makes the files that nvcc would make.
+//!
+//! ```no_run
+//! use cuda_platform_nvcc::{Engine, Invocation, Options};
+//!
+//! let engine = Engine::new(Options { home: Some("/var/cache/cuda".into()), ..Options::default() });
+//! let outcome = engine.run(&Invocation::new("/usr/local/cuda/bin/nvcc", ["-ptx", "a.cu"])?)?;
+//! assert!(outcome.success());
+//! # std::io::Result::Ok(())
+//! ```
+
+mod cache;
+mod engine;
+mod invocation;
+mod outcome;
+mod progress;
+
+pub use cache::{Cache, Miss, MissReason, Stats, Usage, Verified};
+pub use engine::{Engine, Options};
+pub use invocation::Invocation;
+pub use outcome::{Declined, Fault, Inputs, Outcome, StageReport, Tool};
+pub use progress::{Progress, Snapshot};

@@ -1,0 +1,105 @@
+//! Events that engines append to a file, and that another process follows for a live line.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+/// One line of the file.
+#[derive(Serialize, Deserialize)]
+struct Event {
+    process: u32,
+    /// Tells the commands of one process apart.
+    command: u64,
+    change: Change,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Change {
+    Started { source: String, at: SystemTime },
+    Ended { cached: bool },
+}
+
+/// The state of the commands that report to one file.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// The commands that have ended, the cached ones among them.
+    pub done: usize,
+    /// The commands for which no compiler ran.
+    pub cached: usize,
+    /// The commands that have started a tool and not yet ended.
+    pub running: usize,
+    /// The source that has been running longest, and for how long.
+    pub slowest: Option<(String, Duration)>,
+}
+
+/// Follows the file that engines were given as [`Options::progress`](crate::Options::progress).
+#[derive(Debug)]
+pub struct Progress {
+    path: PathBuf,
+    offset: u64,
+    done: usize,
+    cached: usize,
+    running: BTreeMap<(u32, u64), (SystemTime, String)>,
+}
+
+impl Progress {
+    /// Follows `path`, which need not exist yet.
+    pub fn follow(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), offset: 0, done: 0, cached: 0, running: BTreeMap::new() }
+    }
+
+    /// Reads the events since the last call, without waiting.
+    pub fn poll(&mut self) -> Snapshot {
+        let mut new = Vec::new();
+        let _ = File::open(&self.path).and_then(|mut file| {
+            file.seek(SeekFrom::Start(self.offset))?;
+            file.read_to_end(&mut new)
+        });
+        for line in new.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"))
+        {
+            self.offset += line.len() as u64;
+            if let Ok(event) = serde_json::from_slice(line) {
+                self.apply(event);
+            }
+        }
+        // A process that was killed never reports its end.
+        self.running.retain(|(process, _), _| is_alive(*process));
+        let slowest = self.running.values().min();
+        Snapshot {
+            done: self.done,
+            cached: self.cached,
+            running: self.running.len(),
+            slowest: slowest.map(|(at, source)| (source.clone(), at.elapsed().unwrap_or_default())),
+        }
+    }
+
+    fn apply(&mut self, Event { process, command, change }: Event) {
+        match change {
+            Change::Started { source, at } => {
+                self.running.insert((process, command), (at, source));
+            }
+            Change::Ended { cached } => {
+                self.running.remove(&(process, command));
+                self.done += 1;
+                self.cached += usize::from(cached);
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+fn is_alive(process: u32) -> bool {
+    // SAFETY: signal 0 is never delivered; the call only checks that the process exists.
+    let found = unsafe { libc::kill(process as libc::pid_t, 0) } == 0;
+    found || std::io::Error::last_os_error().raw_os_error() != Some(libc::ESRCH)
+}
+
+#[cfg(not(unix))]
+fn is_alive(_: u32) -> bool {
+    true
+}
