@@ -12,7 +12,6 @@ mod products;
 mod project;
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 pub use candle::candle;
@@ -54,12 +53,6 @@ pub fn write_script(path: &Path, body: &str) {
     write(&draft, format!("#!/bin/sh\n{body}\n"));
     Outcome::of(std::process::Command::new("install").arg(&draft).arg(path)).success();
     fs::remove_file(draft).unwrap();
-}
-
-/// Says that the calling test did not run. `eprintln!` would be hidden, since the test passes.
-pub fn skip(why: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    std::io::stderr().write_all(format!("SKIPPED {test}: {why}\n").as_bytes()).unwrap();
 }
 
 /// Asserts that `text` has `part`, showing the text if not.

@@ -119,6 +119,13 @@ impl Machine {
         self.set(name, joined)
     }
 
+    /// Puts a `program` on `PATH` that fails when run, for tests that only plan an install.
+    pub fn pretend_to_have(&mut self, program: &str) -> &mut Self {
+        let bin = self.path("pretended");
+        crate::write_script(&bin.join(program), "echo 'this is only a stand-in' >&2; exit 1");
+        self.prepend("PATH", &bin)
+    }
+
     /// Makes `driver` the only one on the library path, and returns its `libcuda.so.1`.
     pub fn install(&mut self, driver: &Driver) -> PathBuf {
         let dir = self.path("driver");

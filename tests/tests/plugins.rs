@@ -208,7 +208,8 @@ fn errors_cross_the_boundary_and_panics_do_not() {
 }
 
 #[test]
-fn the_example_takes_the_newest_plugin_that_the_driver_can_run() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_the_example_takes_the_newest_plugin_that_the_driver_can_run() {
     let mut project = Project::empty_on(Machine::bare());
     project.set("CUDA_PLATFORM_ARCHS", "sm_90");
     let program = build_backends(&project, &["12.9", "13.0"]).join("backends");

@@ -112,7 +112,8 @@ fn the_packages_work_from_outside() {
 }
 
 #[test]
-fn a_git_url_works_from_outside() {
+#[ignore = "needs git"]
+fn tools_a_git_url_works_from_outside() {
     let machine = Machine::bare();
     let clone = machine.path("clone");
     let url = format!("file://{}", clone.display());

@@ -12,7 +12,8 @@ fn assert_idle(project: &Project) {
 }
 
 #[test]
-fn the_driver_and_its_gpus_decide() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_the_driver_and_its_gpus_decide() {
     let mut project = Project::fixture("bare");
     project.install(&Driver::new("13.0", &[90]).with("CHATTY"));
     assert_eq!(chosen(&project), "13.0 managed [cuda 12.4 13.0 nvcc]");
@@ -31,7 +32,8 @@ fn the_driver_and_its_gpus_decide() {
 }
 
 #[test]
-fn without_a_driver_the_build_is_portable_and_notices_one_arriving() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_without_a_driver_the_build_is_portable_and_notices_one_arriving() {
     let mut project = Project::fixture("bare");
     let system = project.system();
     write(&system.join("etc/ld.so.cache"), "");
@@ -60,7 +62,8 @@ fn a_stub_counts_as_no_driver() {
 }
 
 #[test]
-fn a_pin_needs_no_driver_and_follows_its_file() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_a_pin_needs_no_driver_and_follows_its_file() {
     let mut project = Project::fixture("bare");
     project.write(
         ".cargo/config.toml",

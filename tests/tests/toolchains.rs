@@ -31,7 +31,8 @@ fn use_oldest_rust(machine: &mut Machine) -> PathBuf {
 }
 
 #[test]
-fn an_aarch64_program_with_a_kernel_library_runs_as_far_as_the_missing_driver() {
+#[ignore = "needs micromamba, g++-aarch64-linux-gnu and qemu-user"]
+fn tools_an_aarch64_program_with_a_kernel_library_runs_as_far_as_the_missing_driver() {
     let mut project = cuda_platform_tests::Project::fixture("cross");
     let cargo = use_oldest_rust(&mut project);
     for (program, package) in
@@ -60,7 +61,8 @@ fn an_aarch64_program_with_a_kernel_library_runs_as_far_as_the_missing_driver() 
 }
 
 #[test]
-fn every_published_crate_type_checks_for_windows() {
+#[ignore = "needs micromamba"]
+fn tools_every_published_crate_type_checks_for_windows() {
     let mut machine = Machine::bare();
     let cargo = use_oldest_rust(&mut machine);
     let mut check = machine.command(cargo);

@@ -106,7 +106,8 @@ fn main() {{
 }
 
 #[test]
-fn linked_libraries_are_carried_and_only_an_earlier_bundle_is_replaced() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_linked_libraries_are_carried_and_only_an_earlier_bundle_is_replaced() {
     let mut project = linked();
     let dist = project.dir().join("dist");
     write(&dist.join("app"), "mine");

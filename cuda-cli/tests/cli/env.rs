@@ -111,7 +111,8 @@ const PRINTS_VERSION: &str = "#include <cuda_runtime_api.h>\n\
                               printf(\"%d\", version); }\n";
 
 #[test]
-fn cmake_finds_the_toolkit() {
+#[ignore = "needs make and micromamba"]
+fn tools_cmake_finds_the_toolkit() {
     let lists = "project(app C)\n\
                  find_package(CUDAToolkit REQUIRED)\n\
                  add_executable(app main.c)\n\

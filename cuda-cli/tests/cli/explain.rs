@@ -27,7 +27,8 @@ fn assert_both_refuse(project: &Project, options: &str) {
 }
 
 #[test]
-fn explain_and_the_build_agree() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_explain_and_the_build_agree() {
     let mut project = Project::fixture("bare");
     assert_agree(&project, "", "13.0 managed");
     let stores_13_0 =
@@ -168,6 +169,7 @@ fn features_are_those_that_cargo_would_build_with() {
 fn cargos_configuration_is_read_from_all_of_its_files() {
     let mut machine = Machine::bare();
     machine.own_home();
+    machine.pretend_to_have("micromamba");
     let dir = tempfile::tempdir().unwrap();
     let (cargo_home, inner) = (dir.path().join("cargo-home"), dir.path().join("outer/inner"));
     machine.set("CARGO_HOME", &cargo_home);

@@ -35,6 +35,7 @@ impl Folder {
     fn new() -> Self {
         let mut machine = Machine::bare();
         machine.own_home();
+        machine.pretend_to_have("micromamba");
         Self(machine, tempfile::tempdir().unwrap())
     }
 

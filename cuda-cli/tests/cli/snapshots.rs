@@ -12,6 +12,7 @@ fn machine() -> Machine {
     let mut machine = Machine::bare();
     machine.own_home();
     machine.system();
+    machine.pretend_to_have("micromamba");
     machine
 }
 

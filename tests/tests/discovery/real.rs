@@ -7,7 +7,8 @@ use cuda_platform_tests::{Machine, Outcome, assert_contains};
 use crate::tree::{found, machine};
 
 #[test]
-fn a_conda_environment_activated_or_not() {
+#[ignore = "needs micromamba"]
+fn tools_a_conda_environment_activated_or_not() {
     let prefix = installed(
         "conda-12.9",
         "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=12.9 \

@@ -161,7 +161,8 @@ fn a_build_needs_no_cache_and_writes_nothing_beside_its_sources() {
 }
 
 #[test]
-fn sccache_serves_a_machine_whose_own_cache_is_empty() {
+#[ignore = "needs micromamba, for sccache"]
+fn tools_sccache_serves_a_machine_whose_own_cache_is_empty() {
     struct Server(std::process::Command);
     impl Drop for Server {
         fn drop(&mut self) {

@@ -60,7 +60,7 @@ fn only_what_changed_is_compiled() {
     assert_eq!(compiles(&project, "check"), 4, "another architecture");
     project.set("CUDA_PLATFORM_ARCHS", "80").set("NVCC_APPEND_FLAGS", "--use_fast_math");
     assert_eq!(compiles(&project, "check"), 4, "other flags");
-    project.unset("NVCC_APPEND_FLAGS").set("CUDA_PLATFORM_VERSION", "12.9");
+    project.unset("NVCC_APPEND_FLAGS").set("CUDA_PLATFORM_VERSION", "13.2");
     assert_eq!(compiles(&project, "check"), 4, "another toolkit");
     project.set("CUDA_PLATFORM_VERSION", "13.0");
     assert_eq!(compiles(&project, "check"), 0, "back again");

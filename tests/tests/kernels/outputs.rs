@@ -112,7 +112,8 @@ fn device_code_is_for_debugging_only_on_request() {
 }
 
 #[test]
-fn code_that_would_not_load_stops_the_build() {
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_code_that_would_not_load_stops_the_build() {
     let mut script = Script::new();
     script.write("a.cu", KERNEL);
     script.install(&Driver::new("12.4", &[86]));

@@ -34,8 +34,14 @@ fn builds_everything(version: &str) {
 }
 
 #[test]
-fn cuda_12_9_and_13_0_build_everything() {
-    ["12.9", "13.0"].into_iter().for_each(builds_everything);
+fn cuda_13_0_builds_everything() {
+    builds_everything("13.0");
+}
+
+#[test]
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_cuda_12_9_builds_everything() {
+    builds_everything("12.9");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use cuda_platform_core::layout::entries;
 use cuda_platform_tests::installs::debian_packages;
-use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, skip, write};
+use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, write};
 
 use crate::{assert_error, machine_with, program, programs, run};
 
@@ -156,10 +156,8 @@ fn debians_driver() -> PathBuf {
 }
 
 #[test]
-fn debians_real_driver_is_too_old() {
-    if !fs::read_to_string("/etc/os-release").unwrap_or_default().contains("\nID=debian") {
-        return skip("libcuda1 comes from Debian's own sources");
-    }
+#[ignore = "needs Debian's apt, for libcuda1"]
+fn tools_debians_real_driver_is_too_old() {
     // Started as root, the driver would make a device node. So it runs from a folder that any user
     // can read.
     let dir = tempfile::tempdir().unwrap();

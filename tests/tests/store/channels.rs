@@ -23,7 +23,8 @@ fn copy_matching(from: &Path, to: &Path, wanted: impl Fn(&str) -> bool) {
 }
 
 #[test]
-fn nvidias_archives_make_a_toolkit_that_compiles() {
+#[ignore = "needs xz and curl"]
+fn tools_nvidias_archives_make_a_toolkit_that_compiles() {
     let real = Machine::bare()
         .set("CUDA_PLATFORM_VERSION", "13.0")
         .resolve(&["kernels"])
@@ -58,7 +59,8 @@ fn nvidias_archives_make_a_toolkit_that_compiles() {
 }
 
 #[test]
-fn cutensors_archive_gives_the_library_of_the_toolkits_major() {
+#[ignore = "needs xz"]
+fn tools_cutensors_archive_gives_the_library_of_the_toolkits_major() {
     let mut mirror = Mirror::tiny();
     mirror.pack("cublas", "libcublas", |top| {
         ["libcublas.so.13", "libcublasLt.so.13"]
@@ -80,7 +82,8 @@ fn cutensors_archive_gives_the_library_of_the_toolkits_major() {
 }
 
 #[test]
-fn nothing_in_an_archive_lands_outside_its_folder() {
+#[ignore = "needs xz"]
+fn tools_nothing_in_an_archive_lands_outside_its_folder() {
     type Pack = fn(&mut Mirror, &Path);
     let climbing: Pack = |mirror, _| {
         let source = mirror.machine.path("escaped");
@@ -109,7 +112,8 @@ fn nothing_in_an_archive_lands_outside_its_folder() {
 }
 
 #[test]
-fn a_mirrors_credentials_reach_the_server_and_nothing_else() {
+#[ignore = "needs xz and curl"]
+fn tools_a_mirrors_credentials_reach_the_server_and_nothing_else() {
     let mut mirror = Mirror::tiny();
     let server = Server::of(&mirror.dir);
     mirror
@@ -132,7 +136,8 @@ fn a_mirrors_credentials_reach_the_server_and_nothing_else() {
 }
 
 #[test]
-fn cargos_proxy_and_certificates_apply() {
+#[ignore = "needs xz, curl and openssl"]
+fn tools_cargos_proxy_and_certificates_apply() {
     let mut mirror = Mirror::tiny();
     let proxy = Server::of(&mirror.dir);
     // Nothing listens on that port, so only the proxy can answer.
@@ -175,7 +180,8 @@ fn cargos_proxy_and_certificates_apply() {
 }
 
 #[test]
-fn a_failing_channel_passes_to_the_next_and_the_error_lists_each() {
+#[ignore = "needs xz"]
+fn tools_a_failing_channel_passes_to_the_next_and_the_error_lists_each() {
     let mut mirror = Mirror::tiny();
     let bin = mirror.machine.path("bin");
     write_script(&bin.join("pip"), "echo 'ERROR: no route to the index' >&2; exit 1");
@@ -208,25 +214,29 @@ fn a_failing_channel_passes_to_the_next_and_the_error_lists_each() {
     mirror.assert_nothing_half_written();
 }
 
+/// The error from installing the catalog `row` through `channel`, when it pins the wrong hash.
+fn refusal_of_a_wrong_hash(channel: &str, row: &str) -> cuda_platform_build::Error {
+    let (mut mirror, hash) = (Mirror::new(), "0".repeat(64));
+    write(
+        &mirror.machine.path("rows.tsv"),
+        format!("[{channel} linux-x86_64]\n13.0.77 runtime {row} 1 {hash}\n"),
+    );
+    let error = mirror.machine.set("CUDA_PLATFORM_CHANNELS", channel).resolve(&[]).unwrap_err();
+    mirror.assert_nothing_half_written();
+    error
+}
+
 #[test]
-fn a_wheel_or_a_conda_package_with_another_hash_is_refused() {
-    let hash = "0".repeat(64);
-    for (channel, row) in [
-        ("pip", "nvidia-cuda-crt 13.0.88 -"),
-        ("conda", "cuda-crt-dev_linux-64 12.9.86 ha770c72_2"),
-    ] {
-        let mut mirror = Mirror::new();
-        write(
-            &mirror.machine.path("rows.tsv"),
-            format!("[{channel} linux-x86_64]\n13.0.77 runtime {row} 1 {hash}\n"),
-        );
-        let error = mirror.machine.set("CUDA_PLATFORM_CHANNELS", channel).resolve(&[]).unwrap_err();
-        assert_contains(
-            &error,
-            if channel == "pip" { "DO NOT MATCH THE HASHES" } else { "conda: micromamba failed" },
-        );
-        mirror.assert_nothing_half_written();
-    }
+fn a_wheel_with_another_hash_is_refused() {
+    let error = refusal_of_a_wrong_hash("pip", "nvidia-cuda-crt 13.0.88 -");
+    assert_contains(error, "DO NOT MATCH THE HASHES");
+}
+
+#[test]
+#[ignore = "needs micromamba"]
+fn tools_a_conda_package_with_another_hash_is_refused() {
+    let error = refusal_of_a_wrong_hash("conda", "cuda-crt-dev_linux-64 12.9.86 ha770c72_2");
+    assert_contains(error, "conda: micromamba failed");
 }
 
 #[test]

@@ -13,7 +13,8 @@ use crate::mirror::Mirror;
 use crate::server::{Behaviour, Server};
 
 #[test]
-fn a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
+#[ignore = "needs xz"]
+fn tools_a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
     let mirror = Mirror::tiny();
     let killer = mirror.machine.path("kill.so");
     Outcome::of(
@@ -38,7 +39,8 @@ fn a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
 }
 
 #[test]
-fn eight_builds_at_once_download_each_archive_once() {
+#[ignore = "needs xz and curl"]
+fn tools_eight_builds_at_once_download_each_archive_once() {
     let mut mirror = Mirror::tiny();
     let server = Server::of(&mirror.dir);
     mirror.machine.set("CUDA_PLATFORM_MIRROR", format!("http://{}", server.address));
@@ -51,7 +53,8 @@ fn eight_builds_at_once_download_each_archive_once() {
 }
 
 #[test]
-fn a_bad_download_is_named_and_the_next_one_succeeds() {
+#[ignore = "needs xz and curl"]
+fn tools_a_bad_download_is_named_and_the_next_one_succeeds() {
     let mut mirror = Mirror::tiny();
     let server = Server::of(&mirror.dir);
     mirror
@@ -71,13 +74,8 @@ fn a_bad_download_is_named_and_the_next_one_succeeds() {
     mirror.assert_installs();
 }
 
-/// Runs the resolver with the store mounted by `mount`; `None` where the kernel does not allow it.
-fn with_mounted_store(mirror: &Mirror, mount: &str) -> Option<Outcome> {
-    if !Command::new("unshare").args(["-rm", "true"]).status().is_ok_and(|status| status.success())
-    {
-        cuda_platform_tests::skip(&format!("`{mount}` needs user namespaces"));
-        return None;
-    }
+/// Runs the resolver in a user namespace, where the command `mount` has mounted the store.
+fn with_mounted_store(mirror: &Mirror, mount: &str) -> Outcome {
     fs::create_dir_all(&mirror.home).unwrap();
     let mut unshare = mirror.machine.command("unshare");
     unshare.args([
@@ -87,11 +85,12 @@ fn with_mounted_store(mirror: &Mirror, mount: &str) -> Option<Outcome> {
         &format!("{mount} \"$CUDA_PLATFORM_HOME\" && exec \"$0\""),
         env!("CARGO_BIN_EXE_resolve"),
     ]);
-    Some(Outcome::of(&mut unshare))
+    Outcome::of(&mut unshare)
 }
 
 #[test]
-fn a_full_disk_is_named_whichever_program_meets_it() {
+#[ignore = "needs xz, curl and user namespaces"]
+fn tools_a_full_disk_is_named_whichever_program_meets_it() {
     let mut mirror = Mirror::tiny();
     let server = Server::of(&mirror.dir);
     let over_http = format!("http://{}", server.address);
@@ -105,10 +104,7 @@ fn a_full_disk_is_named_whichever_program_meets_it() {
             .machine
             .set(name, value)
             .set("CUDA_PLATFORM_VERSION", if program == "pip" { "13.0" } else { "13.0.77" });
-        let Some(outcome) = with_mounted_store(&mirror, "mount -t tmpfs -o size=512k full") else {
-            return;
-        };
-        let failed = outcome.failure();
+        let failed = with_mounted_store(&mirror, "mount -t tmpfs -o size=512k full").failure();
         assert_contains(&failed, program);
         assert_contains(&failed, "ran out of disk space in the store");
         assert_contains(&failed, "hint: free some space");
@@ -116,23 +112,21 @@ fn a_full_disk_is_named_whichever_program_meets_it() {
 }
 
 #[test]
-fn a_read_only_store_serves_what_it_has_and_says_what_it_cannot_take() {
+#[ignore = "needs xz and user namespaces"]
+fn tools_a_read_only_store_serves_what_it_has_and_says_what_it_cannot_take() {
     let mirror = Mirror::tiny();
     let read_only = "mount --bind -o ro \"$CUDA_PLATFORM_HOME\"";
-    let Some(empty) = with_mounted_store(&mirror, read_only) else { return };
-    let failed = empty.failure();
+    let failed = with_mounted_store(&mirror, read_only).failure();
     assert_contains(&failed, "Read-only file system");
     assert_contains(&failed, "hint: set CUDA_PLATFORM_HOME to a folder that can be written to");
 
     let root = mirror.assert_installs();
-    assert_eq!(
-        Path::new(with_mounted_store(&mirror, read_only).unwrap().success().stdout.trim()),
-        root
-    );
+    assert_eq!(Path::new(with_mounted_store(&mirror, read_only).success().stdout.trim()), root);
 }
 
 #[test]
-fn a_purged_store_is_put_right() {
+#[ignore = "needs xz"]
+fn tools_a_purged_store_is_put_right() {
     let mut mirror = Mirror::tiny();
     let root = mirror.assert_installs();
     // The packages still have the file, so no download is needed.
@@ -158,7 +152,8 @@ fn a_purged_store_is_put_right() {
 }
 
 #[test]
-fn verify_finds_a_flipped_byte_and_clean_spares_what_is_held_or_foreign() {
+#[ignore = "needs xz"]
+fn tools_verify_finds_a_flipped_byte_and_clean_spares_what_is_held_or_foreign() {
     let mirror = Mirror::tiny();
     let root = Outcome::of(&mut mirror.resolver()).success().stdout;
     let store = Store::in_home(&mirror.home);
@@ -180,7 +175,8 @@ fn verify_finds_a_flipped_byte_and_clean_spares_what_is_held_or_foreign() {
 }
 
 #[test]
-fn without_a_home_the_error_says_where_to_put_one() {
+#[ignore = "needs xz"]
+fn tools_without_a_home_the_error_says_where_to_put_one() {
     let mut mirror = Mirror::tiny();
     mirror.machine.unset("CUDA_PLATFORM_HOME").unset("HOME").unset("XDG_CACHE_HOME");
     assert_contains(
