@@ -1,8 +1,8 @@
 //! The libraries that are released apart from the toolkit, and which versions of them to list.
 
-use super::table::Component::{self, Cudnn, Cutensor, Nccl};
+use cuda_platform_core::Component::{self, Cudnn, Cutensor, Nccl};
 
-/// A line of versions whose newest member is listed, for each CUDA major that has one.
+/// A series of versions, such as cuDNN 9.14.x. Its newest is listed for each CUDA major.
 #[derive(Clone, Copy, Debug)]
 pub struct Series {
     pub component: Component,
@@ -19,7 +19,7 @@ pub const SERIES: &[Series] = &[
     series(Cudnn, &[8]),
     // The last for Maxwell to Volta.
     series(Cudnn, &[9, 10, 2]),
-    // A version that stays put when the newest moves, for builds that pin one.
+    // Stays in the catalog when a newer version appears, so that builds can pin it.
     series(Cudnn, &[9, 14]),
     series(Cudnn, &[]),
     // 2 has a different API.
@@ -27,7 +27,7 @@ pub const SERIES: &[Series] = &[
     // The last for CUDA 11.
     series(Cutensor, &[2, 2]),
     series(Cutensor, &[]),
-    // Stays put, like cuDNN 9.14.
+    // Kept for pins, like cuDNN 9.14.
     series(Nccl, &[2, 27]),
     series(Nccl, &[]),
 ];

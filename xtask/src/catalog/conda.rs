@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use cuda_platform_build::internal::Channel;
+use cuda_platform_core::Component::{self, *};
+use cuda_platform_core::Release;
+use cuda_platform_core::platform::Platform;
 
 use super::addon::{SERIES, Series};
 use super::meta::{self, Pins};
 use super::micromamba::{Index, Record};
-use super::recipe::{Part, Toolkit, part};
-use super::table::Component::{self, *};
-use super::table::{Package, Release, Row};
-use super::target::{Channel, Platform};
+use super::recipe::{Assembly, Part, part};
+use super::table::{Package, Purpose, Row};
 use super::uv::Uv;
-use super::version::{Minor, Version};
+use super::version::PackageVersion;
 
 /// The packages of CUDA 12 and later. A final `_` stands for `_<subdir>`: those packages hold the
-/// files, and their namesakes without the suffix only links to them.
+/// files, while the packages without the suffix hold only links to them.
 const RECIPE: &[Part] = &[
     part(Runtime, "cuda-cudart_"),
     part(Runtime, "cuda-cudart-dev_"),
@@ -38,8 +40,8 @@ const RECIPE: &[Part] = &[
     part(Tools, "cuda-nvdisasm"),
     part(Nvrtc, "cuda-nvrtc"),
     part(Nvrtc, "cuda-nvrtc-dev"),
-    part(Nvjitlink, "libnvjitlink"),
-    part(Nvjitlink, "libnvjitlink-dev"),
+    part(NvJitLink, "libnvjitlink"),
+    part(NvJitLink, "libnvjitlink-dev"),
     part(Cublas, "libcublas"),
     part(Cublas, "libcublas-dev"),
     part(Cusparse, "libcusparse"),
@@ -56,7 +58,7 @@ const RECIPE: &[Part] = &[
     part(Nvtx, "cuda-nvtx-dev"),
 ];
 
-/// A package whose name starts with the first string has the version of the wheel in the second.
+/// Pairs of a package name's prefix and the wheel whose version such packages share.
 const VERSIONED_AS: &[(&str, &str)] = &[
     ("cuda-cudart", "nvidia-cuda-runtime"),
     ("cuda-driver", "nvidia-cuda-runtime"),
@@ -83,7 +85,7 @@ const MONOLITH: &str = "cudatoolkit";
 const MONOLITH_HOLDS: &[Component] =
     &[Runtime, Nvrtc, Cublas, Cusparse, Cusolver, Cufft, Curand, Cupti, Nvtx];
 
-const OLDEST: Minor = Minor(10, 2);
+const OLDEST: Release = Release::new(10, 2);
 
 /// Later versions need more packages than these two.
 const LIBCLANG: [&str; 2] = ["libclang13", "libllvm14"];
@@ -101,44 +103,45 @@ const PATTERNS: &[&str] = &[
     LIBCLANG[1],
 ];
 
-/// Lists every minor that has a whole runtime, the add-on libraries and libclang.
+/// Lists every release that has a whole runtime, the add-on libraries and libclang.
 pub fn rows() -> Result<Vec<Row>> {
-    let platforms = Channel::Conda.platforms();
+    let platforms = super::platforms(Channel::Conda);
     let indexes: BTreeMap<Platform, Index> = platforms
         .iter()
         .map(|&platform| Ok((platform, Index::search(subdir(platform), PATTERNS)?)))
         .collect::<Result<_>>()?;
 
     let mut releases = meta::releases(&mut Uv::new()?)?;
-    releases.retain(|pins| pins.label.minor >= Minor(12, 0));
+    releases.retain(|pins| pins.label.release >= Release::new(12, 0));
     let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
-        Toolkit::assemble(RECIPE, pins.label, platform, |name| {
+        Assembly::assemble(RECIPE, pins.label, platform, |name| {
             Ok(indexes.get(&platform).and_then(|index| find(index, pins, platform, name)))
         })
     })?;
 
     let monoliths = indexes.get(&Platform::LinuxX86_64).map(monolith_versions).unwrap_or_default();
-    let labels = releases.iter().map(|pins| pins.label).chain(monoliths.iter().map(Version::label));
-    let majors: BTreeSet<u32> = labels.map(|label| label.minor.0).collect();
+    let labels =
+        releases.iter().map(|pins| pins.label).chain(monoliths.iter().map(PackageVersion::toolkit));
+    let majors: BTreeSet<u32> = labels.map(|label| label.release.major).collect();
 
     for (&platform, index) in &indexes {
-        let mut add = |release, component, packages: &[Package]| {
-            let row = |package| Row { platform, release, component, package };
+        let mut add = |purpose, packages: &[Package]| {
+            let row = |package| Row { platform, purpose, package };
             rows.extend(packages.iter().cloned().map(row));
         };
         for version in &monoliths {
             let package = index.newest(MONOLITH, |_, found| found == version);
             for &component in MONOLITH_HOLDS {
-                add(Release::Toolkit(version.label()), component, package.as_slice());
+                add(Purpose::Toolkit(version.toolkit(), component), package.as_slice());
             }
         }
         for &major in &majors {
             for series in SERIES {
-                add(Release::Major(major), series.component, &addon(index, series, major));
+                add(Purpose::Addon(major, series.component), &addon(index, series, major));
             }
         }
         let libclang = all_of(index, &LIBCLANG, |_, version| version.starts_with(LIBCLANG_VERSION));
-        add(Release::Any, Libclang, &libclang.unwrap_or_default());
+        add(Purpose::Libclang, &libclang.unwrap_or_default());
     }
     Ok(rows)
 }
@@ -147,7 +150,9 @@ fn subdir(platform: Platform) -> &'static str {
     match platform {
         Platform::LinuxX86_64 => "linux-64",
         Platform::LinuxSbsa | Platform::LinuxTegra => "linux-aarch64",
+        Platform::LinuxPpc64le => "linux-ppc64le",
         Platform::WindowsX86_64 => "win-64",
+        Platform::WindowsArm64 => "win-arm64",
     }
 }
 
@@ -161,28 +166,28 @@ fn find(index: &Index, pins: &Pins, platform: Platform, name: &str) -> Option<Pa
         !is_tegra
             && match pins.get(wheel) {
                 Some((_, pinned)) => version == pinned,
-                // The tools had no wheels before 13.2, but their versions start with the minor.
-                None => version.label().minor == pins.label.minor,
+                // The tools had no wheels before 13.2, but their versions start with the release.
+                None => version.toolkit().release == pins.label.release,
             }
     })
 }
 
-/// Returns the newest version of each minor.
-fn monolith_versions(index: &Index) -> Vec<Version> {
+/// Returns the newest version of each release.
+fn monolith_versions(index: &Index) -> Vec<PackageVersion> {
     let records = index.0.iter().filter(|record| record.name == MONOLITH);
-    let ascending: BTreeSet<Version> = records.filter_map(Record::version).collect();
-    let newest: BTreeMap<Minor, Version> =
-        ascending.into_iter().map(|v| (v.label().minor, v)).collect();
-    newest.range(OLDEST..Minor(12, 0)).map(|(_, version)| version.clone()).collect()
+    let ascending: BTreeSet<PackageVersion> = records.filter_map(Record::version).collect();
+    let newest: BTreeMap<Release, PackageVersion> =
+        ascending.into_iter().map(|v| (v.toolkit().release, v)).collect();
+    newest.range(OLDEST..Release::new(12, 0)).map(|(_, version)| version.clone()).collect()
 }
 
 /// Returns the packages of the newest whole version in `series`.
 fn addon(index: &Index, series: &Series, major: u32) -> Vec<Package> {
     let name = series.component.to_string();
     let (library, headers) = (format!("lib{name}"), format!("lib{name}-dev"));
-    let fits = |record: &Record, version: &Version| {
+    let fits = |record: &Record, version: &PackageVersion| {
         // Builds for 10.0 or 10.1 do not load with 10.2.
-        let is_for_major = |oldest: Minor| oldest.0 == major && oldest >= OLDEST;
+        let is_for_major = |oldest: Release| oldest.major == major && oldest >= OLDEST;
         version.starts_with(series.prefix) && record.oldest_toolkit().is_some_and(is_for_major)
     };
     // Once a library is split in two, the package with the plain name is empty.
@@ -201,13 +206,14 @@ fn addon(index: &Index, series: &Series, major: u32) -> Vec<Package> {
 fn all_of(
     index: &Index,
     names: &[&str],
-    accept: impl Fn(&Record, &Version) -> bool,
+    accept: impl Fn(&Record, &PackageVersion) -> bool,
 ) -> Option<Vec<Package>> {
     let records = index.0.iter().filter(|record| names.contains(&record.name.as_str()));
-    let versions: BTreeSet<Version> = records.filter_map(Record::version).collect();
+    let versions: BTreeSet<PackageVersion> = records.filter_map(Record::version).collect();
     versions.iter().rev().find_map(|wanted| {
-        let accept =
-            |record: &Record, version: &Version| version == wanted && accept(record, version);
+        let accept = |record: &Record, version: &PackageVersion| {
+            version == wanted && accept(record, version)
+        };
         names.iter().map(|name| index.newest(name, accept)).collect()
     })
 }
@@ -228,7 +234,7 @@ mod tests {
             Record::example("cuda-nvdisasm", "12.4.127", 0, &[]),
             Record::example("cuda-nvdisasm", "12.6.77", 0, &[]),
         ]);
-        let label = "12.4.0".parse::<Version>().unwrap().label();
+        let label = "12.4.0".parse::<PackageVersion>().unwrap().toolkit();
         let pins = Pins::parse(label, "Requires-Dist: nvidia-cuda-nvcc-cu12==12.4.99.*");
         let found = |name| describe(&find(&index, &pins, Platform::LinuxX86_64, name).unwrap());
         assert_eq!(found("cuda-crt-dev_"), "cuda-crt-dev_linux-64 12.4.99");

@@ -5,37 +5,39 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use cuda_platform_core::Version;
+use cuda_platform_core::platform::Platform;
 
-use super::recipe::Toolkit;
+use super::recipe::Assembly;
 use super::table::Row;
-use super::target::Platform;
 use super::uv::Uv;
-use super::version::{Label, Version};
+use super::version::PackageVersion;
 
 const NAME: &str = "cuda-toolkit";
 
 /// The version of each wheel in one release.
 #[derive(Debug)]
 pub struct Pins {
-    pub label: Label,
-    versions: BTreeMap<String, Version>,
+    pub label: Version,
+    versions: BTreeMap<String, PackageVersion>,
 }
 
 impl Pins {
-    pub fn parse(label: Label, metadata: &str) -> Self {
+    pub fn parse(label: Version, metadata: &str) -> Self {
         let requirements = metadata.lines().filter_map(|line| line.strip_prefix("Requires-Dist:"));
         Self { label, versions: requirements.filter_map(pin).collect() }
     }
 
     /// Returns the full name, which ends in `-cu<major>` before CUDA 13, and the version.
-    pub fn get(&self, wheel: &str) -> Option<(&String, &Version)> {
-        let suffixed = format!("{wheel}-cu{}", self.label.minor.0);
+    pub fn get(&self, wheel: &str) -> Option<(&String, &PackageVersion)> {
+        let suffixed = format!("{wheel}-cu{}", self.label.release.major);
         self.versions.get_key_value(wheel).or(self.versions.get_key_value(&suffixed))
     }
 }
 
-/// Of a range, the lower bound is the version that shipped with the release.
-fn pin(requirement: &str) -> Option<(String, Version)> {
+/// Reads a requirement's name and version. For a range this is the lower bound, which is the
+/// version that shipped with the release.
+fn pin(requirement: &str) -> Option<(String, PackageVersion)> {
     let requirement = requirement.split(';').next()?;
     let (name, bounds) = requirement.split_at(requirement.find(['<', '=', '>'])?);
     let version = bounds
@@ -51,23 +53,23 @@ pub fn releases(uv: &mut Uv) -> Result<Vec<Pins>> {
     let mut requirement = NAME.to_owned();
     while let Some(found) = uv.newest(&requirement)? {
         let metadata = uv.metadata(NAME, &found.version)?;
-        releases.push(Pins::parse(found.version.label(), &metadata));
+        releases.push(Pins::parse(found.version.toolkit(), &metadata));
         requirement = format!("{NAME}<{}", found.version);
     }
     Ok(releases)
 }
 
-/// Lists, for each minor, the newest of the patches that the channel has most of. One platform
-/// decides, so that a minor is the same release on the host and the target of a cross build.
+/// Lists one patch version of each release: the most complete one, and among those the newest.
+/// Linux x86_64 decides for all platforms, so that a cross build's host and target get the same.
 pub fn best_patches(
     newest_first: &[Pins],
     platforms: &[Platform],
-    mut assemble: impl FnMut(&Pins, Platform) -> Result<Toolkit>,
+    mut assemble: impl FnMut(&Pins, Platform) -> Result<Assembly>,
 ) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
-    for patches in newest_first.chunk_by(|a, b| a.label.minor == b.label.minor) {
+    for patches in newest_first.chunk_by(|a, b| a.label.release == b.label.release) {
         let mut best = None;
-        let mut best_rank = Toolkit::default().rank();
+        let mut best_rank = Assembly::default().rank();
         for pins in patches {
             let toolkit = assemble(pins, Platform::LinuxX86_64)?;
             if toolkit.rank() > best_rank {
@@ -96,10 +98,11 @@ pub fn best_patches(
 mod tests {
     use super::*;
     use crate::catalog::recipe::part;
-    use crate::catalog::table::{Component, Package};
+    use crate::catalog::table::Package;
+    use cuda_platform_core::Component;
 
     fn pins(label: &str, metadata: &str) -> Pins {
-        Pins::parse(label.parse::<Version>().unwrap().label(), metadata)
+        Pins::parse(label.parse::<PackageVersion>().unwrap().toolkit(), metadata)
     }
 
     #[test]
@@ -122,12 +125,12 @@ mod tests {
         let recipe = [part(Component::Runtime, "runtime"), part(Component::Nvcc, "nvcc")];
         let releases = ["13.5.1", "13.5.0", "13.4.3", "13.4.2"].map(|label| pins(label, ""));
         let rows = best_patches(&releases, &[Platform::LinuxSbsa], |pins, platform| {
-            Toolkit::assemble(&recipe, pins.label, platform, |name| {
-                let yanked = name == "nvcc" && pins.label.patch == 1;
+            Assembly::assemble(&recipe, pins.label, platform, |name| {
+                let yanked = name == "nvcc" && pins.label.patch == Some(1);
                 Ok((!yanked).then(|| Package::example(name)))
             })
         });
-        let labels: Vec<_> = rows.unwrap().iter().map(|row| row.release.to_string()).collect();
-        assert_eq!(labels, ["13.5.0", "13.5.0", "13.4.3", "13.4.3"]);
+        let labels: Vec<_> = rows.unwrap().iter().map(|row| row.purpose.to_string()).collect();
+        assert_eq!(labels, ["13.5.0\truntime", "13.5.0\tnvcc", "13.4.3\truntime", "13.4.3\tnvcc"]);
     }
 }

@@ -3,11 +3,12 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use cuda_platform_core::Release;
 use serde::Deserialize;
 
 use super::client;
 use super::table::Package;
-use super::version::{Minor, Version};
+use super::version::PackageVersion;
 
 #[derive(Deserialize)]
 struct Search {
@@ -37,7 +38,7 @@ pub struct Record {
 
 impl Record {
     /// Returns `None` for a preview.
-    pub fn version(&self) -> Option<Version> {
+    pub fn version(&self) -> Option<PackageVersion> {
         self.version.parse().ok()
     }
 
@@ -50,10 +51,10 @@ impl Record {
     }
 
     /// Returns the oldest toolkit that this build accepts.
-    pub fn oldest_toolkit(&self) -> Option<Minor> {
+    pub fn oldest_toolkit(&self) -> Option<Release> {
         let constraint = self.dependency("cuda-version").or(self.dependency("cudatoolkit"))?;
         let bound = constraint.trim_start_matches(['>', '=']).split([',', '|', ' ']).next()?;
-        Some(bound.trim_end_matches(['.', '*']).parse::<Version>().ok()?.label().minor)
+        Some(bound.trim_end_matches(['.', '*']).parse::<PackageVersion>().ok()?.toolkit().release)
     }
 
     fn package(&self) -> Option<Package> {
@@ -86,7 +87,7 @@ impl Index {
     pub fn newest(
         &self,
         name: &str,
-        accept: impl Fn(&Record, &Version) -> bool,
+        accept: impl Fn(&Record, &PackageVersion) -> bool,
     ) -> Option<Package> {
         self.0
             .iter()
@@ -124,10 +125,10 @@ mod tests {
     #[test]
     fn reads_each_spelling_of_the_toolkit_constraint() {
         for (spec, expected) in [
-            ("cuda-version >=13,<14.0a0", Some(Minor(13, 0))),
-            ("cudatoolkit >=11.2,<12", Some(Minor(11, 2))),
-            ("cudatoolkit 11.*", Some(Minor(11, 0))),
-            ("cudatoolkit 10.2|10.2.*", Some(Minor(10, 2))),
+            ("cuda-version >=13,<14.0a0", Some(Release::new(13, 0))),
+            ("cudatoolkit >=11.2,<12", Some(Release::new(11, 2))),
+            ("cudatoolkit 11.*", Some(Release::new(11, 0))),
+            ("cudatoolkit 10.2|10.2.*", Some(Release::new(10, 2))),
             ("cudatoolkit", None),
             ("cudatoolkit-dev 11.*", None),
         ] {

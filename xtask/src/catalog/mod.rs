@@ -1,7 +1,7 @@
 //! Generates `cuda-build/catalog`: for each channel and platform, the exact packages that make up
 //! each component of each release.
 //!
-//! The installer resolves no dependencies, so a component is listed whole or not at all.
+//! The installer resolves no dependencies, so a component is listed only with all its packages.
 
 mod addon;
 mod client;
@@ -12,7 +12,6 @@ mod nvidia;
 mod pip;
 mod recipe;
 mod table;
-mod target;
 mod uv;
 mod version;
 
@@ -20,15 +19,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cuda_platform_build::internal::Channel;
+use cuda_platform_core::platform::Platform;
 
 use table::Row;
-use target::{Channel, Platform};
 
 /// Arguments of `cargo xtask catalog`.
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Channel to regenerate; may be repeated [default: pip, conda, and nvidia with --manifests]
-    #[arg(long = "channel", value_name = "CHANNEL")]
+    #[arg(long = "channel", value_name = "CHANNEL", value_parser = parse_channel)]
     channels: Vec<Channel>,
 
     /// Folder holding NVIDIA's {cuda,cudnn,cutensor}/redistrib_<label>.json
@@ -43,6 +43,20 @@ impl Args {
         } else {
             self.channels.contains(&channel)
         }
+    }
+}
+
+fn parse_channel(name: &str) -> Result<Channel> {
+    let found = Channel::ALL.into_iter().find(|channel| channel.to_string() == name);
+    found.with_context(|| format!("the channels are {}", cuda_platform_core::list(Channel::ALL)))
+}
+
+/// The platforms for which the catalog has a file of `channel`.
+fn platforms(channel: Channel) -> &'static [Platform] {
+    use Platform::{LinuxSbsa, LinuxTegra, LinuxX86_64, WindowsX86_64};
+    match channel {
+        Channel::Pip | Channel::Conda => &[LinuxX86_64, LinuxSbsa, WindowsX86_64],
+        Channel::Nvidia => &[LinuxX86_64, LinuxSbsa, LinuxTegra, WindowsX86_64],
     }
 }
 
@@ -67,8 +81,7 @@ fn write(channel: Channel, rows: &[Row]) -> Result<()> {
     ensure!(!rows.is_empty(), "the channel offers no CUDA packages");
 
     // Render everything first, so that a bad row leaves no channel half updated.
-    let files: Vec<(Platform, String)> = channel
-        .platforms()
+    let files: Vec<(Platform, String)> = platforms(channel)
         .iter()
         .map(|&platform| Ok((platform, table::render(channel, platform, rows)?)))
         .collect::<Result<_>>()?;

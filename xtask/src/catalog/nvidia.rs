@@ -5,14 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cuda_platform_build::internal::Channel;
+use cuda_platform_core::Component::{self, *};
+use cuda_platform_core::platform::Platform;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::recipe::{Part, Toolkit, part};
-use super::table::Component::{self, *};
-use super::table::{Package, Release, Row};
-use super::target::{Channel, Platform};
-use super::version::Version;
+use super::recipe::{Assembly, Part, part};
+use super::table::{Package, Purpose, Row};
+use super::version::PackageVersion;
 
 const RECIPE: &[Part] = &[
     part(Runtime, "cuda_cudart"),
@@ -27,7 +28,7 @@ const RECIPE: &[Part] = &[
     part(Tools, "cuda_cuobjdump"),
     part(Tools, "cuda_nvdisasm"),
     part(Nvrtc, "cuda_nvrtc"),
-    part(Nvjitlink, "libnvjitlink").since(12, 0),
+    part(NvJitLink, "libnvjitlink").since(12, 0),
     part(Cublas, "libcublas"),
     part(Cusparse, "libcusparse"),
     part(Cusolver, "libcusolver"),
@@ -57,17 +58,17 @@ const ADDONS: &[Addon] = &[
     },
 ];
 
-/// Lists the newest manifest of each minor in `folder/cuda`, and every manifest of the add-ons.
+/// Lists the newest manifest of each release in `folder/cuda`, and every manifest of the add-ons.
 pub fn rows(folder: &Path) -> Result<Vec<Row>> {
     let mut toolkits = BTreeMap::new();
     for (version, path) in manifests(&folder.join("cuda"))? {
-        toolkits.insert(version.label().minor, (version.label(), path));
+        toolkits.insert(version.toolkit().release, (version.toolkit(), path));
     }
 
     let mut rows = Vec::new();
     for (label, path) in toolkits.into_values() {
         rows.extend(read(&path, |manifest, platform| {
-            let toolkit = Toolkit::assemble(RECIPE, label, platform, |name| {
+            let toolkit = Assembly::assemble(RECIPE, label, platform, |name| {
                 manifest.archive("cuda", name, platform, None)
             })?;
             Ok(toolkit.finish(label, platform))
@@ -82,7 +83,7 @@ pub fn rows(folder: &Path) -> Result<Vec<Row>> {
 }
 
 /// Returns the manifests by label, which the older ones have only in their file name.
-fn manifests(folder: &Path) -> Result<BTreeMap<Version, PathBuf>> {
+fn manifests(folder: &Path) -> Result<BTreeMap<PackageVersion, PathBuf>> {
     let context = || format!("cannot list {}", folder.display());
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(folder).with_context(context)? {
@@ -103,7 +104,7 @@ fn read(path: &Path, list: impl Fn(&Manifest, Platform) -> Result<Vec<Row>>) -> 
     let read = || -> Result<Vec<Row>> {
         let manifest = serde_json::from_slice(&fs::read(path)?)?;
         let mut rows = Vec::new();
-        for &platform in Channel::Nvidia.platforms() {
+        for &platform in super::platforms(Channel::Nvidia) {
             rows.extend(list(&manifest, platform)?);
         }
         ensure!(!rows.is_empty(), "it has no known component");
@@ -124,15 +125,15 @@ fn addon_rows(addon: &Addon, manifest: &Manifest, platform: Platform) -> Result<
         let package = manifest.archive(addon.product, addon.package, platform, variant)?;
         rows.extend(package.map(|package| Row {
             platform,
-            release: Release::Major(major),
-            component: addon.component,
+            purpose: Purpose::Addon(major, addon.component),
             package,
         }));
     }
     Ok(rows)
 }
 
-/// Loosely typed, since components share their level with plain fields, and platforms theirs.
+/// Loosely typed, because a manifest mixes components with plain fields such as `release_date`,
+/// and a component mixes platforms with fields such as `version`.
 #[derive(Deserialize)]
 struct Manifest(BTreeMap<String, Value>);
 
@@ -146,10 +147,8 @@ struct Archive {
 impl Manifest {
     fn entry(&self, name: &str, platform: Platform) -> Option<&Value> {
         self.0.get(name)?.get(match platform {
-            Platform::LinuxX86_64 => "linux-x86_64",
-            Platform::LinuxSbsa => "linux-sbsa",
-            Platform::LinuxTegra => "linux-aarch64",
-            Platform::WindowsX86_64 => "windows-x86_64",
+            Platform::LinuxTegra => "linux-aarch64".to_owned(),
+            other => other.to_string(),
         })
     }
 
@@ -206,7 +205,7 @@ mod tests {
         });
         let addon = ADDONS.iter().find(|addon| addon.component == Cutensor).unwrap();
         let rows = addon_rows(addon, &serde_json::from_value(manifest)?, Platform::LinuxTegra)?;
-        let describe = |row: Row| format!("{} {}", row.release, row.package.file.unwrap());
+        let describe = |row: Row| format!("{} {}", row.purpose, row.package.file.unwrap());
         Ok(rows.into_iter().map(describe).collect())
     }
 
@@ -214,14 +213,17 @@ mod tests {
     fn repeats_an_archive_that_serves_several_majors() {
         assert_eq!(
             cutensor(archive("a")).unwrap(),
-            ["11 cutensor/redist/a", "12 cutensor/redist/a"]
+            ["11\tcutensor cutensor/redist/a", "12\tcutensor cutensor/redist/a"]
         );
     }
 
     #[test]
     fn gives_each_variant_its_major() {
         let variants = json!({ "cuda12": archive("a"), "cuda13": archive("b") });
-        assert_eq!(cutensor(variants).unwrap(), ["12 cutensor/redist/a", "13 cutensor/redist/b"]);
+        assert_eq!(
+            cutensor(variants).unwrap(),
+            ["12\tcutensor cutensor/redist/a", "13\tcutensor cutensor/redist/b"]
+        );
     }
 
     #[test]

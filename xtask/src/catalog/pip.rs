@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use cuda_platform_build::internal::Channel;
+use cuda_platform_core::Component::*;
+use cuda_platform_core::platform::Platform;
 
 use super::addon::{SERIES, Series};
 use super::meta::{self, Pins};
-use super::recipe::{Part, Toolkit, part};
-use super::table::Component::*;
-use super::table::{Package, Release, Row};
-use super::target::{Channel, Platform};
+use super::recipe::{Assembly, Part, part};
+use super::table::{Package, Purpose, Row};
 use super::uv::Uv;
 
 /// Names are given without the `-cu11` or `-cu12` that they have before CUDA 13.
@@ -25,7 +26,7 @@ const RECIPE: &[Part] = &[
     part(Tools, "nvidia-cuda-cuobjdump").since(13, 2),
     part(Tools, "nvidia-cuda-nvdisasm").since(13, 2),
     part(Nvrtc, "nvidia-cuda-nvrtc"),
-    part(Nvjitlink, "nvidia-nvjitlink").since(12, 0),
+    part(NvJitLink, "nvidia-nvjitlink").since(12, 0),
     part(Cublas, "nvidia-cublas"),
     part(Cusparse, "nvidia-cusparse"),
     part(Cusolver, "nvidia-cusolver"),
@@ -37,33 +38,33 @@ const RECIPE: &[Part] = &[
 
 const LIBCLANG: &str = "libclang==18.1.1.*";
 
-/// Lists every minor that the meta package has, the add-on libraries and libclang.
+/// Lists every release that the meta package has, the add-on libraries and libclang.
 pub fn rows() -> Result<Vec<Row>> {
     let mut uv = Uv::new()?;
     let releases = meta::releases(&mut uv)?;
-    let platforms = Channel::Pip.platforms();
+    let platforms = super::platforms(Channel::Pip);
     let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
         toolkit(&mut uv, pins, platform)
     })?;
 
-    let majors: BTreeSet<u32> = releases.iter().map(|pins| pins.label.minor.0).collect();
+    let majors: BTreeSet<u32> = releases.iter().map(|pins| pins.label.release.major).collect();
     for &platform in platforms {
-        let mut add = |release, component, package: Option<Package>| {
-            rows.extend(package.map(|package| Row { platform, release, component, package }));
+        let mut add = |purpose, package: Option<Package>| {
+            rows.extend(package.map(|package| Row { platform, purpose, package }));
         };
         for &major in &majors {
             for series in SERIES {
                 let package = addon(&mut uv, series, major, platform)?;
-                add(Release::Major(major), series.component, package);
+                add(Purpose::Addon(major, series.component), package);
             }
         }
-        add(Release::Any, Libclang, newest_for(&mut uv, LIBCLANG, platform)?);
+        add(Purpose::Libclang, newest_for(&mut uv, LIBCLANG, platform)?);
     }
     Ok(rows)
 }
 
-fn toolkit(uv: &mut Uv, pins: &Pins, platform: Platform) -> Result<Toolkit> {
-    Toolkit::assemble(RECIPE, pins.label, platform, |wheel| {
+fn toolkit(uv: &mut Uv, pins: &Pins, platform: Platform) -> Result<Assembly> {
+    Assembly::assemble(RECIPE, pins.label, platform, |wheel| {
         match pins.get(wheel) {
             // The wildcard admits the `.postN` that replaces a yanked wheel.
             Some((name, version)) => newest_for(uv, &format!("{name}=={version}.*"), platform),
@@ -76,7 +77,7 @@ fn addon(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result
     let wheel = match series.component {
         Cudnn => "nvidia-cudnn",
         Cutensor => "cutensor",
-        Nccl if platform.is_linux() => "nvidia-nccl",
+        Nccl if !platform.is_windows() => "nvidia-nccl",
         _ => return Ok(None),
     };
     let bound = match series.prefix {

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use cuda_platform_core::platform::Platform;
+use cuda_platform_core::{Component, Release, Version};
 
-use super::table::{Component, Package, Release, Row};
-use super::target::Platform;
-use super::version::{Label, Minor};
+use super::table::{Package, Purpose, Row};
 
 /// A package that a component needs in some range of releases.
 #[derive(Clone, Copy, Debug)]
 pub struct Part {
     component: Component,
     package: &'static str,
-    since: Minor,
-    before: Minor,
+    since: Release,
+    before: Release,
     linux_only: bool,
     optional: bool,
 }
@@ -24,21 +24,21 @@ pub const fn part(component: Component, package: &'static str) -> Part {
     Part {
         component,
         package,
-        since: Minor(0, 0),
-        before: Minor(u32::MAX, 0),
+        since: Release::new(0, 0),
+        before: Release::new(u32::MAX, 0),
         linux_only: false,
         optional: false,
     }
 }
 
 impl Part {
-    pub const fn since(mut self, major: u32, minor: u32) -> Self {
-        self.since = Minor(major, minor);
+    pub const fn since(mut self, major: u32, release: u32) -> Self {
+        self.since = Release::new(major, release);
         self
     }
 
-    pub const fn before(mut self, major: u32, minor: u32) -> Self {
-        self.before = Minor(major, minor);
+    pub const fn before(mut self, major: u32, release: u32) -> Self {
+        self.before = Release::new(major, release);
         self
     }
 
@@ -53,64 +53,66 @@ impl Part {
         self
     }
 
-    fn applies(&self, minor: Minor, platform: Platform) -> bool {
-        (self.since..self.before).contains(&minor) && (platform.is_linux() || !self.linux_only)
+    fn applies(&self, release: Release, platform: Platform) -> bool {
+        (self.since..self.before).contains(&release) && !(self.linux_only && platform.is_windows())
     }
 }
 
 /// What a channel has of one release on one platform.
 #[derive(Debug, Default)]
-pub struct Toolkit {
-    pub rows: Vec<Row>,
+pub struct Assembly {
+    /// The packages of the components that are complete.
+    pub packages: Vec<(Component, Package)>,
     /// The packages that the recipe names and the channel lacks.
     pub missing: BTreeSet<&'static str>,
 }
 
-impl Toolkit {
-    /// Looks up each part with `find` and keeps the components that are whole. Without the
-    /// runtime nothing else is of use, so then there are no rows.
+impl Assembly {
+    /// Looks up each part with `find` and keeps the components that have all their packages.
+    /// Every other component needs the runtime, so without it nothing is kept.
     pub fn assemble(
         recipe: &[Part],
-        label: Label,
+        label: Version,
         platform: Platform,
         mut find: impl FnMut(&str) -> Result<Option<Package>>,
     ) -> Result<Self> {
         let mut toolkit = Self::default();
         let mut broken = BTreeSet::new();
-        for part in recipe.iter().filter(|part| part.applies(label.minor, platform)) {
+        for part in recipe.iter().filter(|part| part.applies(label.release, platform)) {
             if let Some(package) = find(part.package)? {
-                toolkit.rows.push(Row {
-                    platform,
-                    release: Release::Toolkit(label),
-                    component: part.component,
-                    package,
-                });
+                toolkit.packages.push((part.component, package));
             } else if !part.optional {
                 broken.insert(part.component);
                 toolkit.missing.insert(part.package);
             }
         }
-        toolkit.rows.retain(|row| {
-            !broken.contains(&row.component) && !broken.contains(&Component::Runtime)
+        toolkit.packages.retain(|(component, _)| {
+            !broken.contains(component) && !broken.contains(&Component::Runtime)
         });
         Ok(toolkit)
     }
 
-    /// Orders the patches of one minor: a compiler matters most, then the number of components.
+    /// Ranks the patch versions of one release: first by having nvcc, then by their components.
     pub fn rank(&self) -> (bool, usize) {
-        let components: BTreeSet<_> = self.rows.iter().map(|row| row.component).collect();
+        let components: BTreeSet<_> =
+            self.packages.iter().map(|(component, _)| component).collect();
         (components.contains(&Component::Nvcc), components.len())
     }
 
     /// Returns the rows, and reports the gaps so that a renamed package does not go unnoticed.
-    pub fn finish(self, label: Label, platform: Platform) -> Vec<Row> {
-        if self.rows.is_empty() {
+    pub fn finish(self, label: Version, platform: Platform) -> Vec<Row> {
+        if self.packages.is_empty() {
             eprintln!("note: {label} on {platform} has no complete runtime");
         } else if !self.missing.is_empty() {
             let missing = Vec::from_iter(self.missing).join(", ");
             eprintln!("note: {label} on {platform} lacks {missing}");
         }
-        self.rows
+        let row = |(component, package)| Row {
+            platform,
+            purpose: Purpose::Toolkit(label, component),
+            package,
+        };
+        self.packages.into_iter().map(row).collect()
     }
 }
 
@@ -128,30 +130,39 @@ mod tests {
         part(Nvcc, "nvvm"),
     ];
 
-    fn listed(minor: Minor, platform: Platform, absent: &str) -> Vec<String> {
+    fn listed(release: Release, platform: Platform, absent: &str) -> Vec<String> {
         let find = |name: &str| Ok((name != absent).then(|| Package::example(name)));
-        let toolkit = Toolkit::assemble(RECIPE, Label { minor, patch: 0 }, platform, find).unwrap();
-        toolkit.rows.into_iter().map(|row| row.package.name).collect()
+        let toolkit = Assembly::assemble(RECIPE, release.into(), platform, find).unwrap();
+        toolkit.packages.into_iter().map(|(_, package)| package.name).collect()
     }
 
     #[test]
     fn follows_renames_and_platforms() {
-        assert_eq!(listed(Minor(13, 2), Platform::LinuxSbsa, ""), ["old", "stub", "nvcc", "nvvm"]);
-        assert_eq!(listed(Minor(13, 3), Platform::WindowsX86_64, ""), ["new", "nvcc", "nvvm"]);
+        assert_eq!(
+            listed(Release::new(13, 2), Platform::LinuxSbsa, ""),
+            ["old", "stub", "nvcc", "nvvm"]
+        );
+        assert_eq!(
+            listed(Release::new(13, 3), Platform::WindowsX86_64, ""),
+            ["new", "nvcc", "nvvm"]
+        );
     }
 
     #[test]
     fn drops_a_component_that_lacks_a_package() {
-        assert_eq!(listed(Minor(13, 3), Platform::LinuxSbsa, "nvvm"), ["new", "stub"]);
+        assert_eq!(listed(Release::new(13, 3), Platform::LinuxSbsa, "nvvm"), ["new", "stub"]);
     }
 
     #[test]
     fn keeps_a_component_that_lacks_an_optional_package() {
-        assert_eq!(listed(Minor(14, 0), Platform::WindowsX86_64, "extra"), ["new", "nvcc", "nvvm"]);
+        assert_eq!(
+            listed(Release::new(14, 0), Platform::WindowsX86_64, "extra"),
+            ["new", "nvcc", "nvvm"]
+        );
     }
 
     #[test]
     fn drops_a_release_that_lacks_its_runtime() {
-        assert!(listed(Minor(13, 3), Platform::LinuxSbsa, "stub").is_empty());
+        assert!(listed(Release::new(13, 3), Platform::LinuxSbsa, "stub").is_empty());
     }
 }

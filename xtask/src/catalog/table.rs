@@ -4,55 +4,29 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use anyhow::{Context, Result, ensure};
+use cuda_platform_build::internal::Channel;
+use cuda_platform_core::platform::Platform;
+use cuda_platform_core::{Component, Version};
 
-use super::target::{Channel, Platform};
-use super::version::{Label, Version};
+use super::version::PackageVersion;
 
-/// What a row belongs to.
+/// What a row's package is needed for: the first two columns of the catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Release {
-    /// One toolkit release.
-    Toolkit(Label),
-    /// Every toolkit of a major version.
-    Major(u32),
-    /// No toolkit in particular.
-    Any,
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Toolkit(label) => label.fmt(f),
-            Self::Major(major) => major.fmt(f),
-            Self::Any => f.write_str("-"),
-        }
-    }
-}
-
-/// The unit that a build asks for. A variant's name in lowercase is its name in the catalog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Component {
-    Runtime,
-    Nvcc,
-    Tools,
-    Nvrtc,
-    Nvjitlink,
-    Cublas,
-    Cusparse,
-    Cusolver,
-    Cufft,
-    Curand,
-    Cupti,
-    Nvtx,
-    Cudnn,
-    Cutensor,
-    Nccl,
+pub enum Purpose {
+    /// A component of one toolkit version.
+    Toolkit(Version, Component),
+    /// An add-on library, for every toolkit of a CUDA major.
+    Addon(u32, Component),
     Libclang,
 }
 
-impl fmt::Display for Component {
+impl fmt::Display for Purpose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        match self {
+            Self::Toolkit(version, component) => write!(f, "{version}\t{component}"),
+            Self::Addon(major, component) => write!(f, "{major}\t{component}"),
+            Self::Libclang => f.write_str("-\tlibclang"),
+        }
     }
 }
 
@@ -60,7 +34,7 @@ impl fmt::Display for Component {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Package {
     pub name: String,
-    pub version: Version,
+    pub version: PackageVersion,
     /// conda's build string, or an archive's path. pip chooses the file itself.
     pub file: Option<String>,
     pub size: u64,
@@ -72,8 +46,7 @@ pub struct Package {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Row {
     pub platform: Platform,
-    pub release: Release,
-    pub component: Component,
+    pub purpose: Purpose,
     pub package: Package,
 }
 
@@ -90,8 +63,7 @@ pub fn render(channel: Channel, platform: Platform, rows: &[Row]) -> Result<Stri
         check(&row.package).with_context(|| format!("cannot list {name} {version}"))?;
         let file = file.as_deref().unwrap_or("-");
         let sha256 = Vec::from_iter(sha256.iter().map(String::as_str)).join(",");
-        let Row { release, component, .. } = row;
-        writeln!(text, "{release}\t{component}\t{name}\t{version}\t{file}\t{size}\t{sha256}")?;
+        writeln!(text, "{}\t{name}\t{version}\t{file}\t{size}\t{sha256}", row.purpose)?;
     }
     Ok(text)
 }
@@ -134,14 +106,17 @@ impl Package {
 mod tests {
     use super::*;
 
-    fn row(release: Release, package: Package) -> Row {
-        Row { platform: Platform::LinuxSbsa, release, component: Component::Cudnn, package }
+    fn row(major: u32, package: Package) -> Row {
+        Row {
+            platform: Platform::LinuxSbsa,
+            purpose: Purpose::Addon(major, Component::Cudnn),
+            package,
+        }
     }
 
     #[test]
     fn renders_one_platform_sorted_and_without_duplicates() {
-        let mut rows =
-            [12, 9, 12, 13].map(|major| row(Release::Major(major), Package::example("x")));
+        let mut rows = [12, 9, 12, 13].map(|major| row(major, Package::example("x")));
         rows[3].platform = Platform::WindowsX86_64;
         let text = render(Channel::Pip, Platform::LinuxSbsa, &rows).unwrap();
         let lines: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).collect();

@@ -5,13 +5,13 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use cuda_platform_core::platform::Platform;
 use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::client::{self, Failure};
 use super::table::Package;
-use super::target::Platform;
-use super::version::Version;
+use super::version::PackageVersion;
 
 /// A `pylock.toml` file (PEP 751).
 #[derive(Deserialize)]
@@ -23,7 +23,7 @@ struct Lock {
 #[derive(Clone, Debug, Deserialize)]
 pub struct Locked {
     name: String,
-    pub version: Version,
+    pub version: PackageVersion,
     wheels: Vec<Wheel>,
 }
 
@@ -45,7 +45,9 @@ impl Wheel {
         tags.split('.').any(|tag| match platform {
             Platform::LinuxX86_64 => tag.starts_with("manylinux") && tag.ends_with("_x86_64"),
             Platform::LinuxSbsa => tag.starts_with("manylinux") && tag.ends_with("_aarch64"),
+            Platform::LinuxPpc64le => tag.starts_with("manylinux") && tag.ends_with("_ppc64le"),
             Platform::LinuxTegra => false,
+            Platform::WindowsArm64 => tag == "win_arm64",
             Platform::WindowsX86_64 => tag == "win_amd64",
         })
     }
@@ -65,7 +67,7 @@ impl Locked {
     }
 }
 
-/// The `uv` on `PATH`, with a memory of its answers.
+/// The `uv` on `PATH`, with a cache of its answers.
 pub struct Uv {
     scratch: TempDir,
     answers: HashMap<String, Option<Locked>>,
@@ -104,7 +106,7 @@ impl Uv {
     }
 
     /// Returns a package's `METADATA` file. This downloads the package.
-    pub fn metadata(&self, name: &str, version: &Version) -> Result<String> {
+    pub fn metadata(&self, name: &str, version: &PackageVersion) -> Result<String> {
         let stem = format!("{}-{version}", name.replace('-', "_"));
         let target = self.scratch.path().join(&stem);
         let mut command = uv_pip("install");
