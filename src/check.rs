@@ -55,7 +55,7 @@ pub fn check() -> Result<Machine> {
     let toolkit = coverage::toolkit()?;
     let driver = driver::open()?;
     let pairing = Pairing { toolkit, driver: driver.version };
-    if !pairing.driver_suffices() {
+    if !toolkit.runs_on_driver(driver.version) {
         let message = format!(
             "this program was built with CUDA {toolkit}, but the driver at {} supports only CUDA \
              {}",

@@ -21,12 +21,6 @@ pub(crate) struct Pairing {
 }
 
 impl Pairing {
-    /// From CUDA 11 on, a driver runs every toolkit of its major.
-    pub fn driver_suffices(self) -> bool {
-        let Self { toolkit, driver } = self;
-        toolkit <= driver || (toolkit.major >= 11 && toolkit.major == driver.major)
-    }
-
     pub fn upgrade_hint(self) -> String {
         let Self { toolkit, driver } = self;
         format!(
@@ -127,21 +121,6 @@ impl Pairing {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_newer_minor_runs_from_cuda_11_on() {
-        for (toolkit, driver, expected) in [
-            ("10.2", "10.1", false),
-            ("10.2", "12.0", true),
-            ("11.8", "11.0", true),
-            ("12.0", "11.8", false),
-            ("13.5", "13.0", true),
-        ] {
-            let pairing =
-                Pairing { toolkit: toolkit.parse().unwrap(), driver: driver.parse().unwrap() };
-            assert_eq!(pairing.driver_suffices(), expected, "{pairing:?}");
-        }
-    }
 
     #[test]
     fn a_program_is_judged_by_its_kernels_as_well_as_its_archs() {

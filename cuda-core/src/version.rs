@@ -28,6 +28,14 @@ impl Release {
     pub const fn from_encoded(encoded: u32) -> Self {
         Self::new(encoded / 1000, encoded % 1000 / 10)
     }
+
+    /// Whether programs that this toolkit builds run on a driver for the release `driver`.
+    ///
+    /// A driver runs its own release and all older ones. From CUDA 11 on it also runs the newer
+    /// minors of its major, though not their PTX. NVIDIA calls this minor version compatibility.
+    pub fn runs_on_driver(self, driver: Self) -> bool {
+        self <= driver || (self.major == driver.major && self.major >= 11)
+    }
 }
 
 impl fmt::Display for Release {
@@ -134,6 +142,20 @@ mod tests {
     fn encoded_versions_keep_two_digit_minors() {
         assert_eq!(Release::from_encoded(12040), Release::new(12, 4));
         assert_eq!(Release::from_encoded(13990), Release::new(13, 99));
+    }
+
+    #[test]
+    fn a_newer_minor_runs_from_cuda_11_on() {
+        for (toolkit, driver, expected) in [
+            ("10.2", "10.1", false),
+            ("10.2", "12.0", true),
+            ("11.8", "11.0", true),
+            ("12.0", "11.8", false),
+            ("13.5", "13.0", true),
+        ] {
+            let runs = toolkit.parse::<Release>().unwrap().runs_on_driver(driver.parse().unwrap());
+            assert_eq!(runs, expected, "toolkit {toolkit}, driver {driver}");
+        }
     }
 
     #[test]
