@@ -30,8 +30,9 @@ impl fmt::Display for Machine {
 
 /// Checks that this machine can run the program, and starts the driver.
 ///
-/// The first call tries the driver in a child process beforehand, so one that crashes or hangs
-/// costs a bounded wait. Later calls take microseconds.
+/// A driver that hangs costs a wait of `CUDA_PLATFORM_DRIVER_TIMEOUT` seconds, 20 by default, and
+/// the next call asks again. If the program has no other thread yet, the first call tries the
+/// driver in a child process, and so also survives one that crashes. Later calls take microseconds.
 ///
 /// ```
 /// match cuda_platform::check() {
@@ -78,13 +79,20 @@ pub fn check() -> Result<Machine> {
     Ok(Machine { driver: driver.version, driver_path: driver.path.clone(), gpus })
 }
 
-/// Whether [`check`] succeeds. The answer is cached, and the reason for a no is logged.
+/// Whether [`check`] succeeds. The reason for a no is logged.
+///
+/// The answer is cached, unless the driver gave none in time.
 ///
 /// ```
 /// let device = if cuda_platform::functional() { "gpu" } else { "cpu" };
 /// ```
 pub fn functional() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER
-        .get_or_init(|| check().inspect_err(|why| log::info!("CUDA is not usable: {why}")).is_ok())
+    if let Some(answer) = ANSWER.get() {
+        return *answer;
+    }
+    match check().inspect_err(|why| log::info!("CUDA is not usable: {why}")) {
+        Err(why) if driver::is_timeout(&why) => false,
+        verdict => *ANSWER.get_or_init(|| verdict.is_ok()),
+    }
 }

@@ -47,7 +47,7 @@ impl Context {
         let toolkit = coverage::toolkit()?;
         let driver = driver::open()?;
         let id = ContextId::current(driver).ok_or_else(|| {
-            // On a machine that can have no context, the cause is of more use than the symptom.
+            // If the machine has no usable GPU, report that and not the missing context.
             driver::gpus(driver).err().unwrap_or_else(|| {
                 Error::new(ErrorKind::NoContext, "this thread has no current CUDA context").hint(
                     "call `cuDevicePrimaryCtxRetain` and `cuCtxSetCurrent`, or cudarc's \

@@ -57,7 +57,8 @@ impl Pairing {
     ) -> Result<()> {
         let is_for_gpu =
             |(_, codes): &&(_, Vec<Code>)| codes.iter().any(|code| code.runs_on(gpu.capability));
-        // A kernel may leave a GPU out on purpose, and one that is PTX may reach more than `archs`.
+        // A kernel may skip a GPU on purpose, so a gap is an error only if `archs` has it too. And
+        // `archs` need not cover a GPU that every kernel reaches through its PTX.
         if kernels.is_empty() || !kernels.iter().all(|kernel| is_for_gpu(&kernel)) {
             self.covers(archs, gpu)?;
         }
@@ -71,7 +72,7 @@ impl Pairing {
     pub fn covers_kernel(self, name: &str, codes: &[Code], gpu: &Gpu) -> Result<()> {
         self.covers(codes, gpu).map_err(|error| {
             let kind = error.kind();
-            error.prevents(kind, format_args!("kernel `{name}` cannot run here"))
+            error.context(kind, format_args!("kernel `{name}` cannot run here"))
         })
     }
 
@@ -90,16 +91,14 @@ impl Pairing {
             "the GPU needs PTX from CUDA {}, which a driver for CUDA {} cannot read",
             self.toolkit, self.driver
         );
-        Error::new(ErrorKind::DriverTooOld, message).details(self.sides(codes, gpu)).hint(format!(
-            "{}, or embed a cubin for {}",
-            self.upgrade_hint(),
-            gpu.capability
-        ))
+        Error::new(ErrorKind::DriverTooOld, message)
+            .details(self.comparison(codes, gpu))
+            .hint(format!("{}, or embed a cubin for {}", self.upgrade_hint(), gpu.capability))
     }
 
     pub fn no_code(self, codes: &[Code], gpu: &Gpu) -> Error {
         Error::new(ErrorKind::UnsupportedGpu, "none of the embedded code runs on the GPU")
-            .details(self.sides(codes, gpu))
+            .details(self.comparison(codes, gpu))
             .hint(format!(
                 "rebuild with {} in CUDA_PLATFORM_ARCHS, or choose another GPU with \
                  CUDA_VISIBLE_DEVICES",
@@ -108,7 +107,7 @@ impl Pairing {
     }
 
     /// What the machine has and what the program has, a line each.
-    pub fn sides(self, codes: &[Code], gpu: &Gpu) -> [String; 3] {
+    pub fn comparison(self, codes: &[Code], gpu: &Gpu) -> [String; 3] {
         let codes = if codes.is_empty() { "nothing".to_owned() } else { list(codes) };
         [
             format!("GPU       {gpu}"),

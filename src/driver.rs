@@ -1,38 +1,84 @@
 //! This process's driver, and the errors for a machine whose driver is absent or broken.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use cuda_platform_core::driver::{self, Depth, Fault, Opened, Problem};
-use cuda_platform_core::{Component, call};
+use cuda_platform_core::call;
+use cuda_platform_core::driver::{self, Depth, Fault, Opened, Problem, Timeout};
 
-use crate::sys::LOADER;
+use crate::sys::{LOADER, LoadError};
+use crate::watchdog::Watchdog;
 use crate::{Error, ErrorKind, Gpu, Result};
 
-/// Loads the driver, unless doing so would bring the process down.
+/// What came of starting the driver in a child process: the problem, if it crashed.
+static TRIAL: OnceLock<Option<Problem>> = OnceLock::new();
+/// Where no child could try the driver first, these bound the two calls that can hang.
+static LOADING: Watchdog = Watchdog::new();
+static STARTING: Watchdog = Watchdog::new();
+
+/// Loads the driver, unless it hangs or is known to crash.
 pub(crate) fn open() -> Result<&'static Opened> {
-    static FATAL: OnceLock<Option<Problem>> = OnceLock::new();
-    if let Some(problem) = FATAL.get_or_init(rehearse) {
-        return Err(failed(problem.to_string()));
+    // A driver that this process has loaded cannot be started again in a forked child.
+    let is_untried = TRIAL.get().is_none() && !LOADING.has_finished();
+    if is_untried && driver::can_isolate() && driver::already_loaded().is_none() {
+        try_in_child()?;
     }
+    if let Some(Some(crash)) = TRIAL.get() {
+        return Err(failed(crash.to_string()));
+    }
+    let first_candidate = || driver::candidates_here().into_iter().next().unwrap_or_default();
+    await_driver(&LOADING, first_candidate, || _ = LOADER.driver())?;
     let (opened, problems) = LOADER.driver();
     problems.iter().for_each(|problem| log::debug!("{problem}"));
     opened.as_ref().ok_or_else(|| absent(problems))
 }
 
-/// Starts the driver in a child process, and returns the problem if that crashed or hung.
-fn rehearse() -> Option<Problem> {
-    let attempt = || {
-        // A driver that is in use cannot be started again in a forked child.
-        if driver::already_loaded().is_some() {
-            return None;
+/// Fills in [`TRIAL`], unless the driver gave no answer in time. It may only have been slow, so
+/// the next call asks again.
+fn try_in_child() -> Result<()> {
+    let probe = driver::probe_within(&driver::candidates_here(), Depth::Visible, timeout());
+    match probe.problems.into_iter().find(|problem| problem.fault.is_fatal()) {
+        Some(hang @ Problem { fault: Fault::Hung(_), .. }) => Err(timed_out(&hang)),
+        crash => {
+            TRIAL.get_or_init(|| crash);
+            Ok(())
         }
-        let probe = driver::probe(&driver::candidates_here(), Depth::Visible);
-        probe.problems.into_iter().find(|problem| problem.fault.is_fatal())
-    };
-    // A child that was forked while another thread was inside the system's loader can crash
-    // through no fault of the driver.
-    attempt().and_then(|first| if first.fault == Fault::Crashed { attempt() } else { Some(first) })
+    }
+}
+
+/// Fails if `call`, the first of its kind into the driver at `path`, does not return in time.
+fn await_driver(
+    watchdog: &'static Watchdog,
+    path: impl FnOnce() -> PathBuf,
+    call: impl FnOnce() + Send + 'static,
+) -> Result<()> {
+    if TRIAL.get().is_some() || watchdog.has_finished() {
+        return Ok(());
+    }
+    let timeout = timeout();
+    if watchdog.wait(timeout.duration(), call) {
+        return Ok(());
+    }
+    Err(timed_out(&Problem { path: path(), fault: Fault::Hung(timeout) }))
+}
+
+fn timeout() -> Timeout {
+    LOADER.driver_timeout().unwrap_or_else(|why| {
+        log::warn!("{} is ignored: {why}", Timeout::VARIABLE);
+        Timeout::default()
+    })
+}
+
+fn timed_out(hang: &Problem) -> Error {
+    failed(hang.to_string()).caused_by(io::Error::from(io::ErrorKind::TimedOut))
+}
+
+/// Whether `error` says that the driver gave no answer in time, which may not happen again.
+pub(crate) fn is_timeout(error: &Error) -> bool {
+    let source = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
+    source.is_some_and(|source| source.kind() == io::ErrorKind::TimedOut)
 }
 
 fn absent(problems: &[Problem]) -> Error {
@@ -43,12 +89,12 @@ fn absent(problems: &[Problem]) -> Error {
     }
     let is_stub = problems.iter().any(|problem| problem.fault == Fault::Stub);
     let kind = if is_stub { ErrorKind::StubDriver } else { ErrorKind::NoDriver };
-    let message = LOADER.library(Component::Driver).err().map(|error| error.to_string());
-    Error::new(kind, message.unwrap_or_default())
+    Error::from_load(kind, LoadError::no_driver(problems))
 }
 
 /// Starts `driver` and lists the GPUs that this process may use, of which there is at least one.
-pub(crate) fn gpus(driver: &Opened) -> Result<Vec<Gpu>> {
+pub(crate) fn gpus(driver: &'static Opened) -> Result<Vec<Gpu>> {
+    await_driver(&STARTING, || driver.path.clone(), || drop(driver::visible_gpus(driver)))?;
     match driver::visible_gpus(driver) {
         Ok(gpus) if gpus.is_empty() => Err(refused(&driver.path, driver::NO_DEVICE)),
         listed => listed.map_err(|status| refused(&driver.path, status)),
@@ -56,7 +102,7 @@ pub(crate) fn gpus(driver: &Opened) -> Result<Vec<Gpu>> {
 }
 
 /// The error for the driver at `path`, which returned `status` when it was started.
-fn refused(path: &std::path::Path, status: c_int) -> Error {
+fn refused(path: &Path, status: c_int) -> Error {
     let message = Problem { path: path.to_owned(), fault: Fault::Status(status) }.to_string();
     match status {
         driver::NO_DEVICE => {
@@ -83,7 +129,7 @@ fn failed(message: String) -> Error {
         .hint("see whether `nvidia-smi` works, and what `dmesg` says of NVRM")
 }
 
-/// `error 209, CUDA_ERROR_NO_BINARY_FOR_GPU`.
+/// A status with the driver's name for it, such as `error 209, CUDA_ERROR_NO_BINARY_FOR_GPU`.
 pub(crate) fn describe(driver: &Opened, status: c_int) -> String {
     let mut name = std::ptr::null();
     // SAFETY: the signature is the one in `cuda.h`, and the name is a static C string.

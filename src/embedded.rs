@@ -14,7 +14,8 @@ pub type Entry = (&'static str, &'static [&'static str]);
 /// The entries of one `include_kernels!`.
 pub struct Embedded {
     entries: &'static [Entry],
-    /// The list is linked because nothing may be allocated before `main`.
+    /// The set that was registered before this one. Registration runs before `main`, where the
+    /// program's allocator may not be ready, so the sets form a linked list.
     earlier: OnceLock<&'static Self>,
 }
 

@@ -1,6 +1,8 @@
 //! The crate's one error type.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
 
 use crate::sys::LoadError;
 
@@ -14,7 +16,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+// A source is never changed after it is set, so a panic cannot leave one half-made.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 /// The kinds of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +65,16 @@ pub enum ErrorKind {
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), source: None }
+    }
+
+    pub(crate) fn from_load(kind: ErrorKind, error: LoadError) -> Self {
+        Self::new(kind, error.to_string()).caused_by(error)
+    }
+
+    /// Records the error that led to this one. The message must stand without it.
+    pub(crate) fn caused_by(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
     }
 
     /// Adds indented lines under the message.
@@ -74,9 +90,9 @@ impl Error {
         self
     }
 
-    /// Puts this error, with its hint, under a `headline` that says what it prevented.
-    pub(crate) fn prevents(self, kind: ErrorKind, headline: impl fmt::Display) -> Self {
-        Self::new(kind, format!("{headline}: {}", self.message))
+    /// Puts `headline`, which says what failed as a result, before this error's message.
+    pub(crate) fn context(self, kind: ErrorKind, headline: impl fmt::Display) -> Self {
+        Self { kind, message: format!("{headline}: {}", self.message), source: self.source }
     }
 
     /// What kind of failure this is.
@@ -88,7 +104,7 @@ impl Error {
 /// Lets `?` be used on `sys::cublas::load()` and its like.
 impl From<LoadError> for Error {
     fn from(error: LoadError) -> Self {
-        Self::new(ErrorKind::Missing, error.to_string())
+        Self::from_load(ErrorKind::Missing, error)
     }
 }
 
@@ -104,4 +120,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}

@@ -23,7 +23,8 @@ macro_rules! include_kernels {
         #[allow(unused_imports)]
         use $crate::{__private::Image as __Image, Kernel as __Kernel};
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/cuda_platform_kernels.rs"));
-        // Lets `check()` judge the code that is really there. Other systems have no CUDA.
+        // Registers these kernels at start-up, so that `check()` can compare them with the GPUs.
+        // Only Linux and Windows have CUDA, so other systems need no such section.
         const _: () = {
             use $crate::__private::{Embedded, Entry};
             static ENTRIES: [Entry; Embedded::count(ALL)] = Embedded::entries(ALL);
@@ -48,7 +49,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// `bytes` must be a compiler's whole output, aligned, and end in a NUL if it is PTX.
+    /// [`Kernel::load`] refuses `bytes` unless they are a whole fatbin or cubin, or PTX with a NUL.
     pub const fn new(bytes: &'static [u8], codes: &'static [&'static str]) -> Self {
         Self { bytes, codes }
     }
@@ -118,20 +119,19 @@ impl Kernel {
     /// embedded; [`ErrorKind::NoContext`]; or the reason why the machine has no CUDA.
     pub fn load(&self) -> Result<Module> {
         let context = Context::current()?;
-        // If nothing seems to fit, the driver still has the last word.
+        // If our table says that no image fits, try one anyway: the driver may know better.
         let image =
             self.image(context.gpu.capability).or(self.images.first().map(|only| only.bytes));
         let Some(image) = image else {
             let message = format!("kernel `{}` was not built for any architecture", self.name);
             return Err(Error::new(ErrorKind::Load, message)
-                .details(context.pairing.sides(&[], &context.gpu))
+                .details(context.pairing.comparison(&[], &context.gpu))
                 .hint(
                     "rebuild with an architecture in CUDA_PLATFORM_ARCHS that the file's limits \
                      in build.rs allow",
                 ));
         };
-        // SAFETY: only generated code makes an `Image`, from what nvcc wrote.
-        unsafe { Module::load(&context, self.name, image, &self.codes(), Vec::new()) }
+        Module::load(&context, self.name, image, &self.codes(), Vec::new())
     }
 }
 

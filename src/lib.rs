@@ -37,6 +37,7 @@ mod coverage;
 mod driver;
 mod embedded;
 mod error;
+mod image;
 mod kernel;
 mod module;
 #[cfg(feature = "nvrtc")]
@@ -45,6 +46,7 @@ pub mod nvrtc;
 pub mod plugin;
 mod report;
 mod toolkit;
+mod watchdog;
 
 pub use check::{Machine, check, functional};
 pub use cuda_platform_core::{

@@ -9,7 +9,7 @@ use cuda_platform_core::driver::{NOT_FOUND, Opened};
 use cuda_platform_core::{call, list};
 
 use crate::context::{Context, ContextId};
-use crate::{Code, Error, ErrorKind, Result, driver};
+use crate::{Code, Error, ErrorKind, Result, driver, image};
 
 const NO_BINARY_FOR_GPU: c_int = 209;
 const UNSUPPORTED_PTX_VERSION: c_int = 222;
@@ -66,12 +66,7 @@ impl Drop for Loaded {
 
 impl Module {
     /// Loads `image`, which holds `codes`.
-    ///
-    /// # Safety
-    ///
-    /// `image` must be a whole, aligned fatbin or cubin, or PTX that ends in a NUL: the driver is
-    /// not told its length.
-    pub(crate) unsafe fn load(
+    pub(crate) fn load(
         context: &Context,
         name: &str,
         image: &[u8],
@@ -82,9 +77,9 @@ impl Module {
         let (mut module, mut log) = (null_mut(), [0_u8; 4096]);
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
-        // SAFETY: the signature is the one in `cuda.h`, the caller vouches for the image, and the
-        // log has the length that is passed.
-        let loaded = unsafe {
+        // SAFETY: the signature is the one in `cuda.h`, the image is aligned and as long as it
+        // claims, and the log has the length that is passed.
+        let loaded = image::with_checked(image, |image| unsafe {
             call!(driver.library, c"cuModuleLoadDataEx"(
                 &mut module => *mut *mut c_void,
                 image.as_ptr() => *const u8,
@@ -92,7 +87,11 @@ impl Module {
                 options.as_mut_ptr() => *mut c_int,
                 values.as_mut_ptr() => *mut *mut c_void
             ))
-        };
+        });
+        let loaded = loaded.map_err(|defect| {
+            Error::new(ErrorKind::Load, format!("kernel `{name}` did not load: {defect}"))
+                .hint("rebuild the program after `cargo clean`")
+        })?;
         let Err(status) = loaded else {
             log::debug!("loaded kernel `{name}` on {gpu}");
             let (handle, name) = (Handle(module), name.to_owned());
@@ -102,13 +101,12 @@ impl Module {
             NO_BINARY_FOR_GPU => pairing.no_code(codes, gpu),
             UNSUPPORTED_PTX_VERSION => pairing.ptx_too_new(codes, gpu),
             _ => Error::new(ErrorKind::Load, "the driver refused it")
-                .details(pairing.sides(codes, gpu))
+                .details(pairing.comparison(codes, gpu))
                 .details([CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy()])
                 .hint("`cuda_platform::report()` compares the build with this machine"),
         };
         let status = driver::describe(driver, status);
-        Err(cause
-            .prevents(ErrorKind::Load, format_args!("kernel `{name}` did not load ({status})")))
+        Err(cause.context(ErrorKind::Load, format_args!("kernel `{name}` did not load ({status})")))
     }
 
     /// The `__global__` function `name`. The module's context must be current.

@@ -52,7 +52,7 @@ pub fn report() -> String {
         or_none(opened.map(|opened| versioned_file(&opened.path).display().to_string())),
     );
     line("module", or_none(kernel_module_version()));
-    // Without a driver, the verdict has these.
+    // Without a driver, the error from `check()` on the last line lists these problems.
     for problem in opened.iter().flat_map(|_| &LOADER.driver().1) {
         line("note", problem.to_string());
     }
@@ -73,7 +73,7 @@ fn libraries_in_process() -> Vec<(Component, PathBuf)> {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     let maps = String::from_utf8_lossy(&maps);
     let mapped = maps.lines().filter_map(|line| Some(PathBuf::from(&line[line.find('/')?..])));
-    // Where there is no such list, only the names that the build knew can be asked for.
+    // Windows has no `/proc`, so also ask the loader for each library that the build knew.
     let named = CONFIG.libraries.iter().filter_map(|(_, built)| {
         Dylib::already_open(Path::new(built).file_name()?)?.path()?.canonicalize().ok()
     });

@@ -56,7 +56,7 @@ pub fn include_dirs() -> Vec<PathBuf> {
     match LOADER.relocated() {
         _ if CONFIG.version.is_none() => Vec::new(),
         Some(layouts) => {
-            // A folder can stand for the installs of several releases, whose headers must not mix.
+            // A root can hold installs of several releases, and their headers must not be mixed.
             let mut installs = layouts.iter().filter(|layout| layout.header("cuda.h").is_some());
             installs.next().map(|layout| layout.include.clone()).unwrap_or_default()
         }

@@ -120,16 +120,20 @@ pub struct System {
 }
 
 impl System {
-    /// The variable through which tests replace the root. It is not a setting.
+    /// The variable through which tests give build scripts and the CLI another root.
     pub const TEST_VARIABLE: &str = "__CUDA_PLATFORM_TEST_SYSTEM";
 
     pub fn at(root: Option<PathBuf>) -> Self {
         Self { root }
     }
 
-    /// The system of this process.
+    /// The system of this process. Only the programs that this project's tests build, with the
+    /// feature `_test-system`, can be pointed at another.
     pub fn current() -> Self {
-        Self::at(std::env::var_os(Self::TEST_VARIABLE).map(PathBuf::from))
+        #[cfg(feature = "_test-system")]
+        return Self::at(std::env::var_os(Self::TEST_VARIABLE).map(PathBuf::from));
+        #[cfg(not(feature = "_test-system"))]
+        Self::default()
     }
 
     /// Whether the system's own loader may be asked.

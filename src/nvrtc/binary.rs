@@ -51,13 +51,7 @@ impl Binary {
     /// Those of [`Kernel::load`](crate::Kernel::load).
     pub fn load(&self) -> Result<Module> {
         let context = Context::current()?;
-        // A `Vec<u8>` promises no alignment, and the driver reads a cubin's headers in place.
-        let mut buffer = vec![0; self.image.len() + 16];
-        let start = buffer.as_ptr().addr().wrapping_neg() % 16;
-        let image = &mut buffer[start..][..self.image.len()];
-        image.copy_from_slice(&self.image);
-        // SAFETY: the image is NVRTC's whole output, which the cache keeps under a checksum.
-        unsafe { Module::load(&context, &self.name, image, &[self.code], self.symbols.clone()) }
+        Module::load(&context, &self.name, &self.image, &[self.code], self.symbols.clone())
     }
 
     /// The code, the log and the symbols as C strings, then an empty string, then the image.

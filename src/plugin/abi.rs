@@ -29,7 +29,7 @@ fn text(label: &Label) -> String {
     String::from_utf8_lossy(label).trim_end_matches('\0').to_owned()
 }
 
-/// Who a plugin is. It holds no pointer, so it can be read without loading the plugin.
+/// A plugin's identity. It holds no pointer, so it can be read without loading the plugin.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Header {

@@ -59,7 +59,7 @@ impl<I: Interface> Plugins<I> {
             .details(self.searched.iter().map(|dir| format!("searched {}", dir.display())))
             .details(self.usable.iter().map(|plugin| format!("found {plugin}")))
             .details(self.skipped.iter().map(|skipped| format!("skipped {skipped}")))
-            .hint("put its plugin in one of those folders, or mend what made it be skipped")
+            .hint("put its plugin in one of those folders, or fix the reason why it was skipped")
     }
 }
 

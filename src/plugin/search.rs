@@ -110,15 +110,15 @@ impl Search {
         }
         let folder_of = |file: PathBuf| Some(file.parent()?.to_owned());
         let program = std::env::current_exe().ok().and_then(folder_of);
-        // For the executable, the loader gives back its first argument, which can be anything.
+        // For code in the executable, `dladdr` returns `argv[0]`, which the caller can set freely.
         let library = dylib::file_holding(MASK_VARIABLE.as_ptr().cast())
             .filter(|file| std::env::args_os().next().is_none_or(|first| *file != first))
             .and_then(folder_of);
-        let homes = || program.iter().chain(&library);
-        let prefixed = homes()
+        let code_dirs = || program.iter().chain(&library);
+        let prefixed = code_dirs()
             .filter_map(|home| home.parent())
             .flat_map(|prefix| ["lib", "lib64"].map(|lib| prefix.join(lib)));
-        let named = homes().cloned().chain(prefixed).map(|parent| parent.join(&self.name));
+        let named = code_dirs().cloned().chain(prefixed).map(|parent| parent.join(&self.name));
         let added = self.added.iter().map(|dir| program.clone().unwrap_or_default().join(dir));
         let mut seen = HashSet::new();
         let is_new = |dir: &PathBuf| seen.insert(dir.canonicalize().unwrap_or(dir.clone()));

@@ -6,6 +6,7 @@
  * INIT      what cuInit returns
  * CRASH     cuInit crashes
  * HANG      cuInit never returns
+ * HANG_IF   cuInit does not return while the file of this name exists
  * CHATTY    cuInit prints a line that looks like a cargo directive
  * MODULES   adds the calls of modules.c
  */
@@ -40,6 +41,9 @@ int cuInit(unsigned flags) {
 #endif
 #ifdef HANG
     for (;;) sleep(1);
+#endif
+#ifdef HANG_IF
+    while (!access(HANG_IF, F_OK)) usleep(10000);
 #endif
 #ifdef CHATTY
     puts("cargo::error=from the driver");

@@ -51,6 +51,14 @@ impl Machine {
         machine
     }
 
+    /// The machine that a test ran this program on.
+    pub fn inherited() -> Self {
+        Self {
+            dir: tempfile::tempdir_in(kept("tmp")).unwrap(),
+            vars: std::env::vars_os().collect(),
+        }
+    }
+
     /// A machine with Rust, a C++ compiler and the package clients, and no driver or toolkit.
     pub fn bare() -> Self {
         let mut machine = Self::real();

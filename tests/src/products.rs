@@ -9,6 +9,7 @@ use crate::{Outcome, Project, repo};
 pub fn build_backends(project: &Project, versions: &[&str]) -> PathBuf {
     let out = project.path("dist");
     let mut script = project.command(repo().join("examples/backends/build.sh"));
+    script.env("RUSTC_WORKSPACE_WRAPPER", repo().join("tests/src/with-test-system.sh"));
     Outcome::of(script.arg(&out).args(versions)).success();
     out
 }

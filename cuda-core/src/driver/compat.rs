@@ -2,7 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Depth, Driver, FILE_NAME, Fault, Problem, isolate};
+use super::probe::probe_after;
+use super::{
+    Depth, Driver, FILE_NAME, Fault, Probe, Problem, Timeout, already_loaded, can_isolate,
+    kernel_module_version, open_first, probe_within, visible_gpus,
+};
 use crate::dylib::Dylib;
 use crate::{Release, layout};
 
@@ -12,40 +16,66 @@ const FOLDERS: [&str; 3] = ["compat", "compat/lib.real", "cuda-compat"];
 /// The compat driver under one of `roots` that should serve in place of the system's.
 ///
 /// It is used only if the first driver among `system` is older than `toolkit`, and if it is newer
-/// than that one and starts with all the same GPUs. Both are asked in child processes, because a
-/// process cannot exchange a driver that it has loaded. Each one that is refused joins `problems`.
+/// than that one and starts. Each one that is refused joins `problems`.
 pub fn choose(
     roots: &[PathBuf],
     toolkit: Release,
     system: &[PathBuf],
+    timeout: Timeout,
     problems: &mut Vec<Problem>,
 ) -> Option<PathBuf> {
     let folders = roots.iter().flat_map(|root| FOLDERS.map(|folder| root.join(folder)));
     let offered: Vec<PathBuf> =
         folders.map(|folder| folder.join(FILE_NAME)).filter(|file| file.is_file()).collect();
-    if offered.is_empty() || super::probe(system, Depth::Version).driver?.version >= toolkit {
+    if offered.is_empty() {
         return None;
     }
-    let installed = super::probe(system, Depth::Quick).driver?;
+    let mut installed = probe_within(system, Depth::Version, timeout).driver?;
+    if installed.version >= toolkit {
+        return None;
+    }
+    // Listing GPUs starts the system's driver, and a process cannot exchange one that has started.
+    let is_isolated = can_isolate();
+    if is_isolated {
+        installed = probe_within(system, Depth::Quick, timeout).driver?;
+    } else if already_loaded().is_some() {
+        return None;
+    }
     offered.into_iter().find(|path| {
-        let tried = try_out(path, &installed);
-        tried
-            .map_err(|why| {
-                problems.push(Problem { path: path.clone(), fault: Fault::CompatRefused(why) })
-            })
-            .is_ok()
+        let verdict = if is_isolated {
+            let compat = path.clone();
+            let (prepare, only) = (move || open_companions(&compat), std::slice::from_ref(path));
+            judge(&probe_after(prepare, only, Depth::Initialize, timeout), &installed)
+        } else {
+            try_in_this_process(path, &installed)
+        };
+        let refuse = |why| Problem { path: path.clone(), fault: Fault::CompatRefused(why) };
+        verdict.map_err(|why| problems.push(refuse(why))).is_ok()
     })
 }
 
-fn try_out(path: &Path, installed: &Driver) -> Result<(), String> {
-    let compat = path.to_owned();
-    let probe =
-        isolate::run(vec![compat.clone()], Depth::Initialize, move || open_companions(&compat));
-    let module = || {
-        super::kernel_module_version()
-            .map_or(String::new(), |version| format!(" over the kernel module {version}"))
-    };
-    match (probe.driver, probe.problems.first().map(|problem| &problem.fault)) {
+/// Starts the compat driver at `path`, and unloads it again if it cannot replace `installed`.
+fn try_in_this_process(path: &Path, installed: &Driver) -> Result<(), String> {
+    let (opened, mut problems) = open_first(&[path.to_owned()]);
+    let Some(opened) = opened else { return judge(&Probe { driver: None, problems }, installed) };
+    let mut driver = Driver { version: opened.version, path: path.to_owned(), gpus: Vec::new() };
+    if driver.version > installed.version {
+        match visible_gpus(&opened) {
+            Ok(gpus) => driver.gpus = gpus,
+            Err(status) => {
+                problems.push(Problem { path: path.to_owned(), fault: Fault::Status(status) });
+            }
+        }
+    }
+    judge(&Probe { driver: Some(driver), problems }, installed).inspect_err(|_| {
+        // SAFETY: the driver was not started or failed to start, so it has given out no handles.
+        unsafe { opened.library.close() }
+    })
+}
+
+/// Why the compat driver that `probe` describes cannot replace `installed`, if it cannot.
+fn judge(probe: &Probe, installed: &Driver) -> Result<(), String> {
+    match (&probe.driver, probe.problems.first().map(|problem| &problem.fault)) {
         (Some(compat), _) if compat.version <= installed.version => Err(format!(
             "it supports CUDA {}, which is no newer than the system's {}",
             compat.version, installed.version
@@ -55,19 +85,20 @@ fn try_out(path: &Path, installed: &Driver) -> Result<(), String> {
             Err(format!("it supports {} of the {} GPUs", compat.gpus.len(), installed.gpus.len()))
         }
         (compat, Some(Fault::Status(status))) => {
-            let version = compat
-                .map_or(String::new(), |compat| format!(" supports CUDA {} but", compat.version));
-            Err(format!("it{version} did not start{} (error {status})", module()))
+            let version = compat.as_ref().map(|it| format!(" supports CUDA {} but", it.version));
+            let module = kernel_module_version().map(|it| format!(" over the kernel module {it}"));
+            let (version, module) = (version.unwrap_or_default(), module.unwrap_or_default());
+            Err(format!("it{version} did not start{module} (error {status})"))
         }
         (_, Some(Fault::Unloadable(reason))) => Err(reason.clone()),
         (_, Some(Fault::Crashed)) => Err("it crashed".to_owned()),
-        (_, Some(Fault::Hung)) => Err("it gave no answer".to_owned()),
+        (_, Some(Fault::Hung(timeout))) => Err(format!("it gave no answer in {timeout} s")),
         _ => Err("it is not a working driver".to_owned()),
     }
 }
 
-/// Opens the compilers beside the compat driver at `path`, which would ask for them by name and get
-/// the system's older ones.
+/// Opens the JIT compilers beside the compat driver at `path`. The driver loads them by soname, and
+/// would otherwise get the system's older ones.
 pub fn open_companions(path: &Path) {
     // In this order, each comes after those that it needs.
     const COMPANIONS: [&str; 5] = [
@@ -83,7 +114,8 @@ pub fn open_companions(path: &Path) {
             .iter()
             .filter(|file| layout::shared_library_name(file).is_some_and(|name| name.0 == stem))
         {
-            // SAFETY: these are the driver's own libraries. It reports one that it misses itself.
+            // SAFETY: these are the driver's own libraries. If one fails to load, the driver
+            // reports that when it needs the library.
             drop(unsafe { Dylib::open(file) });
         }
     }

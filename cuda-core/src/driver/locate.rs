@@ -70,7 +70,8 @@ pub fn open_first(candidates: &[PathBuf]) -> (Option<Opened>, Vec<Problem>) {
     (opened, problems)
 }
 
-/// [`open_first`], telling `trying` of each candidate before it can bring the process down.
+/// As [`open_first`], but calls `trying` before each candidate is opened, so that a crash can be
+/// traced to the library that caused it.
 pub(super) fn search(
     candidates: &[PathBuf],
     trying: &mut dyn FnMut(&Path),

@@ -1,15 +1,20 @@
 //! Finding the driver, and asking it about the machine through its library.
 
+#[cfg(target_os = "linux")]
+mod child;
 pub(crate) mod compat;
-mod isolate;
 mod locate;
+mod probe;
 mod query;
+mod timeout;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub use locate::{FILE_NAME, Opened, already_loaded, candidates, candidates_here, open_first};
+pub use probe::{can_isolate, probe, probe_within};
 pub use query::{gpu_of, visible_gpus};
+pub use timeout::Timeout;
 
 use crate::{Gpu, Release};
 
@@ -45,13 +50,14 @@ pub enum Fault {
     /// It is a toolkit's compat driver, and may not stand in for the system's for this reason.
     CompatRefused(String),
     Crashed,
-    Hung,
+    /// It gave no answer within this limit.
+    Hung(Timeout),
 }
 
 impl Fault {
     /// Whether the driver would take down a process that used it.
     pub fn is_fatal(&self) -> bool {
-        matches!(self, Self::Crashed | Self::Hung)
+        matches!(self, Self::Crashed | Self::Hung(_))
     }
 }
 
@@ -97,10 +103,11 @@ impl fmt::Display for Problem {
             Fault::Crashed => {
                 write!(f, "the driver at {path} crashed when it was asked; reinstall it")
             }
-            Fault::Hung => write!(
+            Fault::Hung(timeout) => write!(
                 f,
-                "the driver at {path} gave no answer in {} s; check that it works",
-                isolate::PATIENCE.as_secs()
+                "the driver at {path} gave no answer in {timeout} s; check that it works, or allow \
+                 it more seconds in {}",
+                Timeout::VARIABLE
             ),
         }
     }
@@ -127,18 +134,13 @@ pub enum Depth {
     Visible,
 }
 
-/// Asks the first driver among `candidates`, in such a way that one that crashes or hangs costs
-/// only a bounded wait.
-pub fn probe(candidates: &[PathBuf], depth: Depth) -> Probe {
-    isolate::run(candidates.to_vec(), depth, || {})
-}
-
 /// The file that `path` links to, such as `libcuda.so.580.65.06`.
 ///
-/// Links among the folders are kept, so that pointing one elsewhere makes the result disappear.
+/// Only the last component is resolved. Cargo watches the result, so if a folder in the path is a
+/// link that moves to another driver, the file goes missing and the build script runs again.
 pub fn versioned_file(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
-    // The bound is the kernel's own, and ends a loop of links.
+    // Linux also gives up after 40 links, which ends a cycle.
     for _ in 0..40 {
         let Ok(target) = path.read_link() else { break };
         path = path.parent().unwrap_or(&path).join(target);

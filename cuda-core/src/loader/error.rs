@@ -9,7 +9,20 @@ use crate::driver::{self, Problem};
 pub struct LoadError {
     kind: LoadErrorKind,
     message: String,
+    source: Option<Refusal>,
 }
+
+/// What the system's loader said of a file that it would not load.
+#[derive(Clone, Debug)]
+struct Refusal(String);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Refusal {}
 
 /// The kinds of [`LoadError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +39,17 @@ pub enum LoadErrorKind {
 impl LoadError {
     pub(super) fn new(kind: LoadErrorKind, headline: String, tried: &[String], hint: &str) -> Self {
         let tried: String = tried.iter().map(|line| format!("\n  {line}")).collect();
-        Self { kind, message: format!("{headline}{tried}\nhint: {hint}") }
+        Self { kind, message: format!("{headline}{tried}\nhint: {hint}"), source: None }
     }
 
-    pub(super) fn no_driver(problems: &[Problem]) -> Self {
+    /// Records the system loader's own words as the source of this error.
+    pub(super) fn caused_by(self, refusal: String) -> Self {
+        Self { source: Some(Refusal(refusal)), ..self }
+    }
+
+    /// The error for a search that passed over the libraries in `problems` and found no driver.
+    #[doc(hidden)]
+    pub fn no_driver(problems: &[Problem]) -> Self {
         let mut tried: Vec<String> = problems.iter().map(ToString::to_string).collect();
         tried.push(
             "the library path, the system's loader and the usual folders have no driver".to_owned(),
@@ -60,4 +80,8 @@ impl fmt::Debug for LoadError {
     }
 }
 
-impl std::error::Error for LoadError {}
+impl std::error::Error for LoadError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_ref()?)
+    }
+}

@@ -6,11 +6,11 @@ mod place;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::driver::{self, Opened, Problem, compat};
+use crate::driver::{self, Opened, Problem, Timeout, compat};
 use crate::dylib::Dylib;
 use crate::layout::{self, Layout};
 use crate::table::ROWS;
-use crate::{Component, Config};
+use crate::{Component, Config, ParseError};
 use place::{Place, Places, ROOT_VARIABLE};
 
 pub use error::{LoadError, LoadErrorKind};
@@ -50,8 +50,9 @@ impl Loader {
             // Two drivers in one process would not see each other's contexts.
             let preferred = driver::already_loaded().or_else(|| {
                 let compat = self.compat_driver(&candidates, &mut problems)?;
-                // Another thread may have loaded the system's while this one was asking.
-                driver::already_loaded().or_else(|| {
+                // Another thread may have loaded the system's driver in the meantime.
+                let loaded = driver::already_loaded().filter(|loaded| *loaded != compat);
+                loaded.or_else(|| {
                     compat::open_companions(&compat);
                     Some(compat)
                 })
@@ -80,7 +81,13 @@ impl Loader {
                 Place::System => None,
             })
             .collect();
-        compat::choose(&roots, self.config.version?.release, system, problems)
+        let timeout = self.driver_timeout().unwrap_or_default();
+        compat::choose(&roots, self.config.version?.release, system, timeout, problems)
+    }
+
+    /// How long the driver may take to answer: the variable's limit, else the build's setting.
+    pub fn driver_timeout(&self) -> Result<Timeout, ParseError> {
+        Timeout::from_env_or(self.config.setting(Timeout::SETTING))
     }
 
     /// The file that would be opened for one of the toolkit's own libraries, or its bare name if
@@ -143,7 +150,7 @@ impl Loader {
         let chosen = self.places().chosen();
         let name = built.file_name().unwrap_or_default();
         let mut tried = Vec::new();
-        let mut kind = LoadErrorKind::NotFound;
+        let mut refusal = None;
         for place in &self.places().all {
             let reason = match place.find(built) {
                 None => "not there".to_owned(),
@@ -154,7 +161,7 @@ impl Loader {
                     Ok(loaded) => return Ok(loaded),
                     Err(reason) => {
                         if path.is_absolute() {
-                            kind = LoadErrorKind::Unloadable;
+                            refusal = Some(reason.clone());
                         }
                         reason
                     }
@@ -173,13 +180,19 @@ impl Loader {
              cuda-platform bundle`",
             self.config.tag
         );
-        Err(LoadError::new(kind, headline, &tried, &hint))
+        Err(match refusal {
+            Some(reason) => {
+                LoadError::new(LoadErrorKind::Unloadable, headline, &tried, &hint).caused_by(reason)
+            }
+            None => LoadError::new(LoadErrorKind::NotFound, headline, &tried, &hint),
+        })
     }
 }
 
 /// Opens `path` and its sublibraries, unless the process already has a library of that name.
 fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, String> {
-    // A second copy would not share state with the first, and its users would get the first anyway.
+    // A second copy would not share state with the first, and the system's loader would still bind
+    // dependent libraries to the first.
     if let Some(open) = path.file_name().and_then(Dylib::already_open) {
         let actual = open.path().unwrap_or(path.to_owned());
         let differs = path.is_absolute() && actual.canonicalize().ok() != path.canonicalize().ok();
@@ -189,8 +202,8 @@ fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, Str
             in_place_of: differs.then(|| path.to_owned()),
         });
     }
-    // The table may not know all that sublibraries need of each other, so go round until no more
-    // open. One that never does is left for the library itself to report if it is needed.
+    // Sublibraries depend on each other in ways that the table may not list, so retry until a pass
+    // opens none. If one never opens, the main library reports that when it needs it.
     let mut waiting = layout::sublibraries(library, path);
     loop {
         let before = waiting.len();

@@ -64,10 +64,10 @@ impl Places {
             // The variable is also a setting, and the build may have found some of that toolkit's
             // libraries outside its folder.
             let built = config.root.and_then(|root| Path::new(root).canonicalize().ok());
-            let is_the_builds = built.is_some()
+            let is_build_toolkit = built.is_some()
                 && roots.iter().any(|root| root.canonicalize().ok() == built)
                 && Place::Embedded.has_all(config);
-            if is_the_builds {
+            if is_build_toolkit {
                 Place::Embedded
             } else {
                 Place::Named(folder, layouts(&roots, config))
@@ -113,16 +113,16 @@ fn layouts(roots: &[PathBuf], config: &Config) -> Vec<Layout> {
         layout.lib.push(root.clone());
         layout
     };
-    let merit = |layout: &Layout| {
+    let score = |layout: &Layout| {
         let names = toolkit_libraries(config).filter_map(|built| built.file_name()?.to_str());
         let cudart = Component::Runtime.row().library.as_ref().zip(config.version);
         let own_cudart =
             cudart.and_then(|(cudart, built)| layout.shared_library(cudart, built.release));
         (names.filter_map(|name| layout.library_file(name)).count(), own_cudart.is_some())
     };
-    // Of equals, the last is taken.
+    // `max_by_key` returns the last of equal scores, and the first root should win.
     let candidates = roots.iter().rev().map(|root| (root, flat(root)));
-    let Some((root, best)) = candidates.max_by_key(|(_, layout)| merit(layout)) else {
+    let Some((root, best)) = candidates.max_by_key(|(_, layout)| score(layout)) else {
         return Vec::new();
     };
     let standalone = ROWS.iter().filter(|row| row.standalone.is_some());

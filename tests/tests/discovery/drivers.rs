@@ -1,6 +1,5 @@
 //! Drivers in odd places, and drivers that fail.
 
-use cuda_platform_build::internal::Selection;
 use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, write_script};
 
 use crate::tree::{Tree, machine};
@@ -12,13 +11,7 @@ fn with_toolkit() -> (Machine, std::path::PathBuf) {
 }
 
 fn seen(machine: &Machine) -> String {
-    let Selection { driver, gpus, notes, .. } = machine.resolve(&[]).unwrap();
-    format!(
-        "{} [{}] {}",
-        cuda_platform_core::list(driver),
-        cuda_platform_core::list(gpus.iter().map(|gpu| gpu.capability)),
-        notes.join("\n")
-    )
+    Outcome::of(&mut machine.command(env!("CARGO_BIN_EXE_describe-driver"))).success().stdout
 }
 
 #[test]

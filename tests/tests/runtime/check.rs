@@ -30,6 +30,7 @@ fn a_machine_that_fits_is_described() {
 #[test]
 fn no_driver() {
     assert_error(run(&Machine::bare(), &["check"]), "NoDriver", &["libcuda.so.1", "hint: install"]);
+    assert_eq!(run(&Machine::bare(), &["source-of-error"]).stdout, "source NotFound\n");
 }
 
 #[test]
@@ -125,15 +126,6 @@ fn a_driver_that_fails_does_not_take_the_program_with_it() {
         assert_error(run(&machine, &[step]), "DriverFailed", &["driver/libcuda.so.1 crashed"]);
     }
     assert_contains(run(&machine, &["report"]), "crashed");
-}
-
-#[test]
-fn a_driver_that_hangs_costs_a_bounded_wait() {
-    assert_error(
-        verdict(Driver::new("13.2", &[90]).with("HANG")),
-        "DriverFailed",
-        &["gave no answer"],
-    );
 }
 
 #[test]

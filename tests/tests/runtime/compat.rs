@@ -68,3 +68,17 @@ fn one_that_is_refused_is_never_loaded_and_the_reason_is_given() {
         assert!(!run(&machine, &["version", "maps"]).stdout.contains("toolkit/compat"));
     }
 }
+
+#[test]
+fn a_program_with_threads_gets_it_without_a_fork() {
+    let steps = ["count-forks", "thread", "check", "forks", "maps"];
+    let outcome = run(&machine("12.2", working()), &steps);
+    assert_contains(&outcome, "toolkit/compat/libcuda.so.1; Stand-in 80");
+    assert_contains(&outcome, "forks 0");
+    assert!(!outcome.stdout.contains("libcuda.so.12020"), "both drivers are loaded:\n{outcome}");
+
+    let machine = machine("12.2", working().with("INIT=804"));
+    let parts = ["supports only CUDA 12.2", "compat/libcuda.so.1 is not used", "(error 804)"];
+    assert_error(run(&machine, &["thread", "check"]), "DriverTooOld", &parts);
+    assert!(!run(&machine, &["thread", "version", "maps"]).stdout.contains("toolkit/compat"));
+}

@@ -97,3 +97,12 @@ fn a_module_is_not_touched_once_its_context_is_gone() {
     assert_eq!(outcome.stderr, "");
     assert_error(outcome, "NoContext", &["not current"]);
 }
+
+#[test]
+fn an_image_that_is_cut_short_never_reaches_the_driver() {
+    let machine = machine_with(Driver::new("13.2", &[90]));
+    for kernel in ["fat", "cubins", "text"] {
+        let outcome = run(&machine, &["context=0", &format!("cut={kernel}")]);
+        assert_contains(outcome, "cuts were refused");
+    }
+}

@@ -3,6 +3,7 @@
 mod check;
 mod compat;
 mod files;
+mod isolation;
 mod kernels;
 mod nvrtc;
 

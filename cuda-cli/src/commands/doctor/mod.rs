@@ -122,7 +122,7 @@ fn check_driver(request: &Request<'_>, findings: &mut Findings) -> Result<Probe>
         match problem.fault {
             // These are reported with the rest of the environment, and with the launch.
             Fault::Stub | Fault::Status(driver::NO_DEVICE) => {}
-            Fault::Status(_) | Fault::Crashed | Fault::Hung => {
+            Fault::Status(_) | Fault::Crashed | Fault::Hung(_) => {
                 is_broken = true;
                 findings.add(Level::Error, problem)?;
             }
