@@ -70,7 +70,7 @@ fn quoted(path: &Path) -> Result<String> {
     Ok(format!("{:?}", path_text(path)?))
 }
 
-/// The block gives a `'static` life to values that calls make.
+/// Rust does not promote the results of calls to `'static`, except in a `const` block.
 fn slice(items: impl IntoIterator<Item = String>) -> String {
     format!("const {{ &[{}] }}", cuda_platform_core::list(items))
 }

@@ -30,7 +30,7 @@
 //!
 //! A library is opened when it is first used, so a program starts on a machine without CUDA. A call
 //! whose library or symbol is missing returns one of that library's error statuses, and panics only
-//! if the function has no status to return. Each module's `load()` opens the library at once, and
+//! if the function has no status to return or is variadic. Each module's `load()` opens the library at once, and
 //! its error lists the places that were tried.
 
 // Which of the helpers the generated code uses depends on the features and the toolkit.

@@ -8,11 +8,15 @@ use cuda_platform_build::internal::{Directive, path_text};
 use cuda_platform_build::{Cuda, Error, ErrorKind, Result, Toolkit};
 use cuda_platform_core::Component;
 
-use super::observer::{Observer, Seen};
+use super::observer::{Observations, Observer};
 use super::wrapper;
 
 /// bindgen's output for the headers of `modules`, and what was seen on the way.
-pub fn run(cuda: &Cuda, toolkit: &Toolkit, modules: &[Component]) -> Result<(String, Seen)> {
+pub fn run(
+    cuda: &Cuda,
+    toolkit: &Toolkit,
+    modules: &[Component],
+) -> Result<(String, Observations)> {
     let dir = cuda.out_dir()?.join("include");
     let wrapper = wrapper::write(&dir, toolkit, modules)?;
 
@@ -27,20 +31,21 @@ pub fn run(cuda: &Cuda, toolkit: &Toolkit, modules: &[Component]) -> Result<(Str
     // SAFETY: this is the only way to name the library to bindgen. The script's other threads have
     // ended or wait on a child's pipe, so none of them reads the environment.
     unsafe { std::env::set_var("LIBCLANG_PATH", &libclang) };
-    let output = generate(builder).map_err(|cause| {
+    let output = generate(builder).map_err(|failure| {
         let root = toolkit.root().display();
         let message = format!("cannot generate bindings for CUDA {} at {root}", toolkit.version());
         Error::new(ErrorKind::Compile, message)
-            .details(cause.lines().take(20))
+            .details(failure.text().lines().take(20))
             .details([format!("libclang: {}", libclang.display())])
-            .hint(hint(cuda, &cause))
+            .hint(hint(cuda, &failure))
     })?;
 
     let seen = observer.finish();
     for name in &seen.variables {
         cuda.env().get(name);
     }
-    // The store's files never change, and one that this run wrote would cause a second run.
+    // Files in the store never change. Files that this run wrote are newer than its start, so
+    // watching them would make cargo run the script again.
     let is_ours = |header: &Path| {
         header.starts_with(&dir)
             || cuda.selection().home.as_ref().is_some_and(|home| header.starts_with(home))
@@ -70,17 +75,33 @@ fn builder() -> bindgen::Builder {
         .formatter(bindgen::Formatter::None)
 }
 
-/// bindgen panics when libclang will not load, and on some headers.
-fn generate(builder: bindgen::Builder) -> Result<String, String> {
+/// How bindgen failed, with what it said.
+enum Failure {
+    /// It panicked, as it does when libclang will not load or lacks a function.
+    Panic(String),
+    /// It could not use the headers.
+    Headers(String),
+}
+
+impl Failure {
+    fn text(&self) -> &str {
+        let (Self::Panic(text) | Self::Headers(text)) = self;
+        text
+    }
+}
+
+fn generate(builder: bindgen::Builder) -> Result<String, Failure> {
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| builder.generate()));
     panic::set_hook(hook);
     match outcome {
         Ok(Ok(bindings)) => Ok(bindings.to_string()),
-        Ok(Err(bindgen::BindgenError::ClangDiagnostic(diagnostics))) => Err(diagnostics),
-        Ok(Err(error)) => Err(error.to_string()),
-        Err(payload) => Err(panic_message(&*payload).to_owned()),
+        Ok(Err(bindgen::BindgenError::ClangDiagnostic(diagnostics))) => {
+            Err(Failure::Headers(diagnostics))
+        }
+        Ok(Err(error)) => Err(Failure::Headers(error.to_string())),
+        Err(payload) => Err(Failure::Panic(panic_message(&*payload).to_owned())),
     }
 }
 
@@ -89,8 +110,8 @@ fn panic_message(payload: &dyn Any) -> &str {
     text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("bindgen stopped")
 }
 
-fn hint(cuda: &Cuda, cause: &str) -> &'static str {
-    if cause.contains("libclang") && !cause.contains("error: ") {
+fn hint(cuda: &Cuda, failure: &Failure) -> &'static str {
+    if matches!(failure, Failure::Panic(_)) {
         "set LIBCLANG_PATH to a libclang of version 11 or later that runs on this machine"
     } else if cuda.env().names().any(|name| name.starts_with("BINDGEN_EXTRA_CLANG_ARGS")) {
         "unset BINDGEN_EXTRA_CLANG_ARGS, whose flags also apply to CUDA's headers"

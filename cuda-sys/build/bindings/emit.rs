@@ -1,5 +1,5 @@
 //! Writes the items as Rust: one private module of types and constants, and a public module for
-//! each component, which has its functions and shows its share of the rest.
+//! each component, which has its functions and re-exports the types and constants that it uses.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::table::{Api, Status};
 use cuda_platform_core::{Component, Linkage, list};
 
-use super::items::{Function, Item, Items};
+use super::items::{Function, FunctionKind, Item, Items};
 
 const ALLOW: &str = "#[allow(missing_docs, nonstandard_style, unused, unsafe_op_in_unsafe_fn, \
                      improper_ctypes, improper_ctypes_definitions, unnecessary_transmutes, \
@@ -81,7 +81,7 @@ impl<'a> Emitter<'a> {
         let mut lines = vec![
             format!("/// Bindings to `{}`.", component.row().headers.join("`, `")),
             format!("{ALLOW}\npub mod {component} {{"),
-            format!("pub use crate::types::{{{}}};", list(self.shown(api, &functions))),
+            format!("pub use crate::types::{{{}}};", list(self.exported(api, &functions))),
         ];
         let load = if let Some(status) = api.status.as_ref().filter(|_| !is_linked) {
             let (no_library, no_symbol) =
@@ -106,7 +106,7 @@ impl<'a> Emitter<'a> {
             );
             "LIBRARY.load()"
         } else {
-            let functions = functions.iter().filter(|(_, function)| !function.is_variable);
+            let functions = functions.iter().filter(|(_, it)| it.kind != FunctionKind::Variable);
             lines.extend(functions.map(|(name, function)| linked(name, function)));
             lines
                 .push("/// Succeeds: in this build the library is part of the program.".to_owned());
@@ -118,18 +118,19 @@ impl<'a> Emitter<'a> {
         lines.join("\n") + "\n}\n"
     }
 
-    /// What a module's own headers declare, and all that this and its functions refer to.
-    fn shown(&self, api: &Api, functions: &[(&'a String, &'a Function)]) -> BTreeSet<&'a str> {
-        let own = self.files.iter().filter(|(_, file)| claims(api, file));
+    /// The types and constants that a module's headers declare, and all that they and the module's
+    /// functions refer to.
+    fn exported(&self, api: &Api, functions: &[(&'a String, &'a Function)]) -> BTreeSet<&'a str> {
+        let own = self.files.iter().filter(|(_, file)| owns_header(api, file));
         let mut waiting: Vec<&str> = own.map(|(name, _)| name.as_str()).collect();
         for (_, function) in functions {
             let types = function.parameters.iter().map(|(_, ty)| ty).chain(&function.returns);
             waiting.extend(types.flat_map(|ty| words(ty)));
         }
-        let mut shown = BTreeSet::new();
+        let mut exported = BTreeSet::new();
         while let Some(name) = waiting.pop() {
             let Some((name, item)) = self.items.named.get_key_value(name) else { continue };
-            if !shown.insert(name.as_str()) {
+            if !exported.insert(name.as_str()) {
                 continue;
             }
             match item {
@@ -143,11 +144,11 @@ impl<'a> Emitter<'a> {
             }
         }
         let aliases = self.items.named.iter().filter(|(name, item)| {
-            matches!(item, Item::Alias(_)) && shown.contains(self.items.resolve(name))
+            matches!(item, Item::Alias(_)) && exported.contains(self.items.resolve(name))
         });
         let aliases: Vec<&str> = aliases.map(|(name, _)| name.as_str()).collect();
-        shown.extend(aliases);
-        shown
+        exported.extend(aliases);
+        exported
     }
 
     /// The value of the status `name`. Should a release drop it, 1 is a failure in every library.
@@ -160,6 +161,16 @@ impl<'a> Emitter<'a> {
 
     fn lazy(&self, status: &Status, slot: usize, name: &str, function: &Function) -> String {
         let (signature, symbol) = (signature(function), &function.symbol);
+        // Stable Rust cannot define a variadic function. A static that dereferences to the
+        // library's own function is called with the same syntax.
+        if function.kind == FunctionKind::Variadic {
+            return format!(
+                "pub static {name}: ::std::sync::LazyLock<unsafe extern \"C\" fn{signature}> = \
+                 ::std::sync::LazyLock::new(|| match LIBRARY.function({slot}, c{symbol:?}) {{ \
+                 Ok(address) => unsafe {{ ::core::mem::transmute(address) }}, \
+                 Err(_) => LIBRARY.absent(c{symbol:?}) }});"
+            );
+        }
         let arguments = list(function.parameters.iter().map(|(name, _)| name));
         let is_status = |ty: &&str| self.items.resolve(ty) == self.items.resolve(status.ty);
         let (attribute, otherwise) = match function.returns.as_deref().filter(is_status) {
@@ -167,7 +178,7 @@ impl<'a> Emitter<'a> {
             Some(_) => ("", "__status as _".to_owned()),
             None => ("#[track_caller] ", format!("LIBRARY.absent(c{symbol:?})")),
         };
-        let call = if function.is_variable {
+        let call = if function.kind == FunctionKind::Variable {
             "__address.cast().read()".to_owned()
         } else {
             format!(
@@ -189,7 +200,9 @@ fn linked(name: &str, function: &Function) -> String {
 }
 
 fn signature(function: &Function) -> String {
-    let parameters = list(function.parameters.iter().map(|(name, ty)| format!("{name}: {ty}")));
+    let named = function.parameters.iter().map(|(name, ty)| format!("{name}: {ty}"));
+    let rest = (function.kind == FunctionKind::Variadic).then(|| "...".to_owned());
+    let parameters = list(named.chain(rest));
     let returns = function.returns.as_ref().map(|ty| format!(" -> {ty}"));
     format!("({parameters}){}", returns.unwrap_or_default())
 }
@@ -204,7 +217,7 @@ fn owner(function: &str) -> Option<Component> {
     matching.max_by_key(|(_, prefix)| prefix.len()).map(|(component, _)| component)
 }
 
-fn claims(api: &Api, header: &Path) -> bool {
+fn owns_header(api: &Api, header: &Path) -> bool {
     let mut names = header.iter().rev().take(2).filter_map(|name| name.to_str());
     names.any(|name| api.files.iter().any(|start| name.starts_with(start)))
 }

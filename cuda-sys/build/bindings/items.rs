@@ -1,13 +1,12 @@
 //! bindgen's output, read back as data.
-//!
-//! It uses a handful of item forms, so tokens are matched directly: a full parser would add seconds
-//! to every user's first build.
 
 use std::collections::{BTreeMap, HashSet};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
-use proc_macro2::TokenTree::{self, Group, Ident, Punct};
-use proc_macro2::{Delimiter, TokenStream};
+use quote::ToTokens;
+use syn::{
+    Attribute, Expr, ExprLit, FnArg, ForeignItem, Lit, ReturnType, StaticMutability, UseTree,
+};
 
 #[derive(Debug, Default)]
 pub struct Items {
@@ -44,59 +43,36 @@ pub struct Function {
     /// Names and types.
     pub parameters: Vec<(String, String)>,
     pub returns: Option<String>,
+    pub kind: FunctionKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    Plain,
+    /// It takes more arguments after its parameters, as `printf` does.
+    Variadic,
     /// It is a constant that the library exports, which a function without parameters reads.
-    pub is_variable: bool,
+    Variable,
 }
 
 impl Items {
     /// `enums` names the type aliases that stand for C enums.
     pub fn read(source: &str, enums: &HashSet<String>) -> Result<Self> {
-        let stream: TokenStream = source.parse().map_err(|cause| {
+        let file: syn::File = syn::parse_str(source).map_err(|cause| {
             Error::new(ErrorKind::Compile, format!("cannot read bindgen's output: {cause}"))
                 .hint("run `cargo update bindgen`")
         })?;
-        let tokens: Vec<TokenTree> = stream.into_iter().collect();
-        let ends_item = |token: &TokenTree| {
-            is_punct(token, ';') || matches!(token, Group(g) if g.delimiter() == Delimiter::Brace)
-        };
         let mut items = Self::default();
-        for item in tokens.split_inclusive(ends_item) {
-            items.add(item, enums);
+        for item in &file.items {
+            if let syn::Item::ForeignMod(block) = item {
+                items.functions.extend(block.items.iter().filter_map(function));
+            } else if let Some((name, item)) = named(item, enums) {
+                items.named.insert(name.to_string(), item);
+            } else {
+                items.impls.push(text(item));
+            }
         }
         Ok(items)
-    }
-
-    fn add(&mut self, whole: &[TokenTree], enums: &HashSet<String>) {
-        let (name, item) = match declaration(whole) {
-            [Ident(word), .., Group(block)] if word == "unsafe" || word == "extern" => {
-                let block: Vec<TokenTree> = block.stream().into_iter().collect();
-                return self.functions.extend(function(&block));
-            }
-            [Ident(word), Ident(name), _colon, rest @ .., _end] if word == "const" => {
-                let mut sides = rest.splitn(2, |token| is_punct(token, '=')).map(text);
-                let (ty, value) = (sides.next(), sides.next());
-                (
-                    name,
-                    Item::Constant { ty: ty.unwrap_or_default(), value: value.unwrap_or_default() },
-                )
-            }
-            [Ident(word), Ident(name), _equals, Ident(integer), _end]
-                if word == "type" && enums.contains(&name.to_string()) =>
-            {
-                // `u32` or `i32`, as the target has it, or now and then another width.
-                (name, Item::Enum { bits: integer.to_string()[1..].parse().unwrap_or(32) })
-            }
-            [Ident(word), .., Ident(target), _as, Ident(name), _end] if word == "use" => {
-                (name, Item::Alias(target.to_string()))
-            }
-            [Ident(word), Ident(name), ..]
-                if word == "type" || word == "struct" || word == "union" =>
-            {
-                (name, Item::Type(text(whole)))
-            }
-            _ => return self.impls.push(text(whole)),
-        };
-        self.named.insert(name.to_string(), item);
     }
 
     /// The name that `name` comes to when aliases are followed.
@@ -112,43 +88,69 @@ impl Items {
     }
 }
 
-/// An item without its attributes and `pub`.
-fn declaration(item: &[TokenTree]) -> &[TokenTree] {
-    match item {
-        [hash, Group(_), rest @ ..] if is_punct(hash, '#') => declaration(rest),
-        [Ident(word), rest @ ..] if word == "pub" => rest,
-        _ => item,
-    }
+/// The type or constant that `item` declares, with its name.
+fn named<'a>(item: &'a syn::Item, enums: &HashSet<String>) -> Option<(&'a syn::Ident, Item)> {
+    Some(match item {
+        syn::Item::Const(constant) => (
+            &constant.ident,
+            Item::Constant { ty: text(&constant.ty), value: text(&constant.expr) },
+        ),
+        syn::Item::Type(alias) if enums.contains(&alias.ident.to_string()) => {
+            // The type is `u32` or `i32`, depending on the target, and rarely of another width.
+            let bits = text(&alias.ty).trim_start_matches(['u', 'i']).parse().unwrap_or(32);
+            (&alias.ident, Item::Enum { bits })
+        }
+        // bindgen writes a typedef of an enum as `pub use self::target as name;`.
+        syn::Item::Use(import) => {
+            let UseTree::Path(path) = &import.tree else { return None };
+            let UseTree::Rename(renamed) = &*path.tree else { return None };
+            (&renamed.rename, Item::Alias(renamed.ident.to_string()))
+        }
+        syn::Item::Type(syn::ItemType { ident, .. })
+        | syn::Item::Struct(syn::ItemStruct { ident, .. })
+        | syn::Item::Union(syn::ItemUnion { ident, .. }) => (ident, Item::Type(text(item))),
+        _ => return None,
+    })
 }
 
-/// What an `extern` block declares, unless it is variadic or mutable and so cannot be wrapped.
-fn function(block: &[TokenTree]) -> Option<(String, Function)> {
-    let (name, list, returns) = match declaration(block) {
-        [Ident(word), Ident(name), Group(list), returns @ .., _end] if word == "fn" => {
-            (name, list, returns)
+/// The function for an item of an `extern` block, with its name. A mutable variable gets none.
+fn function(item: &ForeignItem) -> Option<(String, Function)> {
+    let (name, attributes, parameters, returns, kind) = match item {
+        ForeignItem::Fn(syn::ForeignItemFn { attrs, sig, .. }) => {
+            let parameters = sig.inputs.iter().filter_map(|input| match input {
+                FnArg::Typed(parameter) => Some((text(&parameter.pat), text(&parameter.ty))),
+                FnArg::Receiver(_) => None,
+            });
+            let returns = match &sig.output {
+                ReturnType::Type(_, ty) => Some(text(ty)),
+                ReturnType::Default => None,
+            };
+            let kind =
+                if sig.variadic.is_some() { FunctionKind::Variadic } else { FunctionKind::Plain };
+            (&sig.ident, attrs, parameters.collect(), returns, kind)
         }
-        [Ident(word), Ident(name), Punct(_), ty @ .., _end] if word == "static" => {
-            let (symbol, returns) = (name.to_string(), Some(text(ty)));
-            let reader = Function { symbol, parameters: Vec::new(), returns, is_variable: true };
-            return Some((name.to_string(), reader));
+        ForeignItem::Static(variable) if matches!(variable.mutability, StaticMutability::None) => {
+            let returns = Some(text(&variable.ty));
+            (&variable.ident, &variable.attrs, Vec::new(), returns, FunctionKind::Variable)
         }
         _ => return None,
     };
-    // The commas of a callback's type are inside its own parentheses.
-    let list: Vec<TokenTree> = list.stream().into_iter().collect();
-    let parameters = list.split(|token| is_punct(token, ',')).filter(|tokens| !tokens.is_empty());
-    let parameters = parameters.map(|tokens| match tokens {
-        [Ident(name), _colon, ty @ ..] => Some((name.to_string(), text(ty))),
+    let name = name.to_string();
+    let symbol = attributes.iter().find_map(link_name).unwrap_or_else(|| name.clone());
+    let name = unversioned(&name).unwrap_or(&name).to_owned();
+    Some((name, Function { symbol, parameters, returns, kind }))
+}
+
+/// The symbol in `#[link_name = "symbol"]`.
+fn link_name(attribute: &Attribute) -> Option<String> {
+    let pair = attribute.meta.require_name_value().ok()?;
+    match &pair.value {
+        Expr::Lit(ExprLit { lit: Lit::Str(symbol), .. }) if pair.path.is_ident("link_name") => {
+            // A leading U+0001 tells LLVM not to decorate the name, and is no part of it.
+            Some(symbol.value().trim_start_matches('\u{1}').to_owned())
+        }
         _ => None,
-    });
-    let symbol = name.to_string();
-    let function = Function {
-        parameters: parameters.collect::<Option<_>>()?,
-        returns: returns.get("->".len()..).map(text),
-        symbol: symbol.clone(),
-        is_variable: false,
-    };
-    Some((unversioned(&symbol).unwrap_or(&symbol).to_owned(), function))
+    }
 }
 
 /// nvJitLink exports `__nvJitLinkCreate_13_0`, and its header wraps that as `nvJitLinkCreate`.
@@ -158,10 +160,6 @@ fn unversioned(symbol: &str) -> Option<&str> {
     parts.next().filter(|_| is_version)
 }
 
-fn is_punct(token: &TokenTree, character: char) -> bool {
-    matches!(token, Punct(punct) if punct.as_char() == character)
-}
-
-fn text(tokens: &[TokenTree]) -> String {
-    tokens.iter().cloned().collect::<TokenStream>().to_string()
+fn text(syntax: &impl ToTokens) -> String {
+    syntax.to_token_stream().to_string()
 }

@@ -68,7 +68,7 @@ impl Macros {
             };
         }
         for (name, target) in &self.aliases {
-            // The limit ends a macro that names itself.
+            // Following at most eight aliases stops a cycle such as `#define a a`.
             let chain = std::iter::successors(Some(target), |target| self.aliases.get(*target));
             let target = chain.take(8).last().unwrap_or(target);
             let function = ["", "_ptsz", "_ptds"].map(|suffix| format!("{target}{suffix}"));

@@ -10,7 +10,7 @@ use bindgen::callbacks::{DiscoveredItem, DiscoveredItemId, ParseCallbacks, Sourc
 use super::macros::Macros;
 
 #[derive(Debug, Default)]
-pub struct Seen {
+pub struct Observations {
     /// The header that declares each type and constant.
     pub files: HashMap<String, PathBuf>,
     pub enums: HashSet<String>,
@@ -22,10 +22,10 @@ pub struct Seen {
 
 /// bindgen takes its callbacks by value, so a clone keeps hold of the results.
 #[derive(Clone, Debug, Default)]
-pub struct Observer(Rc<RefCell<Seen>>);
+pub struct Observer(Rc<RefCell<Observations>>);
 
 impl Observer {
-    pub fn finish(self) -> Seen {
+    pub fn finish(self) -> Observations {
         self.0.take()
     }
 }
@@ -52,7 +52,7 @@ impl ParseCallbacks for Observer {
         let mut seen = self.0.borrow_mut();
         let name = match item {
             DiscoveredItem::Enum { final_name } => {
-                // The values of an enum without a name are plain integers to C programmers too.
+                // C code uses the values of an anonymous enum as plain integers, so they stay so.
                 if !final_name.starts_with("_bindgen_ty_") {
                     seen.enums.insert(final_name.clone());
                 }

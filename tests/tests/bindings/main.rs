@@ -1,6 +1,7 @@
 //! Bindings generated from real toolkits, and calls through them to the real libraries.
 
 mod abi;
+mod declarations;
 
 use std::collections::BTreeSet;
 use std::fs;

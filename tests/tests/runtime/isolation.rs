@@ -61,7 +61,8 @@ fn a_users_program_does_not_obey_the_variable_of_our_tests() {
          cuda-platform = { path = \"@REPO@\", default-features = false }",
     );
     project.write("src/main.rs", "fn main() { print!(\"{}\", cuda_platform::report()) }");
-    project.set("CUDA_PLATFORM_SOURCE", "none").cargo("build").success();
+    project.set("CUDA_PLATFORM_SOURCE", "none");
+    project.cargo("build").success();
 
     Driver::new("13.7", &[86]).write_to(&project.system().join("usr/lib64"));
     assert_contains(run(&project, &["report"]), "Stand-in 86");
