@@ -27,50 +27,30 @@
 // What only the kernel code uses is not marked item by item.
 #![cfg_attr(not(feature = "kernels"), allow(dead_code))]
 
-mod cuda;
+#[doc(hidden)]
+mod cargo;
 mod digest;
 mod error;
-mod lock;
-mod record;
-mod toolkit;
-
-// These are reached from outside only through `internal`.
-#[doc(hidden)]
-mod archs;
-#[doc(hidden)]
-mod catalog;
-#[doc(hidden)]
-mod channel;
-#[doc(hidden)]
-mod directive;
-#[doc(hidden)]
-mod discover;
-#[doc(hidden)]
-mod env;
 #[doc(hidden)]
 mod files;
 #[doc(hidden)]
 mod host_compiler;
+#[doc(hidden)]
+mod inputs;
 #[cfg(feature = "kernels")]
 #[doc(hidden)]
 mod kernels;
-mod libclang;
+mod lock;
 #[doc(hidden)]
-mod link;
+mod managed;
 #[doc(hidden)]
 mod process;
-#[doc(hidden)]
-mod resolve;
+mod record;
 #[doc(hidden)]
 mod select;
-#[doc(hidden)]
-mod selection;
-#[doc(hidden)]
-mod settings;
-#[doc(hidden)]
-mod store;
+mod toolkit;
 
-pub use cuda::{Cuda, configure};
+pub use cargo::cuda::{Cuda, configure};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
 };

@@ -6,7 +6,7 @@ use cuda_platform_core::Release;
 
 use super::HostCompiler;
 use crate::Toolkit;
-use crate::resolve::Request;
+use crate::inputs::request::Request;
 
 /// Has no value: such a build never asks for nvcc.
 pub struct Compilers<'a>(&'a Infallible);

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::{Component, Release, order};
 
-use super::{Family, HostCompiler, Limits, proof};
+use super::{Family, HostCompiler, Limits, test_compile};
 use crate::Toolkit;
-use crate::resolve::Request;
+use crate::inputs::request::Request;
 
 /// Variables that add flags to every run of nvcc.
 pub(super) const NVCC_FLAGS: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -49,7 +49,7 @@ impl<'a> Compilers<'a> {
         let header =
             toolkit.layout.header("crt/host_config.h").and_then(|path| std::fs::read(path).ok());
         let limits = Limits::parse(&String::from_utf8_lossy(&header.unwrap_or_default()));
-        self.choose(&limits, &|compiler| proof::compiles(toolkit, compiler, self.request))
+        self.choose(&limits, &|compiler| test_compile::compiles(toolkit, compiler, self.request))
     }
 
     fn choose(

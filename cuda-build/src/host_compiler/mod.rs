@@ -7,20 +7,20 @@ mod find;
 #[cfg(feature = "kernels")]
 mod limits;
 #[cfg(feature = "kernels")]
-mod proof;
+mod test_compile;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{Release, Version};
 
-use crate::env::Env;
+use crate::inputs::env::Env;
 use crate::{digest, process};
 
 #[cfg(not(feature = "kernels"))]
 pub use absent::Compilers;
 #[cfg(feature = "kernels")]
-pub use {find::Compilers, limits::Limits, proof::FOLDER as PROOFS_FOLDER};
+pub use {find::Compilers, limits::Limits, test_compile::FOLDER as PROOFS_FOLDER};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {

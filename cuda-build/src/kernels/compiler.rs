@@ -9,10 +9,10 @@ use cuda_platform_core::{Arch, Code, Release, Tool};
 use super::builder::Options;
 use super::flags::{self, Flags};
 use super::places::{self, Places};
-use crate::archs::Target;
-use crate::env::Env;
 use crate::host_compiler::{Family, HostCompiler};
-use crate::selection::Selection;
+use crate::inputs::archs::Target;
+use crate::inputs::env::Env;
+use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit, digest, process};
 
 /// The first release whose split compilation is known to be sound. In 12.4 ptxas has none, and the

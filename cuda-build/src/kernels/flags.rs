@@ -6,7 +6,7 @@ use super::bad_input;
 use super::builder::Options;
 use super::places::Places;
 use crate::Result;
-use crate::env::Env;
+use crate::inputs::env::Env;
 
 /// The variables that change what nvcc or the host compiler makes, besides all that start `NVCC_`.
 const VARIABLES: &[&str] = &[

@@ -13,8 +13,8 @@ use super::session::Session;
 use super::sources::{self, Source};
 use super::step::{Action, Step};
 use super::{Built, BuiltSource};
-use crate::archs::Target;
 use crate::error::Context;
+use crate::inputs::archs::Target;
 use crate::{Result, files};
 
 /// In the order in which a program should prefer them.

@@ -9,9 +9,10 @@ use super::images::Format;
 use super::session::Session;
 use super::step::{Action, Step};
 use super::{Built, BuiltSource, bad_input, sources};
-use crate::directive::Directive;
+use crate::cargo::directive::Directive;
+use crate::cargo::link;
 use crate::error::Context;
-use crate::{Error, ErrorKind, Result, Toolkit, files, link};
+use crate::{Error, ErrorKind, Result, Toolkit, files};
 
 pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';

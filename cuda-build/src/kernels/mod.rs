@@ -27,8 +27,8 @@ use cuda_platform_core::Code;
 pub use builder::Kernels;
 pub use places::scratch_for_nvcc;
 
-use crate::env::Env;
-use crate::selection::Selection;
+use crate::inputs::env::Env;
+use crate::select::Selection;
 use crate::{Cuda, Error, ErrorKind, Result};
 
 impl Cuda {

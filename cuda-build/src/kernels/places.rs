@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::bad_input;
 use crate::Result;
-use crate::directive::path_text;
+use crate::cargo::directive::path_text;
 use crate::files::Scratch;
 
 /// The folders whose names differ between builds that are otherwise the same.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::slots::{self, Slots};
 use super::step::{Artifact, Failure, Job, Runner, Step};
-use crate::env::Env;
+use crate::inputs::env::Env;
 use crate::{Error, Result};
 
 /// How often to ask cargo for more slots while jobs wait.

@@ -16,12 +16,12 @@ use super::schedule;
 use super::sources::{self, Input, Source};
 use super::step::{Runner, Step};
 use super::targets::Limits;
-use crate::archs::Target;
-use crate::directive::Directive;
-use crate::env::Env;
+use crate::cargo::directive::Directive;
 use crate::files::Scratch;
-use crate::selection::Selection;
-use crate::store::Store;
+use crate::inputs::archs::Target;
+use crate::inputs::env::Env;
+use crate::managed::store::Store;
+use crate::select::Selection;
 use crate::{Result, Toolkit};
 
 pub struct Session<'a> {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use cuda_platform_core::platform::System;
 use jobserver::{Acquired, Client};
 
-use crate::env::Env;
+use crate::inputs::env::Env;
 
 /// What one compiler is taken to need. Most use a tenth of it, and template-heavy ones twice it.
 const MEMORY_PER_COMPILER: u64 = 2 << 30;

@@ -138,8 +138,8 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
 }
 
 fn source(shown: PathBuf, path: PathBuf) -> Result<Source> {
-    let name =
-        crate::directive::path_text(path.file_stem().unwrap_or_default().as_ref())?.to_owned();
+    let name = crate::cargo::directive::path_text(path.file_stem().unwrap_or_default().as_ref())?
+        .to_owned();
     Ok(Source { name, path, shown })
 }
 

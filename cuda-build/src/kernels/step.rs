@@ -11,8 +11,8 @@ use super::cache::{Cache, Output, Survey};
 use super::compiler::{self, Compiler, MOST_THREADS};
 use super::sources::Source;
 use super::{checksum, depfile};
-use crate::archs::Target;
 use crate::error::{Context, DISK_FULL_HINT};
+use crate::inputs::archs::Target;
 use crate::{Error, ErrorKind, Result, digest, process};
 
 /// No compile is meant to reach this; it only ends a wait for a tool that hangs.

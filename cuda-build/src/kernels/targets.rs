@@ -6,8 +6,8 @@ use super::bad_input;
 use super::builder::Options;
 use super::images::Format;
 use super::sources::Source;
-use crate::archs::{Abilities, Archs, Target};
-use crate::selection::Selection;
+use crate::inputs::archs::{Abilities, Archs, Target};
+use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The selection's targets within the crate's limits.

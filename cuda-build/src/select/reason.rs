@@ -4,8 +4,8 @@ use std::fmt;
 
 use cuda_platform_core::{Capability, Release};
 
-use crate::archs::Unreachable;
-use crate::settings::{Pin, Provenance, Source};
+use crate::inputs::archs::Unreachable;
+use crate::inputs::settings::{Pin, Provenance, Source};
 
 /// It displays as the end of a sentence whose subject is the candidate.
 #[derive(Clone, Debug, PartialEq, Eq)]

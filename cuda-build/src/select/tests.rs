@@ -1,6 +1,10 @@
-use cuda_platform_core::Code;
+use cuda_platform_core::platform::Platform;
+use cuda_platform_core::{Capability, Code, Release, Version};
 
-use super::*;
+use super::Reason;
+use super::rules::*;
+use crate::inputs::archs::Archs;
+use crate::inputs::settings::{Compatibility, Pin, Source};
 
 const RELEASES: [&str; 9] =
     ["13.5.0", "13.2.2", "13.0.3", "12.9.2", "12.6.3", "12.4.1", "12.0.1", "11.8.0", "10.2.89"];

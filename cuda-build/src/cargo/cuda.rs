@@ -1,0 +1,212 @@
+//! The entry point, and the handle that a build script works with.
+
+use std::path::PathBuf;
+
+use cuda_platform_core::{Code, Component, Linkage, Origin};
+
+use super::link;
+use crate::cargo::directive::{self, Directive};
+use crate::cargo::metadata::{LINKS_VARIABLES, METADATA_KEY};
+use crate::inputs::env::Env;
+use crate::inputs::request::Request;
+use crate::inputs::settings::Pin;
+use crate::managed::libclang;
+use crate::managed::store::Store;
+use crate::select::Selection;
+use crate::{Error, ErrorKind, Result, Toolkit};
+
+/// Chooses the toolkit for this build, installs it if need be, and tells cargo about it.
+///
+/// A crate that depends on `cuda-platform` gets the choice that crate made; any other makes the
+/// same choice itself. The calling crate can then use:
+///
+/// | Name | Meaning |
+/// |---|---|
+/// | `env!("CUDA_PLATFORM_TAG")` | `13.0`, or `none` |
+/// | `env!("CUDA_PLATFORM_ORIGIN")` | `local`, `managed` or `none` |
+/// | `cfg(cuda)` | There is a toolkit |
+/// | `cfg(cuda_local)` | It was on the machine already |
+/// | `cfg(cuda_at_least = "12.4")` | It is that release or a later one |
+/// | `cfg(cuda_has = "cudnn")` | It has that [`Component`] |
+///
+/// ```no_run
+/// let cuda = cuda_platform_build::configure()?;
+/// cuda.require(">=12.4")?;
+/// # Ok::<(), cuda_platform_build::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If a setting is not valid, or no toolkit fits. The message lists each candidate and why it lost.
+pub fn configure() -> Result<Cuda> {
+    let cuda = Cuda::new()?;
+    directive::print(
+        &cuda.selection.notes.iter().cloned().map(Directive::Warning).collect::<Vec<_>>(),
+    )?;
+    Ok(cuda)
+}
+
+/// The CUDA of one build, from [`configure`].
+///
+/// In a build without CUDA every method succeeds and does nothing, except where it says otherwise.
+#[derive(Debug)]
+pub struct Cuda {
+    pub(crate) selection: Selection,
+    pub(crate) env: Env,
+}
+
+impl Cuda {
+    fn new() -> Result<Self> {
+        let env = Env::current();
+        let selection = match LINKS_VARIABLES.iter().find_map(|name| env.unwatched(name)) {
+            Some(text) => Selection::decode(&text.to_string_lossy())?,
+            None => Request::from_cargo(&env)?.resolve(&|_| {})?,
+        };
+        let mut directives = selection.cfgs();
+        if let Some(toolkit) = &selection.toolkit {
+            directives.extend(link::search(toolkit));
+            if toolkit.origin == Origin::Managed {
+                Store::hold(&toolkit.root);
+            }
+        }
+        directives.extend(selection.watched.iter().cloned().map(Directive::RerunIfChanged));
+        // Naming one variable also keeps cargo from rerunning the script for every edit in its
+        // crate.
+        env.get(crate::inputs::settings::FILE_VARIABLE);
+        let cuda = Self { selection, env };
+        cuda.emit(directives)?;
+        Ok(cuda)
+    }
+
+    /// [`configure`] for our own scripts, which pass the selection on to their dependents.
+    #[doc(hidden)]
+    pub fn forward() -> Result<Self> {
+        let cuda = Self::new()?;
+        directive::print(&[Directive::Metadata(METADATA_KEY, cuda.selection.encode()?)])?;
+        Ok(cuda)
+    }
+
+    #[doc(hidden)]
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
+    #[doc(hidden)]
+    pub fn env(&self) -> &Env {
+        &self.env
+    }
+
+    /// Prints `directives`, and asks for a rerun when any variable read so far changes.
+    #[doc(hidden)]
+    pub fn emit(&self, mut directives: Vec<Directive>) -> Result<()> {
+        directives.extend(self.env.watched().into_iter().map(Directive::RerunIfEnvChanged));
+        directive::print(&directives)
+    }
+
+    #[doc(hidden)]
+    pub fn out_dir(&self) -> Result<PathBuf> {
+        self.env.from_cargo("OUT_DIR").map(PathBuf::from)
+    }
+
+    /// The chosen toolkit; `None` in a build without CUDA.
+    pub fn toolkit(&self) -> Option<&Toolkit> {
+        self.selection.toolkit.as_ref()
+    }
+
+    /// Whether there is a toolkit and it has `component`.
+    pub fn has(&self, component: Component) -> bool {
+        self.toolkit().is_some_and(|toolkit| toolkit.has(component))
+    }
+
+    /// The code that the `archs` setting comes to with this toolkit.
+    pub fn archs(&self) -> Vec<Code> {
+        self.selection.targets.iter().map(|target| target.code).collect()
+    }
+
+    /// Checks the toolkit's version against `requirement`, written as the `version` setting is.
+    ///
+    /// It does not steer the choice, which all crates of a build share.
+    ///
+    /// # Errors
+    ///
+    /// If the version does not match. The hint gives the setting that would.
+    pub fn require(&self, requirement: &str) -> Result<()> {
+        let pin: Pin = requirement.parse().map_err(|why| {
+            Error::new(ErrorKind::Input, format!("`require` cannot use its argument: {why}"))
+                .hint("write it like \">=12.4\"")
+        })?;
+        let Some(toolkit) = self.toolkit().filter(|toolkit| !pin.matches(toolkit.version)) else {
+            return Ok(());
+        };
+        let package = self.env.unwatched("CARGO_PKG_NAME").unwrap_or_default().display();
+        let message = format!(
+            "{package} needs CUDA {pin}, but the build chose {} at {}",
+            toolkit.version,
+            toolkit.root.display()
+        );
+        Err(Error::new(ErrorKind::Unsupported, message)
+            .hint(format!("set CUDA_PLATFORM_VERSION=\"{pin}\"")))
+    }
+
+    /// Links the shared `library`, those it needs and cudart, for C or C++ code that calls it.
+    ///
+    /// `library` is a component's name, such as `cublas`, or `cuda` for the driver. Code that only
+    /// calls through `cuda_platform::sys` needs no linking. Outside of `cargo run` and `cargo test`
+    /// the program must be able to find the library: see [`Cuda::emit_rpath`].
+    ///
+    /// ```no_run
+    /// let cuda = cuda_platform_build::configure()?;
+    /// cuda.link("cublas")?;
+    /// cuda.emit_rpath()?;
+    /// # Ok::<(), cuda_platform_build::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the name is unknown or the toolkit lacks the library.
+    pub fn link(&self, library: &str) -> Result<()> {
+        self.link_as(library, Linkage::Shared)
+    }
+
+    /// As [`Cuda::link`], with the static forms of the library and those it needs.
+    ///
+    /// # Errors
+    ///
+    /// Also if the toolkit has no static form, as wheels do not.
+    pub fn link_static(&self, library: &str) -> Result<()> {
+        self.link_as(library, Linkage::Static)
+    }
+
+    fn link_as(&self, library: &str, linkage: Linkage) -> Result<()> {
+        let component = if library == "cuda" { Ok(Component::Driver) } else { library.parse() };
+        let component = component
+            .map_err(|error| Error::new(ErrorKind::Input, format!("cannot link: {error}")))?;
+        self.emit(link::library(&self.selection, component, linkage, &self.out_dir()?)?)
+    }
+
+    /// Lets this crate's programs find linked libraries beside themselves or in the toolkit.
+    ///
+    /// Cargo does not pass a run path on to dependents, so call this in the crate that has the
+    /// program. It does nothing for Windows.
+    ///
+    /// # Errors
+    ///
+    /// If a folder's name cannot be passed to cargo.
+    pub fn emit_rpath(&self) -> Result<()> {
+        self.toolkit().map_or(Ok(()), |toolkit| self.emit(link::rpath(toolkit)?))
+    }
+
+    /// The libclang file for your own call to bindgen, to be put in `LIBCLANG_PATH`.
+    ///
+    /// It is the system's, or else one that is installed in the store, even in a build without
+    /// CUDA.
+    ///
+    /// # Errors
+    ///
+    /// If there is none and no channel can supply one. The hint gives the system's install command.
+    pub fn libclang(&self) -> Result<PathBuf> {
+        let found = libclang::obtain(&Request::from_cargo(&self.env)?, &|_| {})?;
+        self.emit(Vec::new())?;
+        Ok(found)
+    }
+}

@@ -1,0 +1,216 @@
+//! Linking against the chosen toolkit's libraries, and no others.
+//!
+//! `-l cublas` takes the first file of that name in any crate's search folders, and wheels have no
+//! such name at all. So each library gets a link with a name of our own in `OUT_DIR`.
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::layout::{Layout, sublibraries};
+use cuda_platform_core::{Component, Linkage};
+
+use crate::cargo::directive::{Directive, path_text};
+use crate::select::Selection;
+use crate::{Error, ErrorKind, Result, Toolkit, files};
+
+/// Whether the linker and the loader search `dir` anyway. Naming it would put all of the system's
+/// libraries ahead of those that other crates name.
+pub fn is_system_folder(dir: &Path, layout: &Layout) -> bool {
+    let multiarch = layout.platform.library_folders().iter().map(|name| format!("usr/lib/{name}"));
+    multiarch
+        .chain(["usr/lib".to_owned(), "usr/lib64".to_owned()])
+        .any(|system| dir.ends_with(system))
+}
+
+/// The toolkit's own library folders.
+pub fn own_folders(toolkit: &Toolkit) -> impl Iterator<Item = &PathBuf> {
+    toolkit.layout.lib.iter().filter(|dir| !is_system_folder(dir, &toolkit.layout))
+}
+
+fn stub_folders(toolkit: &Toolkit) -> impl Iterator<Item = PathBuf> {
+    toolkit.layout.lib.iter().map(|dir| dir.join("stubs")).filter(|dir| dir.is_dir())
+}
+
+/// The search folders for other crates' `-l` lines, with the stubs last.
+pub fn search(toolkit: &Toolkit) -> Vec<Directive> {
+    own_folders(toolkit).cloned().chain(stub_folders(toolkit)).map(Directive::LinkSearch).collect()
+}
+
+/// The run paths with which the calling crate's programs find shared libraries.
+pub fn rpath(toolkit: &Toolkit) -> Result<Vec<Directive>> {
+    let mut args = Vec::new();
+    if !toolkit.layout.platform.is_windows() {
+        // Unlike `-Wl,`, `-Xlinker` does not split a path at its commas. The older tag, RPATH, also
+        // serves the libraries' own dependencies, and is not overridden by LD_LIBRARY_PATH.
+        args.extend(["-Xlinker", "--disable-new-dtags"]);
+        let beside_program = ["$ORIGIN", "$ORIGIN/lib"].map(Ok);
+        for dir in beside_program.into_iter().chain(own_folders(toolkit).map(|dir| path_text(dir)))
+        {
+            args.extend(["-Xlinker", "-rpath", "-Xlinker", dir?]);
+        }
+    }
+    Ok(args.into_iter().map(|arg| Directive::LinkArg(arg.to_owned())).collect())
+}
+
+/// The directives that link `component` and what it needs, in the linker's order.
+///
+/// cudart is always linked as the selection says, since a program must have one copy.
+pub fn library(
+    selection: &Selection,
+    component: Component,
+    linkage: Linkage,
+    out_dir: &Path,
+) -> Result<Vec<Directive>> {
+    if component.row().api.is_none() {
+        return Err(Error::new(
+            ErrorKind::Input,
+            format!("cannot link {component}, which is not a library"),
+        )
+        .hint("name a library, such as `cublas`"));
+    }
+    let Some(toolkit) = &selection.toolkit else { return Ok(Vec::new()) };
+    let mut linker =
+        Linker { toolkit, dir: out_dir.join("cuda-platform-libs"), libraries: Vec::new() };
+    let cudart = selection.cudart.unwrap_or(Linkage::Shared);
+    match component {
+        Component::Driver => linker.driver(selection.driver_path.as_deref())?,
+        Component::Runtime => linker.link(&[Component::Runtime], cudart)?,
+        _ => {
+            let mut components = Component::with_needs(&[component], toolkit.release());
+            components.reverse();
+            linker.link(&components, linkage)?;
+            // C++ that calls a library nearly always calls cudart too.
+            linker.link(&[Component::Runtime], cudart)?;
+        }
+    }
+    Ok(linker.directives())
+}
+
+struct Linker<'a> {
+    toolkit: &'a Toolkit,
+    dir: PathBuf,
+    libraries: Vec<String>,
+}
+
+impl Linker<'_> {
+    fn is_windows(&self) -> bool {
+        self.toolkit.layout.platform.is_windows()
+    }
+
+    fn directives(&self) -> Vec<Directive> {
+        let mut directives = vec![Directive::LinkSearch(self.dir.clone())];
+        // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
+        // be copied into each crate, or with `-bundle`, rustc would refuse to be told of it twice.
+        let names = self.libraries.iter().map(String::as_str);
+        directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
+        if !self.is_windows() {
+            // GNU ld needs a library after the code that calls it, which the script may compile
+            // later. That only concerns the crate's own programs, and these come last in their
+            // links.
+            directives
+                .extend(names.chain(["c"]).map(|name| Directive::LinkArg(format!("-l{name}"))));
+        }
+        directives
+    }
+
+    /// A library that several others need must follow the last of them.
+    fn push(&mut self, library: String) {
+        self.libraries.retain(|earlier| *earlier != library);
+        self.libraries.push(library);
+    }
+
+    fn file(&mut self, file: &Path, name: &str, linkage: Linkage) -> Result<()> {
+        let name = format!("cuda_platform_{name}");
+        let file_name = match linkage {
+            Linkage::Shared if !self.is_windows() => format!("lib{name}.so"),
+            _ => self.toolkit.layout.platform.archive(&name),
+        };
+        files::symlink(file, &self.dir.join(file_name))?;
+        self.push(name);
+        Ok(())
+    }
+
+    fn driver(&mut self, installed: Option<&Path>) -> Result<()> {
+        let toolkit = self.toolkit;
+        let file = if self.is_windows() {
+            toolkit.layout.library_file("cuda.lib")
+        } else {
+            let stubs = stub_folders(toolkit).map(|dir| dir.join("libcuda.so"));
+            stubs.chain(installed.map(Path::to_owned)).find(|file| file.is_file())
+        };
+        let file = file.ok_or_else(|| {
+            toolkit
+                .lacks("stub of the driver to link against, and this machine has no driver")
+                .hint(
+                    "call the driver through `cuda_platform::sys::driver`, or set \
+                     CUDA_PLATFORM_CHANNELS=conda,nvidia: wheels have no stub",
+                )
+        })?;
+        self.file(&file, "driver", Linkage::Shared)
+    }
+
+    fn link(&mut self, components: &[Component], linkage: Linkage) -> Result<()> {
+        let toolkit = self.toolkit;
+        for &component in components {
+            if !toolkit.has(component) {
+                return Err(toolkit
+                    .lacks(component.row().name)
+                    .hint(format!("turn on the `{component}` feature of cuda-platform-build")));
+            }
+            let (Some(library), Some(shared)) =
+                (&component.row().library, toolkit.library(component))
+            else {
+                continue;
+            };
+            if linkage == Linkage::Static {
+                self.archives(component, library.archives)?;
+            } else if self.is_windows() {
+                let name = format!("{}.lib", library.stem);
+                let file = toolkit.layout.library_file(&name).ok_or_else(|| {
+                    toolkit.lacks(&name).hint(
+                        "wheels have no import libraries: set CUDA_PLATFORM_CHANNELS=conda,nvidia",
+                    )
+                })?;
+                self.file(&file, library.stem, linkage)?;
+            } else {
+                self.file(shared, library.stem, linkage)?;
+                // `cargo run` and `cargo test` put this folder on the loader's path.
+                for file in
+                    sublibraries(library, shared).iter().map(PathBuf::as_path).chain([shared])
+                {
+                    files::symlink(file, &self.dir.join(file.file_name().unwrap_or_default()))?;
+                }
+            }
+        }
+        if linkage == Linkage::Static {
+            let system: &[&str] = match components {
+                _ if self.is_windows() => &["ws2_32"],
+                // Rust that only calls cudart then links on a machine with no C++ compiler.
+                [Component::Runtime] => &["pthread", "dl", "rt"],
+                _ => &["stdc++", "m", "pthread", "dl", "rt"],
+            };
+            system.iter().for_each(|&name| self.push(name.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn archives(&mut self, component: Component, archives: &[&[&str]]) -> Result<()> {
+        let toolkit = self.toolkit;
+        let platform = toolkit.layout.platform;
+        for (index, names) in archives.iter().enumerate() {
+            let found = names.iter().find_map(|name| {
+                Some((name, toolkit.layout.library_file(&platform.archive(name))?))
+            });
+            match found {
+                Some((name, file)) => self.file(&file, name, Linkage::Static)?,
+                None if index == 0 => {
+                    return Err(toolkit.lacks(&platform.archive(names[0])).hint(format!(
+                        "link {component} as a shared library, or use a local toolkit or \
+                         CUDA_PLATFORM_CHANNELS=nvidia, which have static ones"
+                    )));
+                }
+                None => {}
+            }
+        }
+        Ok(())
+    }
+}

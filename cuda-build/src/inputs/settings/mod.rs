@@ -1,0 +1,321 @@
+//! The settings, and where each came from.
+//!
+//! A value is taken from the first of: our variable, the file, another tool's variable, a feature,
+//! the default.
+
+mod file;
+mod name;
+mod syntax;
+mod values;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::{Component, Linkage, Release, home};
+
+use crate::inputs::archs::Archs;
+use crate::inputs::env::Env;
+use crate::managed::catalog::Channel;
+use crate::{Error, ErrorKind, Result};
+
+pub use file::parse as parse_file;
+pub use name::Name;
+pub use values::{Compatibility, Mirror, Pin, Source};
+
+/// The variable that names `cuda-platform.toml`.
+pub const FILE_VARIABLE: &str = "CUDA_PLATFORM_CONFIG";
+
+const DEFAULT_CACHE_LIMIT: u64 = 5 << 30;
+
+/// Every setting, parsed.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub version: Option<Pin>,
+    pub source: Source,
+    pub root: Option<PathBuf>,
+    pub archs: Archs,
+    pub driver: Option<Release>,
+    pub compatibility: Compatibility,
+    pub cudart: Option<Linkage>,
+    /// A program, a folder that holds one, or a launcher and a program.
+    pub host_compiler: Option<PathBuf>,
+    pub launcher: Option<PathBuf>,
+    pub channels: Vec<Channel>,
+    pub mirror: Option<Mirror>,
+    pub offline: bool,
+    pub home: Option<PathBuf>,
+    pub log: bool,
+    pub catalog: Option<PathBuf>,
+    pub cache_limit: u64,
+    /// The versions asked of cuDNN, cuTENSOR and NCCL.
+    pub library_versions: Vec<(Component, Pin)>,
+    /// The settings file.
+    pub file: Option<PathBuf>,
+    /// Warnings about the settings.
+    pub notes: Vec<String>,
+    given: HashMap<Name, Given>,
+}
+
+/// A setting's text, before it is parsed.
+#[derive(Clone, Debug)]
+struct Given {
+    text: String,
+    from: Provenance,
+}
+
+/// Where a value came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Provenance {
+    Variable(String),
+    File(PathBuf),
+    Feature(&'static str),
+    Default,
+}
+
+impl fmt::Display for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => f.write_str(name),
+            Self::File(path) => path.display().fmt(f),
+            Self::Feature(name) => write!(f, "the `{name}` feature"),
+            Self::Default => f.write_str("default"),
+        }
+    }
+}
+
+/// A setting as it is shown to people, and embedded in programs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shown {
+    pub name: String,
+    pub value: String,
+    pub source: String,
+}
+
+impl Settings {
+    /// Reads the settings. `local_feature` says whether the `local` feature is on.
+    pub fn read(env: &Env, local_feature: bool) -> Result<Self> {
+        let (file, given) = gather(env, local_feature)?;
+        let parser = Parser { env, given: &given };
+        let mut library_versions = Vec::new();
+        for name in Name::ALL {
+            if let Some(component) = name.library() {
+                library_versions.extend(parser.text(name, str::parse)?.map(|pin| (component, pin)));
+            }
+        }
+        // Only checked here: the runtime crate reads it from the embedded settings.
+        parser.text(Name::ForwardCompat, values::switch)?;
+        let archs = parser.text(Name::Archs, str::parse::<Archs>)?.unwrap_or_else(Archs::native);
+        let compute_cap = Provenance::Variable(name::COMPUTE_CAP.to_owned());
+        let settings = Self {
+            version: parser.text(Name::Version, str::parse)?,
+            source: parser.word(Name::Source, &Source::ALL)?.unwrap_or(Source::Auto),
+            root: parser.path(Name::Root)?,
+            archs: if given.get(&Name::Archs).is_some_and(|g| g.from == compute_cap) {
+                archs.with_ptx()
+            } else {
+                archs
+            },
+            driver: parser.text(Name::Driver, values::driver)?,
+            compatibility: parser
+                .word(Name::Compatibility, &Compatibility::ALL)?
+                .unwrap_or(Compatibility::Strict),
+            cudart: parser.word(Name::Cudart, &[Linkage::Static, Linkage::Shared])?,
+            host_compiler: parser.program(Name::HostCompiler)?,
+            launcher: parser.program(Name::Launcher)?,
+            channels: parser
+                .text(Name::Channels, values::channels)?
+                .unwrap_or(Channel::ALL.to_vec()),
+            mirror: parser.parse(Name::Mirror, |given| {
+                Mirror::new(&given.text, || parser.resolve_path(given))
+            })?,
+            offline: parser.text(Name::Offline, values::switch)?.unwrap_or(false),
+            home: parser
+                .path(Name::Home)?
+                .or_else(|| home::default_home(&|name| env.get(name).map(Into::into))),
+            log: parser.text(Name::Log, values::switch)?.unwrap_or(false),
+            catalog: parser.path(Name::Catalog)?,
+            cache_limit: parser
+                .text(Name::CacheLimit, values::size)?
+                .unwrap_or(DEFAULT_CACHE_LIMIT),
+            library_versions,
+            file,
+            notes: name::misspelt_variables(env),
+            given: given.clone(),
+        };
+        if settings.root.is_some() && settings.source == Source::Managed {
+            let message = format!(
+                "`root` (from {}) names a local toolkit, but `source` (from {}) is `managed`",
+                settings.provenance(Name::Root),
+                settings.provenance(Name::Source)
+            );
+            return Err(Error::new(ErrorKind::Setting, message).hint("unset one of them"));
+        }
+        Ok(settings)
+    }
+
+    pub fn provenance(&self, name: Name) -> Provenance {
+        self.given.get(&name).map_or(Provenance::Default, |given| given.from.clone())
+    }
+
+    /// The version asked of a standalone library.
+    pub fn library_version(&self, component: Component) -> Option<&Pin> {
+        self.library_versions.iter().find(|entry| entry.0 == component).map(|entry| &entry.1)
+    }
+
+    /// Every setting, with paths resolved and no credentials.
+    pub fn shown(&self) -> Vec<Shown> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let show = |name: Name| {
+            let text = self.given.get(&name).map(|given| given.text.as_str());
+            let value = match name {
+                Name::Root => path(&self.root),
+                Name::Home => path(&self.home),
+                Name::Catalog => path(&self.catalog),
+                Name::HostCompiler => path(&self.host_compiler),
+                Name::Launcher => path(&self.launcher),
+                Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
+                Name::Version => self.version.as_ref().map(Pin::to_string),
+                Name::Source => Some(self.source.to_string()),
+                Name::Compatibility => Some(self.compatibility.to_string()),
+                Name::Channels => Some(cuda_platform_core::list(&self.channels)),
+                Name::Offline => Some(self.offline.to_string()),
+                Name::Log => Some(self.log.to_string()),
+                Name::ForwardCompat => Some(
+                    text.and_then(cuda_platform_core::parse_switch).unwrap_or(true).to_string(),
+                ),
+                _ => text.map(str::to_owned),
+            };
+            Shown {
+                name: name.to_string(),
+                value: value.unwrap_or_default(),
+                source: self.provenance(name).to_string(),
+            }
+        };
+        Name::ALL.into_iter().map(show).collect()
+    }
+}
+
+/// The text of each setting that is given, and the file's path.
+fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Name, Given>)> {
+    let variable = |variable: &str| -> Result<Option<Given>> {
+        let Some(value) = env.get(variable) else { return Ok(None) };
+        let text = value.to_str().ok_or_else(|| {
+            Error::new(
+                ErrorKind::Setting,
+                format!("{variable} is not UTF-8, which cargo cannot carry"),
+            )
+            .hint("rename what it points to")
+        })?;
+        Ok(Some(Given {
+            text: text.trim().to_owned(),
+            from: Provenance::Variable(variable.to_owned()),
+        }))
+    };
+    let no_settings = HashMap::new();
+    let file = variable(FILE_VARIABLE)?
+        .map(|given| Parser { env, given: &no_settings }.resolve_path(&given))
+        .transpose();
+    let file = file.map_err(|why| {
+        Error::new(ErrorKind::Setting, format!("{FILE_VARIABLE} cannot be used: {why}"))
+            .hint("in `.cargo/config.toml`, set it under `[env]` with `relative = true`")
+    })?;
+    let mut in_file = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
+
+    let mut all = HashMap::new();
+    for name in Name::ALL {
+        let mut given = variable(&name.variable())?;
+        let from_file = in_file.remove(&name).zip(file.clone());
+        given =
+            given.or(from_file.map(|(text, path)| Given { text, from: Provenance::File(path) }));
+        for other in name.other_variables() {
+            if given.is_none() {
+                given = variable(other)?.and_then(|Given { text, from }| {
+                    Some(Given { text: name::translate(other, text)?, from })
+                });
+            }
+        }
+        if name == Name::Source && local_feature {
+            given.get_or_insert(Given {
+                text: Source::Local.to_string(),
+                from: Provenance::Feature("local"),
+            });
+        }
+        all.extend(given.map(|given| (name, given)));
+    }
+    Ok((file, all))
+}
+
+struct Parser<'a> {
+    env: &'a Env,
+    given: &'a HashMap<Name, Given>,
+}
+
+impl Parser<'_> {
+    fn parse<T>(
+        &self,
+        name: Name,
+        parse: impl Fn(&Given) -> Result<T, String>,
+    ) -> Result<Option<T>> {
+        let Some(given) = self.given.get(&name) else { return Ok(None) };
+        let parsed = parse(given).map_err(|why| {
+            Error::new(
+                ErrorKind::Setting,
+                format!("the setting `{name}` (from {}) is not valid", given.from),
+            )
+            .details([why])
+            .hint(format!("`{name}` takes {}", name.accepts()))
+        });
+        parsed.map(Some)
+    }
+
+    fn text<T>(&self, name: Name, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>> {
+        self.parse(name, |given| parse(&given.text))
+    }
+
+    fn word<T: fmt::Display + Copy>(&self, name: Name, choices: &[T]) -> Result<Option<T>> {
+        self.text(name, |text| values::word(text, choices))
+    }
+
+    fn path(&self, name: Name) -> Result<Option<PathBuf>> {
+        self.parse(name, |given| self.resolve_path(given))
+    }
+
+    /// A path, or a name to look for on `PATH`.
+    fn program(&self, name: Name) -> Result<Option<PathBuf>> {
+        self.parse(name, |given| {
+            let first_word = given.text.split(' ').next().unwrap_or_default();
+            if first_word.contains(['/', '\\']) {
+                self.resolve_path(given)
+            } else {
+                Ok(given.text.clone().into())
+            }
+        })
+    }
+
+    fn resolve_path(&self, given: &Given) -> Result<PathBuf, String> {
+        let quoted = given.text.escape_debug();
+        if given.text.contains(['\n', '\r', '\0']) {
+            return Err(format!("`{quoted}` has a line break or a NUL"));
+        }
+        let path = Path::new(&given.text);
+        let resolved = match (path.strip_prefix("~"), &given.from) {
+            (Ok(rest), _) => {
+                let home = home::user_folder(&|name| self.env.get(name).map(Into::into));
+                home.ok_or("it starts with `~`, but there is no home folder")?.join(rest)
+            }
+            _ if path.is_absolute() => path.to_owned(),
+            (_, Provenance::File(file)) => file.with_file_name(path),
+            _ => {
+                return Err(format!(
+                    "`{quoted}` is a relative path, and each build script runs in a different \
+                     folder"
+                ));
+            }
+        };
+        Ok(resolved.components().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,113 @@
+//! conda-forge's packages, through micromamba, mamba or conda.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::layout;
+use cuda_platform_core::platform::Platform;
+use tinyjson::JsonValue;
+
+use super::{Client, Unpacked, failure, licence_path, run};
+use crate::Result;
+use crate::inputs::env::Env;
+use crate::managed::catalog::Package;
+
+/// An activated shell often has these as functions, and only a variable names the program.
+pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
+    let on_path = ["micromamba", "mamba", "conda"].iter().filter_map(|name| env.which(name));
+    let named = ["MAMBA_EXE", "CONDA_EXE"]
+        .iter()
+        .filter_map(|variable| env.which(env.unwatched(variable)?));
+    on_path.chain(named).next().ok_or("none of micromamba, mamba and conda is on PATH")
+}
+
+pub(super) fn fetch(
+    client: &Client<'_>,
+    packages: &[&Package],
+    scratch: &Path,
+) -> Result<Vec<Vec<Unpacked>>> {
+    let prefix = scratch.join("prefix");
+    let mut command = client.command(&client.program, scratch);
+    command
+        .args([
+            "create",
+            "--yes",
+            "--no-deps",
+            "--override-channels",
+            "--channel=conda-forge",
+            "--prefix",
+        ])
+        .arg(&prefix);
+    if let Some(package) = packages.first() {
+        let subdir = subdir(package.platform);
+        if client.is("conda") {
+            command.env("CONDA_SUBDIR", subdir)
+        } else {
+            command.args(["--platform", subdir])
+        };
+    }
+    // With the hash in the specification, the client refuses any other file before it unpacks.
+    command.args(packages.iter().map(|p| {
+        format!("{}[version={},build={},sha256={}]", p.name, p.version, p.file, p.sha256)
+    }));
+    // The prefix is temporary, and a link into the client's cache would break when that is cleaned.
+    for tool in ["CONDA", "MAMBA"] {
+        command
+            .env(format!("{tool}_REGISTER_ENVS"), "false")
+            .env(format!("{tool}_ALLOW_SOFTLINKS"), "false");
+    }
+    run(command)?;
+    packages.iter().map(|package| files_of(package, &prefix)).collect()
+}
+
+fn subdir(platform: Platform) -> &'static str {
+    match platform {
+        Platform::LinuxX86_64 => "linux-64",
+        Platform::LinuxSbsa | Platform::LinuxTegra => "linux-aarch64",
+        Platform::LinuxPpc64le => "linux-ppc64le",
+        Platform::WindowsX86_64 => "win-64",
+        Platform::WindowsArm64 => "win-arm64",
+    }
+}
+
+fn field<'a>(value: &'a JsonValue, name: &str) -> Option<&'a JsonValue> {
+    let JsonValue::Object(fields) = value else { return None };
+    fields.get(name)
+}
+
+fn text<'a>(value: &'a JsonValue, name: &str) -> Option<&'a str> {
+    field(value, name)?.get::<String>().map(String::as_str)
+}
+
+/// Reads the client's record of what it installed.
+fn files_of(package: &Package, prefix: &Path) -> Result<Vec<Unpacked>> {
+    let name = format!("{}-{}-{}", package.name, package.version, package.file);
+    let record = fs::read_to_string(prefix.join(format!("conda-meta/{name}.json"))).ok();
+    let record: Option<JsonValue> = record.and_then(|text| text.parse().ok());
+    let record = record.ok_or_else(|| failure(format!("the client did not install {name}")))?;
+    if text(&record, "sha256") != Some(&package.sha256) {
+        return Err(failure(format!("{name} does not have the SHA-256 that the catalog pins")));
+    }
+    let paths =
+        field(&record, "paths_data").and_then(|data| field(data, "paths")?.get::<Vec<JsonValue>>());
+    let file = |entry: &JsonValue| {
+        let relative = PathBuf::from(text(entry, "_path")?);
+        let sha256 = text(entry, "sha256_in_prefix")
+            .or(text(entry, "sha256"))
+            .unwrap_or_default()
+            .to_owned();
+        Some(Unpacked { source: prefix.join(&relative), relative, sha256 })
+    };
+    let mut files: Vec<Unpacked> = paths.into_iter().flatten().filter_map(file).collect();
+    if let Some(extracted) = text(&record, "extracted_package_dir") {
+        let licences = layout::entries(&Path::new(extracted).join("info/licenses"))
+            .into_iter()
+            .filter(|path| path.is_file());
+        files.extend(licences.map(|source| Unpacked {
+            relative: licence_path(package, &source),
+            source,
+            sha256: String::new(),
+        }));
+    }
+    Ok(files)
+}

@@ -1,0 +1,147 @@
+//! Finding or installing the libclang that bindgen needs.
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::dylib::Dylib;
+use cuda_platform_core::layout::entries;
+use cuda_platform_core::platform::Platform;
+
+use crate::inputs::env::Env;
+use crate::inputs::request::Request;
+use crate::inputs::settings::Source;
+use crate::managed::catalog::{Catalog, Channel, Part};
+use crate::managed::store::{Bundle, Progress};
+use crate::{Error, ErrorKind, Result};
+
+/// How a build gets libclang.
+#[derive(Debug)]
+pub enum Libclang {
+    /// It is on the machine or in the store.
+    Present(PathBuf),
+    /// The bundles to try, in order.
+    ToInstall(Vec<Bundle>),
+}
+
+/// Looks in `LIBCLANG_PATH`, then among the system's, then in the store. Downloads nothing.
+pub fn plan(request: &Request<'_>) -> Result<Libclang> {
+    if let Some(file) =
+        system_folders(request.env, request.host).iter().find_map(|place| usable_in(place))
+    {
+        return Ok(Libclang::Present(file));
+    }
+    let Some(host) = request.host else { return Ok(Libclang::ToInstall(Vec::new())) };
+    let catalog = Catalog::load(&[host], request.settings.catalog.as_deref())?;
+    let bundle = |channel: Channel| {
+        let rows = catalog.rows(channel, host).filter(|row| row.0 == Part::Libclang);
+        Bundle {
+            label: "libclang".to_owned(),
+            channel,
+            packages: rows.map(|row| row.1.clone()).collect(),
+        }
+    };
+    let allowed = [Channel::Conda, Channel::Pip]
+        .into_iter()
+        .filter(|channel| request.settings.channels.contains(channel));
+    let bundles: Vec<Bundle> =
+        allowed.map(bundle).filter(|bundle| !bundle.packages.is_empty()).collect();
+    let installed =
+        bundles.iter().find_map(|bundle| usable_in_bundle(&request.store().ok()?.find(bundle)?));
+    Ok(installed.map_or(Libclang::ToInstall(bundles), Libclang::Present))
+}
+
+/// The libclang file, installed if need be.
+pub fn obtain(request: &Request<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<PathBuf> {
+    let bundles = match plan(request)? {
+        Libclang::Present(file) => return Ok(file),
+        Libclang::ToInstall(bundles) => bundles,
+    };
+    let mut reasons = vec!["system  not found in LIBCLANG_PATH or the usual folders".to_owned()];
+    for bundle in &bundles {
+        let reason = if request.settings.source == Source::Local {
+            "not installed, and `source` is local".to_owned()
+        } else {
+            match request.install(bundle, progress).map(|dir| usable_in_bundle(&dir)) {
+                Ok(Some(file)) => return Ok(file),
+                Ok(None) => "it does not load on this system".to_owned(),
+                Err(error) if error.kind() == ErrorKind::Install => error.summary(),
+                Err(error) => return Err(error),
+            }
+        };
+        reasons.push(format!("{:<7} {reason}", bundle.channel));
+    }
+    Err(Error::new(ErrorKind::Install, "bindgen needs libclang, and there is none")
+        .details(reasons)
+        .hint(format!(
+            "run `{}`, or set LIBCLANG_PATH to the folder that has it",
+            install_command(request.env)
+        )))
+}
+
+fn system_folders(env: &Env, host: Option<Platform>) -> Vec<PathBuf> {
+    let system = env.system();
+    let mut places: Vec<PathBuf> =
+        env.get("LIBCLANG_PATH").map(PathBuf::from).into_iter().collect();
+    // An LLVM that is on PATH, as a cluster's module or Homebrew's is.
+    for clang in env
+        .which("clang")
+        .and_then(|clang| clang.canonicalize().ok())
+        .filter(|_| system.is_real())
+        .iter()
+    {
+        places.extend(
+            clang
+                .ancestors()
+                .nth(2)
+                .into_iter()
+                .flat_map(|prefix| ["lib", "lib64", "bin"].map(|dir| prefix.join(dir))),
+        );
+    }
+    places.extend((9..40).rev().map(|major| system.path(&format!("/usr/lib/llvm-{major}/lib"))));
+    let multiarch = host.map(|host| format!("/usr/lib/{}", host.library_folders()[0]));
+    let usual =
+        ["/usr/lib64", "/usr/lib", "/usr/local/lib", "/Library/Developer/CommandLineTools/usr/lib"];
+    places.extend(multiarch.iter().map(String::as_str).chain(usual).map(|dir| system.path(dir)));
+    places.extend(env.unwatched("ProgramFiles").map(|dir| Path::new(dir).join("LLVM/bin")));
+    places
+}
+
+fn usable_in_bundle(dir: &Path) -> Option<PathBuf> {
+    ["lib", "native", "Library/bin"].iter().find_map(|folder| usable_in(&dir.join(folder)))
+}
+
+/// A libclang that is `place` or is in it, loads, and is new enough for bindgen.
+fn usable_in(place: &Path) -> Option<PathBuf> {
+    let is_named_so = |path: &PathBuf| {
+        let rest = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_prefix("libclang"))
+            .unwrap_or_default();
+        // `libclang-cpp` and `libclang_rt` are other libraries.
+        let rest = rest
+            .strip_prefix('-')
+            .map_or(rest, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+        [".so", ".dll", ".dylib"].iter().any(|suffix| rest.starts_with(suffix))
+    };
+    let files = if place.is_file() { vec![place.to_owned()] } else { entries(place) };
+    files.into_iter().filter(is_named_so).find(|file| {
+        // SAFETY: bindgen is about to load the same library. The symbol arrived in libclang 9.
+        unsafe { Dylib::open(file) }
+            .is_ok_and(|library| library.symbol(c"clang_Cursor_isAnonymousRecordDecl").is_some())
+    })
+}
+
+fn install_command(env: &Env) -> &'static str {
+    let commands = [
+        ("apt-get", "sudo apt-get install libclang-dev"),
+        ("dnf", "sudo dnf install clang-libs"),
+        ("pacman", "sudo pacman -S clang"),
+        ("zypper", "sudo zypper install clang-devel"),
+        ("nix-shell", "nix-shell -p rustPlatform.bindgenHook"),
+        ("winget", "winget install LLVM.LLVM"),
+        ("brew", "brew install llvm"),
+    ];
+    commands
+        .iter()
+        .find(|(manager, _)| env.which(manager).is_some())
+        .map_or("pip install libclang", |found| found.1)
+}

@@ -1,0 +1,138 @@
+//! Listing, checking and emptying the store, for the CLI.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::layout::entries;
+
+use super::{MARKER, Store, manifest};
+use crate::error::Context;
+use crate::files::Scratch;
+use crate::lock::{Access, Lock};
+use crate::managed::catalog::Channel;
+use crate::{Error, ErrorKind, Result, digest};
+
+/// The lock that every install shares and a clean takes alone.
+pub(super) const INSTALLING: &str = "installing";
+
+/// An installed toolkit, or libclang.
+#[derive(Clone, Debug)]
+pub struct Installed {
+    /// A toolkit's version, or `libclang`.
+    pub label: String,
+    pub channel: Channel,
+    pub dir: PathBuf,
+    /// The bytes in its files, which it may share with other toolkits.
+    pub size: u64,
+}
+
+/// A file that is not as it was installed.
+#[derive(Clone, Debug)]
+pub struct Damage {
+    /// The package or toolkit.
+    pub dir: PathBuf,
+    pub file: PathBuf,
+}
+
+/// What a clean did.
+#[derive(Clone, Debug, Default)]
+pub struct Cleaned {
+    pub freed: u64,
+    /// The toolkits that a running build holds, which were kept.
+    pub in_use: Vec<PathBuf>,
+}
+
+fn size_of(dir: &Path) -> u64 {
+    manifest::read(dir).unwrap_or_default().iter().filter_map(|entry| entry.size).sum()
+}
+
+impl Store {
+    /// The folders under `kind` that are ours, which a manifest shows.
+    fn folders(&self, kind: &str) -> Vec<PathBuf> {
+        entries(&self.dir.join(kind))
+            .into_iter()
+            .filter(|dir| !dir.is_symlink() && dir.join(MARKER).is_file())
+            .collect()
+    }
+
+    pub fn installed(&self) -> Vec<Installed> {
+        let describe = |dir: PathBuf| {
+            let mut parts = dir.file_name()?.to_str()?.split('-');
+            let (label, channel) = (parts.next()?.to_owned(), parts.next()?);
+            let channel = Channel::ALL.into_iter().find(|known| known.to_string() == channel)?;
+            Some(Installed { label, channel, size: size_of(&dir), dir })
+        };
+        self.folders("toolkits").into_iter().filter_map(describe).collect()
+    }
+
+    /// The bytes in the store, with a file that several folders share counted once.
+    pub fn size(&self) -> u64 {
+        let folders = self.folders("packages").into_iter().chain(self.folders("toolkits"));
+        let files = folders.flat_map(|dir| manifest::read(&dir).unwrap_or_default());
+        let distinct: HashSet<_> =
+            files.filter_map(|entry| Some((entry.size?, entry.sha256, entry.path))).collect();
+        distinct.iter().map(|file| file.0).sum()
+    }
+
+    /// Hashes every file, and gives those that are missing or changed.
+    pub fn verify(&self) -> Vec<Damage> {
+        let mut damage = Vec::new();
+        // Hard links share their stamp, so each file is read once.
+        let mut sound = HashSet::new();
+        for dir in self.folders("packages").into_iter().chain(self.folders("toolkits")) {
+            let Some(files) = manifest::read(&dir) else {
+                damage.push(Damage { file: MARKER.into(), dir });
+                continue;
+            };
+            for entry in files {
+                let path = dir.join(&entry.path);
+                let mut matches = || {
+                    let key = (crate::files::stamp(&path.metadata().ok()?), entry.sha256.clone());
+                    (sound.contains(&key) || digest::of_file(&path).ok()? == entry.sha256)
+                        .then(|| sound.insert(key))
+                };
+                if !entry.is_in(&dir)
+                    || entry.size.is_some() && !entry.sha256.is_empty() && matches().is_none()
+                {
+                    damage.push(Damage { dir: dir.clone(), file: entry.path });
+                }
+            }
+        }
+        damage
+    }
+
+    /// Removes each package and toolkit for which `wanted` holds, except toolkits that are in use.
+    pub fn clean(&self, wanted: impl Fn(&Path) -> bool) -> Result<Cleaned> {
+        if !self.dir.exists() {
+            return Ok(Cleaned::default());
+        }
+        let Some(_alone) = Lock::try_take(&self.lock_path(INSTALLING), Access::Exclusive)? else {
+            return Err(Error::new(ErrorKind::Io, "a build is installing a toolkit")
+                .hint("clean the store when it has finished"));
+        };
+        let before = self.size();
+        let tmp = self.dir.join("tmp");
+        // Renaming first means that a clean which is killed leaves no half of a folder in place.
+        let remove = |dir: &Path| {
+            fs::rename(dir, Scratch::new_in(&tmp)?.path().join("old")).cannot("remove", dir)
+        };
+        let mut in_use = Vec::new();
+        for dir in self.folders("toolkits").into_iter().filter(|dir| wanted(dir)) {
+            match Lock::try_take(
+                &self.dir.join("locks").join(dir.file_name().unwrap_or_default()),
+                Access::Exclusive,
+            )? {
+                Some(_unused) => remove(&dir)?,
+                None => in_use.push(dir),
+            }
+        }
+        // A toolkit that stays has its own links to the files.
+        self.folders("packages")
+            .iter()
+            .filter(|dir| wanted(dir))
+            .try_for_each(|dir| remove(dir))?;
+        let _ = fs::remove_dir_all(&tmp);
+        Ok(Cleaned { freed: before.saturating_sub(self.size()), in_use })
+    }
+}

@@ -1,0 +1,63 @@
+//! The list of an installed folder's files. Its presence also marks the folder as complete.
+//!
+//! After a first line that names the format, each line is `size`, `sha256` and `path`, separated by
+//! tabs. A link has `-` for its size. The last line is `end`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::cargo::directive::path_text;
+use crate::{Result, files};
+
+pub const FILE_NAME: &str = ".cuda-platform-files";
+
+const FIRST_LINE: &str = "files-1\n";
+const LAST_LINE: &str = "end\n";
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// `None` for a link.
+    pub size: Option<u64>,
+    /// Empty where it is not known.
+    pub sha256: String,
+}
+
+impl Entry {
+    /// Whether the file is under `dir` at its full size.
+    pub fn is_in(&self, dir: &Path) -> bool {
+        let found = dir.join(&self.path).symlink_metadata();
+        found.is_ok_and(|found| self.size.is_none_or(|size| size == found.len()))
+    }
+}
+
+pub fn write(dir: &Path, entries: &[Entry]) -> Result<()> {
+    let mut text = FIRST_LINE.to_owned();
+    for Entry { path, size, sha256 } in entries {
+        let size = size.map_or("-".to_owned(), |size| size.to_string());
+        text += &format!("{size}\t{sha256}\t{}\n", path_text(path)?);
+    }
+    let path = dir.join(FILE_NAME);
+    files::write_atomic(&path, text + LAST_LINE)?;
+    files::backdate(&path)
+}
+
+pub fn read(dir: &Path) -> Option<Vec<Entry>> {
+    let text = fs::read_to_string(dir.join(FILE_NAME)).ok()?;
+    let entry = |line: &str| {
+        let (size, rest) = line.split_once('\t')?;
+        let (sha256, path) = rest.split_once('\t')?;
+        Some(Entry { path: path.into(), size: size.parse().ok(), sha256: sha256.to_owned() })
+    };
+    text.strip_prefix(FIRST_LINE)?
+        .strip_suffix(LAST_LINE)?
+        .split_terminator('\n')
+        .map(entry)
+        .collect()
+}
+
+/// Whether `dir` has every file that it was installed with. Cleaners of scratch disks delete files
+/// one by one, and a crash of the machine can leave one short.
+pub fn is_intact(dir: &Path) -> bool {
+    read(dir).is_some_and(|entries| entries.iter().all(|entry| entry.is_in(dir)))
+}

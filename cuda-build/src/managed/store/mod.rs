@@ -1,0 +1,216 @@
+//! The managed toolkits, shared by all of a user's projects.
+//!
+//! ```text
+//! <home>/store-v1/packages/<name>-<version>-<hash>/    each download, once
+//!                 toolkits/<label>-<channel>-<hash>/   a set of packages, joined by hard links
+//!                 locks/, tmp/
+//! ```
+//!
+//! A folder is filled in `tmp` and renamed into place with its manifest, so one that exists was
+//! whole. It never changes afterwards; one that has lost a file is replaced.
+
+mod assemble;
+mod maintain;
+mod manifest;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::error::Context;
+use crate::files::{self, Scratch};
+use crate::lock::{Access, Lock};
+use crate::managed::catalog::{Channel, Package};
+use crate::managed::clients::{CLIENT_LIMIT, Client};
+use crate::{Error, ErrorKind, Result, digest};
+
+pub use maintain::{Cleaned, Damage, Installed};
+pub use manifest::FILE_NAME as MARKER;
+
+const FOLDER: &str = "store-v1";
+
+/// A set of packages from one channel that make one folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bundle {
+    /// A toolkit's version, or `libclang`.
+    pub label: String,
+    pub channel: Channel,
+    /// Where two have the same file, the earlier one's is used.
+    pub packages: Vec<Package>,
+}
+
+impl Bundle {
+    fn stem(&self) -> String {
+        format!("{}-{}", self.label, self.channel)
+    }
+
+    fn folder_name(&self) -> String {
+        format!(
+            "{}-{}",
+            self.stem(),
+            &digest::of_parts(self.packages.iter().map(Package::folder_name))[..16]
+        )
+    }
+}
+
+/// A step of an install, for the CLI's progress bars.
+#[derive(Debug)]
+pub enum Progress<'a> {
+    /// A client is starting to get `packages`, and writes under `scratch`.
+    Fetching { bundle: &'a Bundle, packages: &'a [&'a Package], scratch: &'a Path },
+    /// That client has ended, well or not.
+    Fetched,
+}
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    dir: PathBuf,
+}
+
+impl Store {
+    pub fn in_home(home: &Path) -> Self {
+        Self { dir: home.join(FOLDER) }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    fn package_dir(&self, package: &Package) -> PathBuf {
+        self.dir.join("packages").join(package.folder_name())
+    }
+
+    fn bundle_dir(&self, bundle: &Bundle) -> PathBuf {
+        self.dir.join("toolkits").join(bundle.folder_name())
+    }
+
+    fn lock_path(&self, name: &str) -> PathBuf {
+        self.dir.join("locks").join(name)
+    }
+
+    /// The bytes that installing `bundle` would download, or `None` if it needs no download.
+    pub fn download_size(&self, bundle: &Bundle) -> Option<u64> {
+        let absent = |package: &&Package| !self.package_dir(package).join(MARKER).exists();
+        bundle
+            .packages
+            .iter()
+            .filter(absent)
+            .map(|package| package.size)
+            .reduce(u64::saturating_add)
+    }
+
+    /// The folder of `bundle`, if it is installed and has all of its files.
+    pub fn find(&self, bundle: &Bundle) -> Option<PathBuf> {
+        let dir = self.bundle_dir(bundle);
+        Self::hold(&dir);
+        manifest::is_intact(&dir).then_some(dir)
+    }
+
+    /// Keeps `cache clean` away from the installed folder `dir` until this process ends.
+    pub fn hold(dir: &Path) {
+        static HELD: Mutex<Vec<Lock>> = Mutex::new(Vec::new());
+        let (Some(store), Some(name)) = (dir.parent().and_then(Path::parent), dir.file_name())
+        else {
+            return;
+        };
+        let path = store.join("locks").join(name);
+        // A store that cannot be written to cannot be cleaned either.
+        if let Some(Ok(lock)) = dir
+            .exists()
+            .then(|| Lock::take(&path, Access::Shared, "clean the store", Duration::from_secs(60)))
+        {
+            HELD.lock().unwrap_or_else(PoisonError::into_inner).push(lock);
+        }
+    }
+
+    /// Installs `bundle`. `client` is asked for only if something must be downloaded.
+    pub fn install<'a>(
+        &self,
+        bundle: &Bundle,
+        client: impl Fn() -> Result<Client<'a>>,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<PathBuf> {
+        let stem = bundle.stem();
+        let unwritable = |error: Error| match error.kind() {
+            ErrorKind::Io
+                if !self.lock_path(&stem).exists()
+                    || fs::File::options().write(true).open(self.lock_path(&stem)).is_err() =>
+            {
+                error.hint("set CUDA_PLATFORM_HOME to a folder that can be written to")
+            }
+            _ => error,
+        };
+        let take = |name: &str, access, task: &str| {
+            Lock::take(&self.lock_path(name), access, task, CLIENT_LIMIT)
+        };
+        let _turn = take(
+            &stem,
+            Access::Exclusive,
+            &format!("install {} from {}", bundle.label, bundle.channel),
+        )
+        .map_err(unwritable)?;
+        let _not_cleaning = take(maintain::INSTALLING, Access::Shared, "clean the store")?;
+        if let Some(dir) = self.find(bundle) {
+            return Ok(dir);
+        }
+        // What is there was left by a holder of this lock that was killed.
+        let tmp = self.dir.join("tmp").join(&stem);
+        let _ = fs::remove_dir_all(&tmp);
+        let installed = self.fill(bundle, &tmp, client, progress);
+        let _ = fs::remove_dir(&tmp);
+        installed.inspect(|dir| Self::hold(dir))
+    }
+
+    fn fill<'a>(
+        &self,
+        bundle: &Bundle,
+        tmp: &Path,
+        client: impl Fn() -> Result<Client<'a>>,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<PathBuf> {
+        let missing: Vec<&Package> =
+            bundle.packages.iter().filter(|p| !manifest::is_intact(&self.package_dir(p))).collect();
+        // NVIDIA's archives come one by one anyway, and each that is finished is then kept.
+        let together =
+            |a: &&Package, b: &&Package| a.platform == b.platform && a.channel != Channel::Nvidia;
+        for packages in missing.chunk_by(together) {
+            let client = client()?;
+            let scratch = Scratch::new_in(tmp)?;
+            progress(Progress::Fetching { bundle, packages, scratch: scratch.path() });
+            let fetched = client.fetch(packages, scratch.path());
+            progress(Progress::Fetched);
+            for (package, unpacked) in packages.iter().zip(fetched?) {
+                publish(tmp, &self.package_dir(package), |dir| {
+                    assemble::package(package, &unpacked, dir)
+                })?;
+            }
+        }
+        let dir = self.bundle_dir(bundle);
+        let packages: Vec<PathBuf> =
+            bundle.packages.iter().map(|package| self.package_dir(package)).collect();
+        publish(tmp, &dir, |dir| assemble::toolkit(bundle, &packages, dir))?;
+        Ok(dir)
+    }
+}
+
+/// Has `fill` write a folder under `tmp`, then moves it to `destination` with its manifest.
+fn publish(
+    tmp: &Path,
+    destination: &Path,
+    fill: impl FnOnce(&Path) -> Result<Vec<manifest::Entry>>,
+) -> Result<()> {
+    let scratch = Scratch::new_in(tmp)?;
+    let new = scratch.path().join("new");
+    manifest::write(&new, &fill(&new)?)?;
+    // Two releases can share a package, and be installed at once.
+    if manifest::is_intact(destination) {
+        return Ok(());
+    }
+    files::create_parent(destination).cannot("create the folder of", destination)?;
+    let _ = fs::rename(destination, scratch.path().join("damaged"));
+    match fs::rename(&new, destination) {
+        Err(_) if manifest::is_intact(destination) => Ok(()),
+        renamed => renamed.cannot("create", destination),
+    }
+}

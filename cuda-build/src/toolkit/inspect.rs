@@ -1,0 +1,205 @@
+//! Asking an install what it is. No list of versions is involved, so a future one works.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
+use cuda_platform_core::{
+    Arch, Capability, Component, Origin, Release, Tool, Version, driver, order,
+};
+
+use super::addons;
+use crate::inputs::request::Request;
+use crate::{Toolkit, digest, files, process};
+
+/// Version macros come early in their headers, some of which are over a megabyte.
+const HEADER_START: u64 = 64 * 1024;
+
+/// The numbers that the header at `path` defines each of `names` as.
+pub(super) fn defines<const N: usize>(path: &Path, names: [&str; N]) -> [Option<u32>; N] {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(HEADER_START).read_to_end(&mut start));
+    let text = String::from_utf8_lossy(&start);
+    names.map(|name| {
+        text.match_indices("#define ").find_map(|(at, found)| {
+            let rest = text[at + found.len()..].trim_start().strip_prefix(name)?;
+            rest.starts_with([' ', '\t']).then(|| rest.split_whitespace().next()?.parse().ok())?
+        })
+    })
+}
+
+/// The release that `cuda.h` gives.
+pub fn release_of(layout: &Layout) -> Option<Release> {
+    let [encoded] = defines(&layout.header("cuda.h")?, ["CUDA_VERSION"]);
+    encoded.map(Release::from_encoded)
+}
+
+/// The version of a local install, and its toolkit or why it cannot serve `request`.
+pub(super) fn local(
+    root: &Path,
+    mut layout: Layout,
+    request: &Request<'_>,
+) -> (Option<Version>, Result<Toolkit, String>) {
+    let Some(release) = release_of(&layout) else {
+        return (None, Err("its cuda.h defines no CUDA_VERSION".to_owned()));
+    };
+    // CUDA 10.1 and 10.2 install cuBLAS in the system's folders.
+    if release.major == 10 && layout.header("cublas_v2.h").is_none() {
+        layout.add_prefix(&request.env.system().path("/usr"));
+    }
+    let version =
+        labelled_version(root).filter(|label| label.release == release).unwrap_or(release.into());
+    (Some(version), describe(root, layout, version, Origin::Local, request))
+}
+
+/// The label in `version.json`, whose first version is that of the whole toolkit, or in
+/// `version.txt`.
+fn labelled_version(root: &Path) -> Option<Version> {
+    let text = fs::read_to_string(root.join("version.json"))
+        .or_else(|_| fs::read_to_string(root.join("version.txt")))
+        .ok()?;
+    text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| word.parse().ok())
+}
+
+/// The toolkit in `layout`, or why it cannot serve `request`.
+pub fn describe(
+    root: &Path,
+    layout: Layout,
+    version: Version,
+    origin: Origin,
+    request: &Request<'_>,
+) -> Result<Toolkit, String> {
+    let release = version.release;
+    let mut toolkit = Toolkit {
+        version,
+        origin,
+        root: root.to_owned(),
+        layout,
+        host: request.tool_platform(),
+        components: Vec::new(),
+        libraries: Vec::new(),
+        standalone_versions: Vec::new(),
+        capabilities: Capability::targeted_by(release),
+        identity: String::new(),
+    };
+    let wanted = request.components(release);
+    for component in Component::all() {
+        let is_wanted = wanted.contains(&component);
+        let needs = component.row().needs.iter().filter(|need| release.major >= need.row().since);
+        let added = match needs.copied().find(|need| !toolkit.has(*need)) {
+            Some(need) => Err(format!("has no {need}")),
+            None if component.row().standalone.is_some() => {
+                addons::add(&mut toolkit, component, is_wanted, request)
+            }
+            None => add(&mut toolkit, component, is_wanted, request),
+        };
+        match added {
+            Ok(()) => toolkit.components.push(component),
+            Err(why) if is_wanted => return Err(why),
+            Err(_) => {}
+        }
+    }
+    let compiler = [Tool::Nvcc, Tool::Ptxas, Tool::Libdevice].map(|tool| toolkit.tool(tool).ok());
+    let cicc =
+        toolkit.layout.nvvm.first().map(|nvvm| nvvm.join("bin").join(toolkit.host.program("cicc")));
+    let telling = compiler.into_iter().chain([cicc, toolkit.layout.header("cuda.h")]).flatten();
+    let stamps = telling.filter_map(|path| {
+        Some(format!(
+            "{} {}",
+            path.canonicalize().ok()?.display(),
+            files::stamp(&path.metadata().ok()?)
+        ))
+    });
+    toolkit.identity = digest::of_parts(stamps.chain([version.to_string()]));
+    Ok(toolkit)
+}
+
+/// Checks that `toolkit` has `component`, and records what it learns.
+fn add(
+    toolkit: &mut Toolkit,
+    component: Component,
+    is_wanted: bool,
+    request: &Request<'_>,
+) -> Result<(), String> {
+    let (row, release) = (component.row(), toolkit.release());
+    let layout = &toolkit.layout;
+    let tool = |tool: Tool| toolkit.tool(tool).map_err(|_| format!("has no {tool}"));
+    let header = |name: &str| layout.header(name).ok_or_else(|| format!("has no {name}"));
+    match component {
+        Component::Nvcc => {
+            let nvcc = tool(Tool::Nvcc)?;
+            if is_wanted {
+                header("crt/host_config.h")?;
+                toolkit.capabilities = ask_nvcc(&nvcc, release, request)?;
+            }
+            return Ok(());
+        }
+        Component::Tools => return tool(Tool::Cuobjdump).and(tool(Tool::Nvdisasm)).map(drop),
+        _ => {}
+    }
+    if let Some(first) =
+        row.headers.first().filter(|_| row.library.is_none() || request.needs_headers())
+    {
+        let path = header(first)?;
+        if component == Component::Runtime {
+            let [encoded] = defines(&path, ["CUDART_VERSION"]);
+            same_release("cuda_runtime_api.h", encoded.map(Release::from_encoded), release)?;
+        }
+    }
+    let Some(library) = &row.library else { return Ok(()) };
+    let file = layout
+        .shared_library(library, release)
+        .ok_or_else(|| format!("has no {} library of CUDA {}", library.stem, release.major))?;
+    // These two libraries show their release in a file's name.
+    let telling = match component {
+        Component::Runtime => vec![driver::versioned_file(&file)],
+        Component::Nvrtc => sublibraries(library, &file),
+        _ => Vec::new(),
+    };
+    let named_release =
+        |path: &Path| Some(shared_library_name(path)?.1.parse::<Version>().ok()?.release);
+    // CUDA 11's cudart is `libcudart.so.11.0` in every minor.
+    let releases: Vec<Release> = telling
+        .iter()
+        .filter_map(|path| named_release(path))
+        .filter(|r| *r != Release::new(11, 0))
+        .collect();
+    if !releases.contains(&release) {
+        same_release(library.stem, releases.first().copied(), release)?;
+    }
+    toolkit.libraries.push((component, file));
+    Ok(())
+}
+
+fn same_release(what: &str, found: Option<Release>, release: Release) -> Result<(), String> {
+    match found {
+        Some(other) if other != release => {
+            Err(format!("mixes releases: its cuda.h is {release} and its {what} is {other}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks that `nvcc` runs and is of `release`, and gives what it can target.
+fn ask_nvcc(
+    nvcc: &Path,
+    release: Release,
+    request: &Request<'_>,
+) -> Result<Vec<Capability>, String> {
+    let ask = |flag: &str| {
+        let mut command = request.env.command(nvcc);
+        command.arg(flag).env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
+        process::ask(command)
+    };
+    let banner = ask("--version").map_err(|why| format!("its nvcc does not run: {why}"))?;
+    let own = banner
+        .split_once("release ")
+        .and_then(|(_, rest)| rest.split(',').next()?.trim().parse().ok());
+    same_release("nvcc", Some(own.ok_or("its nvcc gives no release")?), release)?;
+    // CUDA 10 has no such flag.
+    let listed = ask("--list-gpu-code").unwrap_or_default();
+    let archs = listed.split_whitespace().filter_map(|word| word.parse::<Arch>().ok());
+    let capabilities = order::distinct(archs.map(|arch| arch.capability).collect());
+    Ok(if capabilities.is_empty() { Capability::targeted_by(release) } else { capabilities })
+}

@@ -1,0 +1,124 @@
+//! A toolkit that is on the disk.
+
+mod addons;
+#[doc(hidden)]
+mod discover;
+mod inspect;
+mod search;
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::layout::Layout;
+use cuda_platform_core::platform::Platform;
+use cuda_platform_core::{Capability, Component, Origin, Release, Tool, Version};
+
+use crate::{Error, ErrorKind, Result};
+
+pub use addons::supports_gpus;
+pub use discover::{Found, FoundBy, discover};
+pub use inspect::{describe, release_of};
+pub use search::NAMING_VARIABLES;
+
+/// The toolkit that a build uses.
+///
+/// ```no_run
+/// let cuda = cuda_platform_build::configure()?;
+/// if let Some(toolkit) = cuda.toolkit() {
+///     cc::Build::new().includes(toolkit.include_dirs()).file("src/host.c").compile("host");
+/// }
+/// # Ok::<(), cuda_platform_build::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Toolkit {
+    pub(crate) version: Version,
+    pub(crate) origin: Origin,
+    pub(crate) root: PathBuf,
+    /// Host programs and target libraries, standalone libraries included.
+    pub(crate) layout: Layout,
+    pub(crate) host: Platform,
+    pub(crate) components: Vec<Component>,
+    /// The shared library of each component that has one, in load order.
+    pub(crate) libraries: Vec<(Component, PathBuf)>,
+    pub(crate) standalone_versions: Vec<(Component, Version)>,
+    /// What it can target, in order.
+    pub(crate) capabilities: Vec<Capability>,
+    /// Changes whenever the compiler may have, but not when a managed toolkit gains a library.
+    pub(crate) identity: String,
+}
+
+impl Toolkit {
+    /// The toolkit's folder.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Its version.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    pub(crate) fn release(&self) -> Release {
+        self.version.release
+    }
+
+    /// Whether it was found on the machine or installed in the store.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    /// The folders of its headers, for your own call to bindgen or cc.
+    pub fn include_dirs(&self) -> &[PathBuf] {
+        &self.layout.include
+    }
+
+    /// The folders of its libraries. None is a folder of stubs.
+    pub fn lib_dirs(&self) -> &[PathBuf] {
+        &self.layout.lib
+    }
+
+    /// Whether it has `component`. A managed toolkit has only what features asked for.
+    pub fn has(&self, component: Component) -> bool {
+        self.components.contains(&component)
+    }
+
+    /// The shared library of `component`.
+    pub fn library(&self, component: Component) -> Option<&Path> {
+        self.libraries.iter().find(|entry| entry.0 == component).map(|entry| entry.1.as_path())
+    }
+
+    /// The version of cuDNN, cuTENSOR or NCCL, which are released apart from the toolkit.
+    pub fn version_of(&self, component: Component) -> Option<Version> {
+        self.standalone_versions.iter().find(|entry| entry.0 == component).map(|entry| entry.1)
+    }
+
+    /// The path of a program or file.
+    ///
+    /// # Errors
+    ///
+    /// If the toolkit lacks it. The hint names the feature that asks for it.
+    pub fn tool(&self, tool: Tool) -> Result<PathBuf> {
+        self.layout.tool(tool, self.host).ok_or_else(|| {
+            let feature =
+                if matches!(tool, Tool::Nvdisasm | Tool::Cuobjdump) { "tools" } else { "kernels" };
+            self.lacks(&tool.to_string())
+                .hint(format!("turn on the `{feature}` feature of cuda-platform-build"))
+        })
+    }
+
+    pub(crate) fn lacks(&self, what: &str) -> Error {
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("CUDA {} at {} has no {what}", self.version, self.root.display()),
+        )
+    }
+
+    #[doc(hidden)]
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    #[doc(hidden)]
+    pub fn components(&self) -> &[Component] {
+        &self.components
+    }
+}

@@ -1,0 +1,183 @@
+//! The folders in which toolkits are looked for.
+
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::home;
+use cuda_platform_core::layout::{Layout, entries, newest_first, roots_in, version_in_name};
+
+use super::FoundBy;
+use crate::inputs::env::Env;
+use crate::inputs::request::Request;
+use crate::process;
+
+/// The variables by which other tools are told which toolkit to use.
+pub const NAMING_VARIABLES: [&str; 7] = [
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "CUDA_ROOT",
+    "CUDA_TOOLKIT_ROOT_DIR",
+    "CUDA_TOOLKIT_PATH",
+    "NVCC",
+    "CUDACXX",
+];
+
+/// CMake's variable. Nix sets it to a list with one prefix for each component.
+const PREFIX_LIST: &str = "CUDAToolkit_ROOT";
+
+pub(super) struct Place {
+    pub folder: PathBuf,
+    pub found_by: FoundBy,
+}
+
+pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
+    if let Some(root) = &request.settings.root {
+        return vec![Place { folder: root.clone(), found_by: FoundBy::Root }];
+    }
+    let env = request.env;
+    let mut places = Vec::new();
+    let mut add = |found_by, folders: &mut dyn Iterator<Item = PathBuf>| {
+        places.extend(
+            folders.map(|folder| Place { folder: folder.components().collect(), found_by }),
+        );
+    };
+    for variable in NAMING_VARIABLES {
+        let folder = env.get(variable).map(|value| match variable {
+            "NVCC" | "CUDACXX" => env.which(value).map_or(value.into(), |nvcc| prefix_of(&nvcc)),
+            _ => PathBuf::from(value),
+        });
+        add(FoundBy::Naming(variable), &mut folder.into_iter());
+    }
+    add(FoundBy::Path("nvcc"), &mut env.which_all("nvcc").map(|nvcc| prefix_of(&nvcc)));
+    for variable in ["CONDA_PREFIX", "VIRTUAL_ENV", "NVHPC_ROOT"] {
+        add(FoundBy::Environment(variable), &mut env.get(variable).map(PathBuf::from).into_iter());
+    }
+    add(FoundBy::Environment(PREFIX_LIST), &mut listed_prefixes(env).into_iter().take(1));
+    add(FoundBy::DefaultFolder, &mut default_folders(env).into_iter());
+
+    // An environment's Python is a link to the system's, so this one is not resolved.
+    let python = env.which("python3").or_else(|| env.which("python"));
+    let prefix = python.and_then(|python| Some(python.parent()?.parent()?.to_owned()));
+    let user = home::user_folder(&|name| env.unwatched(name).map(Into::into))
+        .map(|home| home.join(".local"));
+    let system = env.system();
+    let shared = [system.path("/usr/local")];
+    add(
+        FoundBy::Path("Python"),
+        &mut prefix.into_iter().chain(user).filter(|_| system.is_real()).chain(shared),
+    );
+    places
+}
+
+/// The folder above the `bin` that really holds `nvcc`.
+fn prefix_of(nvcc: &Path) -> PathBuf {
+    let above = |nvcc: &Path| nvcc.ancestors().nth(2).unwrap_or(nvcc).to_owned();
+    // A link to a launcher such as ccache is not followed.
+    let real = nvcc
+        .is_symlink()
+        .then(|| nvcc.canonicalize().ok())
+        .flatten()
+        .filter(|real| real.file_name() == nvcc.file_name());
+    above(real.as_deref().unwrap_or(nvcc))
+}
+
+fn listed_prefixes(env: &Env) -> Vec<PathBuf> {
+    let list = env.get(PREFIX_LIST).and_then(|list| list.to_str()).unwrap_or_default();
+    list.split(';').filter(|prefix| !prefix.is_empty()).map(PathBuf::from).collect()
+}
+
+fn default_folders(env: &Env) -> Vec<PathBuf> {
+    let system = env.system();
+    let named_cuda = |parent: &str| {
+        let mut folders = entries(&system.path(parent));
+        folders.retain(|path| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("cuda-"))
+        });
+        folders.retain(|path| version_in_name(path).is_some());
+        newest_first(folders)
+    };
+    let mut folders = vec![system.path("/usr/local/cuda"), system.path("/opt/cuda")];
+    folders.extend(named_cuda("/usr/local"));
+    folders.extend(named_cuda("/opt"));
+    if let Some(programs) = env.unwatched("ProgramFiles") {
+        folders.extend(newest_first(entries(
+            &Path::new(programs).join("NVIDIA GPU Computing Toolkit/CUDA"),
+        )));
+    }
+    for platform in entries(&system.path("/opt/nvidia/hpc_sdk")) {
+        folders.extend(newest_first(entries(&platform)));
+    }
+    folders.push(system.path("/usr"));
+    folders
+}
+
+impl Place {
+    /// Whether it is worth saying that the folder holds no toolkit.
+    pub fn is_expected(&self) -> bool {
+        match self.found_by {
+            FoundBy::Root | FoundBy::Naming(_) | FoundBy::Path("nvcc") => true,
+            FoundBy::DefaultFolder => {
+                self.folder.is_dir()
+                    && self
+                        .folder
+                        .file_name()
+                        .is_some_and(|name| name.to_string_lossy().starts_with("cuda"))
+            }
+            FoundBy::Environment(_) | FoundBy::Path(_) => false,
+        }
+    }
+
+    /// The root and layout of each install here that has `cuda.h`.
+    pub fn installs(&self, request: &Request<'_>) -> Vec<(PathBuf, Layout)> {
+        if !self.folder.is_absolute() || !self.folder.is_dir() {
+            return Vec::new();
+        }
+        let has_header = |(_, layout): &(PathBuf, Layout)| layout.header("cuda.h").is_some();
+        let in_folder = |folder: &Path| -> Vec<(PathBuf, Layout)> {
+            let laid_out = roots_in(folder)
+                .into_iter()
+                .map(|root| (root.clone(), Layout::at(&root, request.platform)));
+            laid_out.filter(has_header).collect()
+        };
+        let installs = in_folder(&self.folder);
+        if !installs.is_empty() {
+            return installs;
+        }
+        // The folder may hold only a wrapper of nvcc, or only one of Nix's components.
+        let mut layout = Layout::at(&self.folder, request.platform);
+        let nvcc = layout.tool(cuda_platform_core::Tool::Nvcc, request.tool_platform());
+        let profile = nvcc.map(|nvcc| profile(&nvcc, request.env)).unwrap_or_default();
+        if let Some(top) = profile.first().filter(|top| !in_folder(top).is_empty()) {
+            return in_folder(top);
+        }
+        let listed = listed_prefixes(request.env);
+        let is_listed = listed.contains(&self.folder);
+        for prefix in
+            profile.iter().chain(listed.iter().filter(|_| is_listed || !profile.is_empty()))
+        {
+            layout.add_prefix(prefix);
+        }
+        Some((self.folder.clone(), layout)).filter(has_header).into_iter().collect()
+    }
+}
+
+/// The prefixes that `nvcc` uses, its own first. A dry run prints its profile as `#$ NAME=value`.
+fn profile(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
+    let mut command = env.command(nvcc);
+    command.args(["--dryrun", "-E", "-x", "cu", "-"]);
+    // It fails without a host compiler, but only after it has printed the profile.
+    let output = process::run(command, process::QUESTION)
+        .map(|finished| finished.output)
+        .unwrap_or_default();
+    let value = |name: &str| {
+        output
+            .lines()
+            .find_map(|line| line.strip_prefix("#$ ")?.strip_prefix(name)?.strip_prefix('='))
+    };
+    let flags =
+        ["INCLUDES", "LIBRARIES"].into_iter().filter_map(value).flat_map(|flags| flags.split('"'));
+    let folders = flags.filter_map(|flag| {
+        Path::new(flag.strip_prefix("-I").or(flag.strip_prefix("-L"))?).parent()
+    });
+    let prefixes = value("TOP").map(|top| Path::new(top.trim())).into_iter().chain(folders);
+    prefixes.filter_map(|prefix| prefix.canonicalize().ok()).collect()
+}
