@@ -1,7 +1,11 @@
 //! The crate's one error type.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, io};
+
+use cuda_platform_core::{files, lock};
 
 /// A result whose error is [`Error`], for a build script's `main` to return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,7 +19,12 @@ pub struct Error {
     message: String,
     details: Vec<String>,
     hint: Option<String>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+// The source is never changed once it is set, so a panic cannot leave it in a broken state.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 /// The kinds of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,34 +47,53 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    #[doc(hidden)]
+    /// What kind of failure this is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+// For the other crates of cuda-platform.
+#[doc(hidden)]
+impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), details: Vec::new(), hint: None }
+        Self { kind, message: message.into(), details: Vec::new(), hint: None, source: None }
     }
 
     /// Adds indented lines under the message.
-    #[doc(hidden)]
     pub fn details<T: ToString>(mut self, lines: impl IntoIterator<Item = T>) -> Self {
         self.details.extend(lines.into_iter().map(|line| line.to_string()));
         self
     }
 
-    #[doc(hidden)]
+    /// Sets the remedy.
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
     }
 
+    /// Sets what [`std::error::Error::source`] returns.
+    pub fn caused_by(mut self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.source = Some(Arc::new(source));
+        self
+    }
+
+    /// The same error, for where its details have been shown already.
+    pub fn without_details(self) -> Self {
+        Self { details: Vec::new(), ..self }
+    }
+
+    /// Separates the hint from the rest, for a caller that styles the two differently.
+    pub fn split_hint(mut self) -> (Self, Option<String>) {
+        let hint = self.hint.take();
+        (self, hint)
+    }
+
     /// The message and its details on one line, to be quoted in another message.
-    pub(crate) fn summary(&self) -> String {
+    pub fn summary(&self) -> String {
         let parts: Vec<&str> =
             [&self.message].into_iter().chain(&self.details).map(|part| part.trim()).collect();
         parts.join(": ")
-    }
-
-    /// What kind of failure this is.
-    pub fn kind(&self) -> ErrorKind {
-        self.kind
     }
 }
 
@@ -85,12 +113,23 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.source.as_deref()?)
+    }
+}
 
 /// Lets a build script use `?` on its own file operations.
 impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::new(ErrorKind::Io, error.to_string())
+    fn from(cause: io::Error) -> Self {
+        let timeout = cause.get_ref().and_then(|inner| inner.downcast_ref::<lock::Timeout>());
+        let hint = match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Some(DISK_FULL_HINT.to_owned())
+            }
+            _ => timeout.map(|lock| format!("stop the process that holds {}", lock.path.display())),
+        };
+        Self { hint, ..Self::new(ErrorKind::Io, cause.to_string()) }.caused_by(cause)
     }
 }
 
@@ -105,15 +144,22 @@ pub trait Context<T> {
 
 impl<T> Context<T> for io::Result<T> {
     fn cannot(self, verb: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| {
-            let error =
-                Error::new(ErrorKind::Io, format!("cannot {verb} {}: {cause}", path.display()));
-            match cause.kind() {
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                    error.hint(DISK_FULL_HINT)
-                }
-                _ => error,
-            }
-        })
+        Ok(self.map_err(files::cannot(verb, path))?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn a_file_error_names_the_file_and_keeps_its_cause() {
+        let error = std::fs::read("no/such/file").cannot("read", "no/such/file".as_ref());
+        let error = error.unwrap_err();
+        assert!(error.to_string().starts_with("cannot read no/such/file: "), "{error}");
+        let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::NotFound));
     }
 }

@@ -26,14 +26,6 @@ pub use crate::{
     kernels::depfile::parse as parse_depfile,
 };
 
-pub mod files {
-    pub use crate::files::*;
-}
-
 pub mod link {
     pub use crate::cargo::link::*;
-}
-
-pub mod process {
-    pub use crate::process::*;
 }

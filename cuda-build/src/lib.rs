@@ -29,10 +29,7 @@
 
 #[doc(hidden)]
 mod cargo;
-mod digest;
 mod error;
-#[doc(hidden)]
-mod files;
 #[doc(hidden)]
 mod host_compiler;
 #[doc(hidden)]
@@ -40,11 +37,8 @@ mod inputs;
 #[cfg(feature = "kernels")]
 #[doc(hidden)]
 mod kernels;
-mod lock;
 #[doc(hidden)]
 mod managed;
-#[doc(hidden)]
-mod process;
 mod record;
 #[doc(hidden)]
 mod select;

@@ -1,11 +1,12 @@
 //! Editing the user's TOML files.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Context, files};
+use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::files;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -91,20 +92,10 @@ impl TomlFile {
         }
         // A link to a file that several projects share must stay a link.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        replace(&path, |file| {
+        files::replace(&path, |file| {
             path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
             file.write_all(text.as_bytes())
         })?;
         Ok(true)
     }
-}
-
-/// Has `fill` write a new file, which then takes the place of `path`.
-pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-    let temporary = path.with_file_name(files::unique_name());
-    files::create_parent(path)
-        .and_then(|()| fill(&mut File::create_new(&temporary)?))
-        .and_then(|()| fs::rename(&temporary, path))
-        .inspect_err(|_| drop(fs::remove_file(&temporary)))
-        .cannot("write", path)
 }

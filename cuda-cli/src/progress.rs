@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use cuda_platform_build::internal::{Bundle, Channel, Progress, files};
+use cuda_platform_build::internal::{Bundle, Channel, Progress};
+use cuda_platform_core::files;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ui;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::order;
 use crate::table::{ROWS, Row};
 use crate::{ParseError, Release};
 
@@ -79,7 +78,9 @@ impl Component {
                 all.extend(required.map(|(opened, _)| opened));
             }
         }
-        order::distinct(all)
+        all.sort();
+        all.dedup();
+        all
     }
 }
 

@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::order;
 use crate::platform::Platform;
 use crate::table::Library;
 use crate::{Release, Tool, Version};
@@ -172,7 +171,7 @@ pub fn sublibraries(library: &Library, path: &Path) -> Vec<PathBuf> {
     found.dedup_by(|long, short| {
         long.to_string_lossy().starts_with(&format!("{}.", short.display()))
     });
-    order::sort_by_key(&mut found, |path| {
+    found.sort_by_key(|path| {
         let stem = shared_library_name(path).unwrap_or_default().0;
         library.foundations.iter().position(|start| stem.starts_with(start)).unwrap_or(usize::MAX)
     });
@@ -236,7 +235,7 @@ pub fn version_in_name(path: &Path) -> Option<Version> {
 
 /// Sorts folders by the version in their names, as numbers.
 pub fn newest_first(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
-    order::sort_by_key(&mut folders, |path| std::cmp::Reverse(version_in_name(path)));
+    folders.sort_by_key(|path| std::cmp::Reverse(version_in_name(path)));
     folders
 }
 
@@ -244,7 +243,7 @@ pub fn newest_first(mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> =
         fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    order::sort(&mut paths);
+    paths.sort();
     paths
 }
 

@@ -3,24 +3,26 @@
 //! Do not depend on this crate: only the types that `cuda-platform` and `cuda-platform-build`
 //! re-export are stable.
 
+// The public modules serve the other crates of this repository, not users.
+#![allow(missing_docs)]
+
 mod arch;
 mod component;
 mod config;
-#[doc(hidden)]
+#[cfg(feature = "io")]
+pub mod digest;
 pub mod driver;
-#[doc(hidden)]
 pub mod dylib;
-#[doc(hidden)]
+#[cfg(feature = "io")]
+pub mod files;
 pub mod home;
-#[doc(hidden)]
 pub mod layout;
-#[doc(hidden)]
 pub mod loader;
-#[doc(hidden)]
-pub mod order;
-#[doc(hidden)]
+#[cfg(feature = "io")]
+pub mod lock;
 pub mod platform;
-#[doc(hidden)]
+#[cfg(feature = "io")]
+pub mod process;
 pub mod table;
 mod version;
 

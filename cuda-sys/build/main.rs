@@ -4,9 +4,9 @@
 mod bindings;
 mod config;
 
-use cuda_platform_build::internal::{files, link};
+use cuda_platform_build::internal::link;
 use cuda_platform_build::{Cuda, Result};
-use cuda_platform_core::{Component, Linkage};
+use cuda_platform_core::{Component, Linkage, files};
 
 fn main() -> Result<()> {
     let cuda = Cuda::forward()?;

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use cuda_platform_build::Release;
-use cuda_platform_build::internal::files::symlink;
+use cuda_platform_core::files::symlink;
 
 use crate::{Outcome, repo};
 

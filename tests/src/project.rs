@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use cuda_platform_build::internal::files::walk;
+use cuda_platform_core::files::walk;
 
 use crate::{Machine, Outcome, kept, repo, write};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use cuda_platform_build::internal::files::symlink;
+use cuda_platform_core::files::symlink;
 use cuda_platform_tests::{
     Driver, Machine, Outcome, Project, assert_contains, build_backends, shared_library, write,
 };

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::files::walk;
+use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
 
 const PUBLISHED: [&str; 6] = [

@@ -6,11 +6,11 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::{Layout, sublibraries};
-use cuda_platform_core::{Component, Linkage};
+use cuda_platform_core::{Component, Linkage, files};
 
 use crate::cargo::directive::{Directive, path_text};
 use crate::select::Selection;
-use crate::{Error, ErrorKind, Result, Toolkit, files};
+use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// Whether the linker and the loader search `dir` anyway. Naming it would put all of the system's
 /// libraries ahead of those that other crates name.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::entries;
-use cuda_platform_core::{Component, Release, order};
+use cuda_platform_core::{Component, Release};
 
 use super::{Family, HostCompiler, Limits, test_compile};
 use crate::Toolkit;
@@ -186,7 +186,7 @@ impl<'a> Compilers<'a> {
                     found.extend(HostCompiler::identify(&path, Vec::new(), env));
                 }
             }
-            order::sort_by_key(&mut found, |compiler| {
+            found.sort_by_key(|compiler| {
                 (compiler.family != Family::Gcc, std::cmp::Reverse(compiler.version))
             });
             found

@@ -12,10 +12,9 @@ mod test_compile;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::{Release, Version};
+use cuda_platform_core::{Release, Version, digest, process};
 
 use crate::inputs::env::Env;
-use crate::{digest, process};
 
 #[cfg(not(feature = "kernels"))]
 pub use absent::Compilers;
@@ -91,8 +90,10 @@ impl HostCompiler {
         let glibc = number("__GLIBC__")
             .zip(number("__GLIBC_MINOR__"))
             .map(|(major, minor)| Release::new(major, minor));
-        let file =
-            path.metadata().map(|metadata| crate::files::stamp(&metadata)).unwrap_or_default();
+        let file = path
+            .metadata()
+            .map(|metadata| cuda_platform_core::files::stamp(&metadata))
+            .unwrap_or_default();
         let identity = digest::of_parts([
             path.display().to_string(),
             file,

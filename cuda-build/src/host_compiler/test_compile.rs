@@ -3,14 +3,13 @@
 
 use std::path::Path;
 
-use cuda_platform_core::{Arch, Tool};
+use cuda_platform_core::{Arch, Tool, digest, files, process};
 
 use super::find::NVCC_FLAGS;
 use super::{HostCompiler, limits};
 use crate::error::Context;
 use crate::inputs::request::Request;
-use crate::{Result, Toolkit, digest, process};
-use crate::{files, kernels};
+use crate::{Result, Toolkit, toolkit};
 
 /// Each file in it is an empty mark that one pair has compiled. Failures are not kept, so that a
 /// repair is noticed.
@@ -41,7 +40,7 @@ pub(super) fn compiles(
         "compiling a test kernel with {} and {compiler}",
         toolkit.root.display()
     ));
-    let complaint = kernels::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new))
+    let complaint = toolkit::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new))
         .and_then(|scratch| compile(toolkit, compiler, request, scratch.path()));
     match complaint.map_err(|error| error.summary())? {
         Some(complaint) => Err(complaint),
@@ -74,7 +73,7 @@ fn compile(
         nvcc.arg("-I").arg(include);
     }
     nvcc.args(["-cubin", "probe.cu", "-o", "probe.cubin"]);
-    let finished = process::run(nvcc, process::QUESTION).cannot("run", &path)?;
+    let finished = process::run(nvcc, process::QUERY_LIMIT).cannot("run", &path)?;
     Ok(match compiler.glibc {
         _ if finished.status.success() && dir.join("probe.cubin").is_file() => None,
         Some(glibc) if finished.output.contains("exception specification is incompatible") => {
@@ -83,6 +82,6 @@ fn compile(
         _ if finished.status.success() => {
             Some("its nvcc ends without an error but writes nothing".to_owned())
         }
-        _ => Some(format!("a test compile with {compiler} fails: {}", finished.complaint())),
+        _ => Some(format!("a test compile with {compiler} fails: {}", finished.error_line())),
     })
 }

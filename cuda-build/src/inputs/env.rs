@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use cuda_platform_core::order;
 use cuda_platform_core::platform::System;
 
 use crate::{Error, ErrorKind, Result};
@@ -58,7 +57,7 @@ impl Env {
 
     /// The names of all variables, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        order::distinct(self.vars.keys().filter_map(|name| name.to_str()).collect()).into_iter()
+        BTreeSet::from_iter(self.vars.keys().filter_map(|name| name.to_str())).into_iter()
     }
 
     /// The names that [`Env::get`] was asked for.

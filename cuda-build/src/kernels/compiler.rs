@@ -4,16 +4,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use cuda_platform_core::{Arch, Code, Release, Tool};
+use cuda_platform_core::{Arch, Code, Release, Tool, digest, process};
 
 use super::builder::Options;
 use super::flags::{self, Flags};
-use super::places::{self, Places};
+use super::places::Places;
 use crate::host_compiler::{Family, HostCompiler};
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
 use crate::select::Selection;
-use crate::{Error, ErrorKind, Result, Toolkit, digest, process};
+use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The first release whose split compilation is known to be sound. In 12.4 ptxas has none, and the
 /// front end complains of its own option.
@@ -134,7 +134,7 @@ impl<'a> Compiler<'a> {
     /// compiler writes the list, if it can and if no sccache has to know of the file.
     pub fn list_headers(&self, work: &Path, name: &str, is_device_only: bool) -> Vec<String> {
         let file = work.join(name).display().to_string();
-        let host_can = self.host.family != Family::Msvc && places::suits_temporaries(work);
+        let host_can = self.host.family != Family::Msvc && crate::toolkit::suits_temporaries(work);
         if is_device_only && host_can && self.sccache().is_none() {
             return vec![format!("-Xcompiler=-MD,-MF,{file}")];
         }

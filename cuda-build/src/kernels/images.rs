@@ -6,16 +6,16 @@
 use std::collections::HashMap;
 use std::fs;
 
-use cuda_platform_core::Code;
+use cuda_platform_core::{Code, files};
 
 use super::module::{self, Image, Item};
 use super::session::Session;
 use super::sources::{self, Source};
 use super::step::{Action, Step};
 use super::{Built, BuiltSource};
+use crate::Result;
 use crate::error::Context;
 use crate::inputs::archs::Target;
-use crate::{Result, files};
 
 /// In the order in which a program should prefer them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use cuda_platform_core::{Component, Linkage, Tool, order};
+use cuda_platform_core::{Component, Linkage, Tool, files};
 
 use super::images::Format;
 use super::session::Session;
@@ -12,7 +12,7 @@ use super::{Built, BuiltSource, bad_input, sources};
 use crate::cargo::directive::Directive;
 use crate::cargo::link;
 use crate::error::Context;
-use crate::{Error, ErrorKind, Result, Toolkit, files};
+use crate::{Error, ErrorKind, Result, Toolkit};
 
 pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
@@ -49,9 +49,10 @@ pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
     }
     let relocatable = session.flags()?.is_relocatable();
     if relocatable {
-        let targets = wanted().flat_map(|entry| entry.1.iter().copied()).collect();
+        let targets: std::collections::BTreeSet<_> =
+            wanted().flat_map(|entry| entry.1.iter().copied()).collect();
         let link = Step {
-            action: Action::DeviceLink(order::distinct(targets)),
+            action: Action::DeviceLink(targets.into_iter().collect()),
             source: first.source,
             needs: (0..steps.len()).collect(),
         };

@@ -25,7 +25,6 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::Code;
 
 pub use builder::Kernels;
-pub use places::scratch_for_nvcc;
 
 use crate::inputs::env::Env;
 use crate::select::Selection;

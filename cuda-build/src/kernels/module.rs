@@ -5,12 +5,12 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use cuda_platform_core::{Code, list};
+use cuda_platform_core::{Code, files, list};
 
 use super::images::{self, Format};
 use super::sources::Source;
 use super::{bad_input, locked};
-use crate::{Error, Result, files};
+use crate::{Error, Result};
 
 /// For `cuda_platform::include_kernels!`, which brings the types.
 const FOR_RUNTIME_CRATE: &str = "cuda_platform_kernels.rs";
@@ -73,7 +73,8 @@ pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
     files::write_if_changed(
         &out_dir.join(STANDALONE),
         format!("{STANDALONE_TYPES}\n{}", render(constants, "Kernel", "Image")),
-    )
+    )?;
+    Ok(())
 }
 
 /// Fails if two sources would share a constant, and so perhaps a file.

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use super::bad_input;
 use crate::Result;
 use crate::cargo::directive::path_text;
-use crate::files::Scratch;
+use crate::toolkit::is_mangled_by_nvcc;
 
 /// The folders whose names differ between builds that are otherwise the same.
 #[derive(Debug)]
@@ -50,7 +50,7 @@ impl Places {
     pub fn argument(&self, path: &Path) -> Result<String> {
         let path = self.relative(path);
         let text = path_text(&path)?;
-        if let Some(c) = text.chars().find(|c| is_special(*c)) {
+        if let Some(c) = text.chars().find(|c| is_mangled_by_nvcc(*c)) {
             return Err(mangled(text, c));
         }
         Ok(if text.starts_with(['-', '@']) { format!("./{text}") } else { text.to_owned() })
@@ -107,32 +107,6 @@ impl Places {
     pub fn show_out_dir(&self, text: &str) -> String {
         text.replace("<out>", &self.relative(&self.out_dir).to_string_lossy())
     }
-}
-
-/// Whether nvcc, which hands its arguments to a shell in double quotes, would not pass `c` on.
-fn is_special(c: char) -> bool {
-    c.is_control() || c == '"' || (cfg!(unix) && matches!(c, '$' | '`' | '\\'))
-}
-
-/// Whether nvcc can keep its temporary files in `dir`, whose name it also puts in lists.
-pub fn suits_temporaries(dir: &Path) -> bool {
-    dir.to_str().is_some_and(|text| {
-        !text.contains(|c| is_special(c) || matches!(c, ',' | '\'' | '=' | ' '))
-    })
-}
-
-/// A folder for nvcc's temporary files: in `preferred` if its name suits, else in the system's.
-pub fn scratch_for_nvcc(preferred: Option<&Path>) -> Result<Scratch> {
-    if let Some(dir) = preferred.filter(|dir| suits_temporaries(dir)) {
-        return Scratch::new_in(dir);
-    }
-    // A user's name on Windows often has a space in it, and nvcc copes with that much.
-    let system = std::env::temp_dir();
-    if system.to_str().is_none_or(|text| text.contains(|c| is_special(c) || c == ',')) {
-        let message = format!("nvcc cannot keep its temporary files in {system:?}");
-        return Err(bad_input(message, "set TMPDIR to a folder with a plain name"));
-    }
-    Scratch::new_in(&system)
 }
 
 fn mangled(path: &str, c: char) -> crate::Error {

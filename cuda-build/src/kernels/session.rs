@@ -4,20 +4,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use cuda_platform_core::order;
+use cuda_platform_core::files::TempDir;
 
 use super::builder::Options;
 use super::cache::{Cache, Survey};
 use super::compiler::Compiler;
 use super::flags::Flags;
 use super::images::Format;
-use super::places::{self, Places};
+use super::places::Places;
 use super::schedule;
 use super::sources::{self, Input, Source};
 use super::step::{Runner, Step};
 use super::targets::Limits;
 use crate::cargo::directive::Directive;
-use crate::files::Scratch;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
 use crate::managed::store::Store;
@@ -35,7 +34,7 @@ pub struct Session<'a> {
 /// The outputs of a list of steps, which last as long as this does.
 #[derive(Default)]
 pub struct Made {
-    _work: Option<Scratch>,
+    _work: Option<TempDir>,
     pub files: Vec<PathBuf>,
     pub compiled: usize,
 }
@@ -121,12 +120,12 @@ impl<'a> Session<'a> {
         })
     }
 
-    fn work_folder(&self) -> Result<Scratch> {
+    fn work_folder(&self) -> Result<TempDir> {
         static SWEEP: Once = Once::new();
         let own = self.places.out_dir.join("cuda-platform-work");
         // A script that was killed leaves its files behind.
         SWEEP.call_once(|| drop(fs::remove_dir_all(&own)));
-        places::scratch_for_nvcc(Some(&own))
+        crate::toolkit::scratch_for_nvcc(Some(&own))
     }
 
     /// Each architecture repeats a source's warnings, and each source those about loading.
@@ -162,7 +161,7 @@ impl<'a> Session<'a> {
         // Cargo scans a folder to the bottom, on every build.
         dirs.retain(|dir| !self.holds_out_dir(dir) && !dir.starts_with("/usr/include"));
         self.watch(
-            order::distinct(dirs)
+            std::collections::BTreeSet::from_iter(dirs)
                 .into_iter()
                 .chain(flags.option_files.iter().cloned())
                 .chain(sources.iter().map(|source| source.path.clone())),

@@ -123,7 +123,8 @@ mod tests {
     fn a_container_limit_counts_where_it_is_below_the_free_memory() {
         let dir = tempfile::tempdir().unwrap();
         let system = System::at(Some(dir.path().to_owned()));
-        let write = |path, text| crate::files::write_atomic(&system.path(path), text).unwrap();
+        let write =
+            |path, text| cuda_platform_core::files::write_atomic(&system.path(path), text).unwrap();
         assert_eq!(room_for_compilers(&system), usize::MAX);
         write("/proc/meminfo", "MemTotal: 99999999 kB\nMemAvailable:   20971520 kB\n");
         assert_eq!(room_for_compilers(&system), 10);

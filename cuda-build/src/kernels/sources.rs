@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::order;
+use cuda_platform_core::files;
 
 use super::bad_input;
 use super::builder::Options;
 use super::places::Places;
+use crate::Result;
 use crate::error::Context;
-use crate::{Result, files};
 
 /// The extensions that a folder is searched for.
 pub const DEVICE: &[&str] = &["cu"];
@@ -175,7 +175,7 @@ fn search(
     let entries =
         fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.cannot("read", dir)?;
-    order::sort(&mut paths);
+    paths.sort();
     // Editors keep their backups and locks under such names.
     paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
     for path in paths {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use cuda_platform_core::{Arch, Code};
+use cuda_platform_core::{Arch, Code, digest, process};
 
 use super::cache::{Cache, Output, Survey};
 use super::compiler::{self, Compiler, MOST_THREADS};
@@ -13,7 +13,7 @@ use super::sources::Source;
 use super::{checksum, depfile};
 use crate::error::{Context, DISK_FULL_HINT};
 use crate::inputs::archs::Target;
-use crate::{Error, ErrorKind, Result, digest, process};
+use crate::{Error, ErrorKind, Result};
 
 /// No compile is meant to reach this; it only ends a wait for a tool that hangs.
 const LONGEST_COMPILE: Duration = Duration::from_secs(12 * 60 * 60);

@@ -1,6 +1,6 @@
 //! The code that each source is built as, and the check that it will load.
 
-use cuda_platform_core::{Arch, Capability, Code, list, order};
+use cuda_platform_core::{Arch, Capability, Code, list};
 
 use super::bad_input;
 use super::builder::Options;
@@ -185,7 +185,7 @@ fn from_minimum(
             kept.push(new.into());
         }
     }
-    order::sort(&mut kept);
+    kept.sort();
     kept
 }
 

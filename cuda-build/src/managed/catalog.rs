@@ -8,9 +8,9 @@ use std::fmt;
 use std::path::Path;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{Component, Release, Version, order};
+use cuda_platform_core::{Component, Release, Version, digest};
 
-use crate::{Error, ErrorKind, Result, digest};
+use crate::{Error, ErrorKind, Result};
 
 /// A way to get packages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -141,7 +141,7 @@ impl Catalog {
             _ => None,
         };
         let mut versions: Vec<Version> = self.rows(channel, platform).filter_map(version).collect();
-        order::sort_by_key(&mut versions, |version| std::cmp::Reverse(*version));
+        versions.sort_by_key(|version| std::cmp::Reverse(*version));
         versions.dedup();
         versions
     }

@@ -1,6 +1,6 @@
 //! The catalog's releases, as candidates.
 
-use cuda_platform_core::{Capability, Component, Version, order};
+use cuda_platform_core::{Capability, Component, Version};
 
 use crate::inputs::request::Request;
 use crate::managed::catalog::{Catalog, Channel, Package, Part};
@@ -43,7 +43,7 @@ pub fn prospects(request: &Request<'_>) -> Result<Vec<Prospect>> {
             prospects.push(Prospect::new(Supply::Managed { version, bundle, download }, candidate));
         }
     }
-    order::sort_by_key(&mut prospects, |prospect| {
+    prospects.sort_by_key(|prospect| {
         std::cmp::Reverse(prospect.candidate.version.map(|version| version.release))
     });
     Ok(prospects)
@@ -65,7 +65,7 @@ fn packages(
         |component: &Component| matches!(component, Component::Nvcc | Component::Tools);
     let mut components = request.components(version.release);
     // Where a cross build's packages have the same file, the host's program must win.
-    order::sort_by_key(&mut components, |component| !is_program(component));
+    components.sort_by_key(|component| !is_program(component));
 
     let mut packages: Vec<Package> = Vec::new();
     for component in components {

@@ -3,8 +3,8 @@
 //! Whether a channel delivers and a host compiler works shows only on trying. So the winner is
 //! tried, a failure is recorded against it, and `select` decides again.
 
-use cuda_platform_core::Origin;
 use cuda_platform_core::layout::Layout;
+use cuda_platform_core::{Origin, digest};
 
 use super::{Plan, Prospect, Supply, outcome, table};
 use crate::host_compiler::{Compilers, HostCompiler};
@@ -12,9 +12,8 @@ use crate::inputs::request::Request;
 use crate::managed::catalog::Channel;
 use crate::managed::packages;
 use crate::managed::store::{Bundle, Progress};
-use crate::select::Reason;
-use crate::select::Selection;
-use crate::{ErrorKind, Result, Toolkit, digest, toolkit};
+use crate::select::{Reason, Selection};
+use crate::{ErrorKind, Result, Toolkit, toolkit};
 
 /// After this many failures of one kind, the cause is the network or the machine and not the
 /// release, and going through the whole catalog would only waste the user's time and bandwidth.

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use cuda_platform_core::driver::{self, Fault};
-use cuda_platform_core::{Capability, Component, Linkage, Origin, Tool, list, order};
+use cuda_platform_core::{Capability, Component, Linkage, Origin, Tool, list};
 
 use super::{Plan, Supply};
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Name, Provenance};
 use crate::managed::store::MARKER;
-use crate::select::Selection;
-use crate::select::{Reason, Standing};
+use crate::select::{Reason, Selection, Standing};
 use crate::toolkit::FoundBy;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -44,8 +43,9 @@ pub fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
         .extend(plan.host_compiler.as_ref().map(|compiler| driver::versioned_file(&compiler.path)));
 
     let is_served = |gpu: &Capability| fit.targets.iter().any(|target| target.code.runs_on(*gpu));
-    let mut target_gpus =
-        order::distinct(request.target_gpus().into_iter().filter(is_served).collect());
+    let mut target_gpus: Vec<_> = request.target_gpus().into_iter().filter(is_served).collect();
+    target_gpus.sort();
+    target_gpus.dedup();
     // A list's PTX is for GPUs to come, unless it is all that the list has.
     if settings.archs.is_explicit() && fit.targets.iter().any(|target| target.code.is_cubin()) {
         target_gpus.retain(|gpu| {

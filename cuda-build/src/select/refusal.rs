@@ -1,6 +1,8 @@
 //! The candidates as a short table, and the error for when none fits.
 
-use cuda_platform_core::{Release, Version, list, order};
+use std::collections::BTreeSet;
+
+use cuda_platform_core::{Release, Version, list};
 
 use super::{Plan, Prospect, Supply};
 use crate::inputs::archs::Unreachable;
@@ -140,10 +142,10 @@ impl Plan {
     }
 
     /// The catalog's versions of one major, in order.
-    fn managed_of(&self, major: Option<u32>) -> Vec<Version> {
+    fn managed_of(&self, major: Option<u32>) -> BTreeSet<Version> {
         let managed = self.prospects.iter().filter(|prospect| !prospect.candidate.is_local);
         let versions = managed.filter_map(|prospect| prospect.candidate.version);
-        order::distinct(versions.filter(|version| Some(version.release.major) == major).collect())
+        versions.filter(|version| Some(version.release.major) == major).collect()
     }
 
     /// The remedy for the candidate that came nearest to fitting.

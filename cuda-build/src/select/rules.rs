@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{Capability, Release, Version, order};
+use cuda_platform_core::{Capability, Release, Version};
 
 use super::Reason;
 use crate::inputs::archs::{Abilities, Archs, Target, Unreachable};
@@ -117,7 +117,7 @@ impl Wants {
     fn gpus_newest_first(&self) -> Vec<Capability> {
         let mut gpus = if self.archs.is_explicit() { Vec::new() } else { self.gpus.clone() };
         // Numbers are not in order of age. A GPU that we do not know is newer than all that we do.
-        order::sort_by_key(&mut gpus, |gpu| {
+        gpus.sort_by_key(|gpu| {
             Reverse((gpu.lifetime().map_or(Release::new(u32::MAX, 0), |(first, _)| first), *gpu))
         });
         gpus.dedup();

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
 use cuda_platform_core::{
-    Arch, Capability, Component, Origin, Release, Tool, Version, driver, order,
+    Arch, Capability, Component, Origin, Release, Tool, Version, digest, driver, files, process,
 };
 
 use super::addons;
+use crate::Toolkit;
 use crate::inputs::request::Request;
-use crate::{Toolkit, digest, files, process};
 
 /// Version macros come early in their headers, some of which are over a megabyte.
 const HEADER_START: u64 = 64 * 1024;
@@ -200,6 +200,8 @@ fn ask_nvcc(
     // CUDA 10 has no such flag.
     let listed = ask("--list-gpu-code").unwrap_or_default();
     let archs = listed.split_whitespace().filter_map(|word| word.parse::<Arch>().ok());
-    let capabilities = order::distinct(archs.map(|arch| arch.capability).collect());
+    let mut capabilities: Vec<_> = archs.map(|arch| arch.capability).collect();
+    capabilities.sort();
+    capabilities.dedup();
     Ok(if capabilities.is_empty() { Capability::targeted_by(release) } else { capabilities })
 }

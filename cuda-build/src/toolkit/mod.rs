@@ -4,6 +4,7 @@ mod addons;
 #[doc(hidden)]
 mod discover;
 mod inspect;
+mod scratch;
 mod search;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ use crate::{Error, ErrorKind, Result};
 pub use addons::supports_gpus;
 pub use discover::{Found, FoundBy, discover};
 pub use inspect::{describe, release_of};
+pub use scratch::{is_mangled_by_nvcc, scratch_for_nvcc, suits_temporaries};
 pub use search::NAMING_VARIABLES;
 
 /// The toolkit that a build uses.

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::home;
 use cuda_platform_core::layout::{Layout, entries, newest_first, roots_in, version_in_name};
+use cuda_platform_core::{home, process};
 
 use super::FoundBy;
 use crate::inputs::env::Env;
 use crate::inputs::request::Request;
-use crate::process;
 
 /// The variables by which other tools are told which toolkit to use.
 pub const NAMING_VARIABLES: [&str; 7] = [
@@ -165,7 +164,7 @@ fn profile(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
     let mut command = env.command(nvcc);
     command.args(["--dryrun", "-E", "-x", "cu", "-"]);
     // It fails without a host compiler, but only after it has printed the profile.
-    let output = process::run(command, process::QUESTION)
+    let output = process::run(command, process::QUERY_LIMIT)
         .map(|finished| finished.output)
         .unwrap_or_default();
     let value = |name: &str| {

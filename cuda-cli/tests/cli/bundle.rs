@@ -156,8 +156,7 @@ fn a_local_toolkits_licence_is_found_where_its_installer_put_it() {
     let (site, system) = (project.path("site-packages"), project.system());
     let root = site.join("nvidia/cu13");
     for part in ["bin", "include", "lib", "nvvm"] {
-        cuda_platform_build::internal::files::symlink(&managed.root().join(part), &root.join(part))
-            .unwrap();
+        cuda_platform_core::files::symlink(&managed.root().join(part), &root.join(part)).unwrap();
     }
     project.set("CUDA_PLATFORM_ROOT", &root);
     let bundle = || inside(&project, "bundle dist --profile dev").success();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use cuda_platform_build::internal::files::walk;
+use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Machine, Project, assert_contains, write};
 
 use crate::inside;

@@ -48,7 +48,7 @@ fn read(path: impl AsRef<Path>) -> String {
 fn link_home(machine: &mut Machine, name: &str) -> std::path::PathBuf {
     let link = machine.path(name);
     std::fs::create_dir_all(shared_home()).unwrap();
-    cuda_platform_build::internal::files::symlink(&shared_home(), &link).unwrap();
+    cuda_platform_core::files::symlink(&shared_home(), &link).unwrap();
     machine.set("CUDA_PLATFORM_HOME", &link);
     link
 }

@@ -120,7 +120,7 @@ fn a_refused_pin_writes_nothing() {
         assert_contains(&refused, expected);
         assert_contains(&refused, "hint: ");
         assert_eq!(
-            cuda_platform_build::internal::files::walk(folder.1.path()).unwrap(),
+            cuda_platform_core::files::walk(folder.1.path()).unwrap(),
             [std::path::Path::new(file)]
         );
         assert_eq!(read(folder.path(file)), text);

@@ -8,8 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda_platform_build::internal::{Catalog, Channel, files};
+use cuda_platform_build::internal::{Catalog, Channel};
 use cuda_platform_build::{Component, Release};
+use cuda_platform_core::files;
 use cuda_platform_core::platform::{Platform, System};
 use cuda_platform_tests::{
     HOST, Machine, Outcome, Project, assert_contains, kept, shared_library, write,

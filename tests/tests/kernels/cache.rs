@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use cuda_platform_build::internal::files::walk;
+use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Outcome, assert_contains};
 
 use crate::script::{KERNEL, Script, compiled, storing, take_log};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda_platform_build::internal::files::walk;
+use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Machine, Outcome, write};
 
 /// A release that no catalog of ours has.

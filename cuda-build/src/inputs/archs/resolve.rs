@@ -3,7 +3,7 @@
 use std::fmt;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{Arch, Capability, Code, Release, Suffix, order};
+use cuda_platform_core::{Arch, Capability, Code, Release, Suffix};
 
 use super::{Archs, Item, Target};
 
@@ -144,7 +144,7 @@ impl Archs {
             };
             targets.extend(codes.into_iter().map(Target::from));
         }
-        order::sort(&mut targets);
+        targets.sort();
         // Of `86` and `86(80)`, the one with the newer virtual architecture is kept.
         targets.reverse();
         targets.dedup_by_key(|target| target.code);

@@ -18,10 +18,9 @@ pub use entry::Output;
 pub use survey::{Inputs, Survey};
 pub use upkeep::{Usage, Verified};
 
-use cuda_platform_core::order;
-
-use crate::lock::{Access, Lock};
-use crate::{Result, digest, files};
+use crate::Result;
+use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::{digest, files};
 
 const FOLDER: &str = "kernels-v1";
 const LOCK: &str = "lock";
@@ -100,6 +99,6 @@ fn entries(folder: &Path) -> Vec<Listed> {
     };
     let paths = cuda_platform_core::layout::entries(folder).into_iter();
     let mut found: Vec<Listed> = paths.filter(|path| is_digest(path)).filter_map(listed).collect();
-    order::sort_by_key(&mut found, |entry| std::cmp::Reverse(entry.used));
+    found.sort_by_key(|entry| std::cmp::Reverse(entry.used));
     found
 }

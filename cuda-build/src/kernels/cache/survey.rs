@@ -6,12 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use cuda_platform_core::{layout, order};
+use cuda_platform_core::{digest, files, layout};
 
 use crate::kernels::places::Places;
 use crate::kernels::{checksum, locked};
 use crate::record::{Reader, Writer};
-use crate::{digest, files};
 
 const FORMAT: &str = "headers-1";
 
@@ -58,7 +57,7 @@ impl<'a> Survey<'a> {
     /// and so is checked once for all of them.
     pub fn record(&self, source: &Path, headers: &[String]) -> Option<Vec<Inputs>> {
         let paths = headers.iter().map(|name| self.places.absolute(name));
-        let paths = order::distinct(paths.filter(|path| path != source).collect());
+        let paths = BTreeSet::from_iter(paths.filter(|path| path != source));
         let (own, system): (Vec<PathBuf>, Vec<PathBuf>) =
             paths.into_iter().partition(|path| self.is_own(path, source));
         let texts = || own.iter().map(PathBuf::as_path).chain([source]);
@@ -66,7 +65,7 @@ impl<'a> Survey<'a> {
         let dirs = texts()
             .filter_map(Path::parent)
             .chain(self.user_dirs.iter().chain(self.toolkit_dirs).map(PathBuf::as_path));
-        let dirs = order::distinct(dirs.map(|dir| self.places.portable(dir)).collect());
+        let dirs = Vec::from_iter(BTreeSet::from_iter(dirs.map(|dir| self.places.portable(dir))));
         let probed: Vec<String> = texts()
             .flat_map(|path| probed_names(&fs::read_to_string(path).unwrap_or_default()))
             .collect();
@@ -184,7 +183,9 @@ impl<'a> Survey<'a> {
                 );
             }
         }
-        order::distinct(found)
+        found.sort();
+        found.dedup();
+        found
     }
 
     /// The file's metadata, unless it was written since this run began.

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
-use cuda_platform_core::{layout, order};
+use cuda_platform_core::layout;
+use cuda_platform_core::lock::{Access, Lock};
 
 use super::{Cache, LOCK, Listed, entries, entry, is_digest};
 use crate::Result;
 use crate::error::Context;
-use crate::lock::{Access, Lock};
 
 /// A number of entries, and their size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,7 +86,7 @@ impl Cache {
             }
             all.extend(found);
         }
-        order::sort_by_key(&mut all, |entry| entry.used);
+        all.sort_by_key(|entry| entry.used);
         let (total, mut removed) =
             (all.iter().map(|entry| entry.size).sum::<u64>(), Usage::default());
         for oldest in &all {

@@ -12,12 +12,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use cuda_platform_core::platform::Platform;
+use cuda_platform_core::process;
 
 use crate::error::DISK_FULL_HINT;
 use crate::inputs::env::Env;
 use crate::inputs::settings::Mirror;
 use crate::managed::catalog::{Channel, Package};
-use crate::{Error, ErrorKind, Result, process};
+use crate::{Error, ErrorKind, Result};
 
 /// The longest that one run of a client may take. Each also gives up on a silent server by itself.
 pub const CLIENT_LIMIT: Duration = Duration::from_secs(3600);
@@ -97,7 +98,7 @@ fn run(command: Command) -> Result<String> {
         )
         .hint(DISK_FULL_HINT));
     }
-    Err(failure(format!("{name} failed: {}", without_credentials(&finished.complaint()))))
+    Err(failure(format!("{name} failed: {}", without_credentials(&finished.error_line()))))
 }
 
 fn failure(message: String) -> Error {

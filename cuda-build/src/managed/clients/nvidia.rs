@@ -3,12 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::{digest, files, process};
+
 use super::{Client, Unpacked, failure, licence_path, run};
+use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::settings::Mirror;
 use crate::managed::catalog::Package;
-use crate::{Result, digest, files, process};
 
 const NVIDIA: &str = "https://developer.download.nvidia.com/compute";
 

@@ -7,10 +7,10 @@ use cuda_platform_core::layout;
 use cuda_platform_core::platform::Platform;
 
 use super::{Client, Unpacked, failure, licence_path, run};
+use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
-use crate::{Result, digest};
 
 /// pip comes first: an index in `pip.conf` is common, and uv does not read that file.
 pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
@@ -160,7 +160,7 @@ fn base64_to_hex(text: &str) -> Option<String> {
             bytes.push((bits >> count) as u8);
         }
     }
-    (bytes.len() == 32).then(|| digest::hex(&bytes))
+    (bytes.len() == 32).then(|| hex::encode(&bytes))
 }
 
 #[cfg(test)]

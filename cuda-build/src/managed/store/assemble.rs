@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use cuda_platform_core::files;
 use cuda_platform_core::layout::shared_library_name;
 
 use super::Bundle;
@@ -11,7 +12,7 @@ use super::manifest::{self, Entry};
 use crate::error::Context;
 use crate::managed::catalog::Package;
 use crate::managed::clients::Unpacked;
-use crate::{Error, ErrorKind, Result, files};
+use crate::{Error, ErrorKind, Result};
 
 /// What to put at each relative path.
 type Plan = BTreeMap<PathBuf, Item>;

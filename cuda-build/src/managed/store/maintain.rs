@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::entries;
+use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::{digest, files};
 
 use super::{MARKER, Store, manifest};
 use crate::error::Context;
-use crate::files::Scratch;
-use crate::lock::{Access, Lock};
 use crate::managed::catalog::Channel;
-use crate::{Error, ErrorKind, Result, digest};
+use crate::{Error, ErrorKind, Result};
 
 /// The lock that every install shares and a clean takes alone.
 pub(super) const INSTALLING: &str = "installing";
@@ -88,7 +88,10 @@ impl Store {
             for entry in files {
                 let path = dir.join(&entry.path);
                 let mut matches = || {
-                    let key = (crate::files::stamp(&path.metadata().ok()?), entry.sha256.clone());
+                    let key = (
+                        cuda_platform_core::files::stamp(&path.metadata().ok()?),
+                        entry.sha256.clone(),
+                    );
                     (sound.contains(&key) || digest::of_file(&path).ok()? == entry.sha256)
                         .then(|| sound.insert(key))
                 };
@@ -115,7 +118,7 @@ impl Store {
         let tmp = self.dir.join("tmp");
         // Renaming first means that a clean which is killed leaves no half of a folder in place.
         let remove = |dir: &Path| {
-            fs::rename(dir, Scratch::new_in(&tmp)?.path().join("old")).cannot("remove", dir)
+            fs::rename(dir, files::scratch_in(&tmp)?.path().join("old")).cannot("remove", dir)
         };
         let mut in_use = Vec::new();
         for dir in self.folders("toolkits").into_iter().filter(|dir| wanted(dir)) {

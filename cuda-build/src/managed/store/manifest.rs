@@ -6,8 +6,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::files;
+
+use crate::Result;
 use crate::cargo::directive::path_text;
-use crate::{Result, files};
 
 pub const FILE_NAME: &str = ".cuda-platform-files";
 
@@ -39,7 +41,7 @@ pub fn write(dir: &Path, entries: &[Entry]) -> Result<()> {
     }
     let path = dir.join(FILE_NAME);
     files::write_atomic(&path, text + LAST_LINE)?;
-    files::backdate(&path)
+    Ok(files::backdate(&path)?)
 }
 
 pub fn read(dir: &Path) -> Option<Vec<Entry>> {

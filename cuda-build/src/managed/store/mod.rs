@@ -18,12 +18,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::{digest, files};
+
 use crate::error::Context;
-use crate::files::{self, Scratch};
-use crate::lock::{Access, Lock};
 use crate::managed::catalog::{Channel, Package};
 use crate::managed::clients::{CLIENT_LIMIT, Client};
-use crate::{Error, ErrorKind, Result, digest};
+use crate::{Error, ErrorKind, Result};
 
 pub use maintain::{Cleaned, Damage, Installed};
 pub use manifest::FILE_NAME as MARKER;
@@ -142,7 +143,7 @@ impl Store {
             _ => error,
         };
         let take = |name: &str, access, task: &str| {
-            Lock::take(&self.lock_path(name), access, task, CLIENT_LIMIT)
+            Lock::take(&self.lock_path(name), access, task, CLIENT_LIMIT).map_err(Error::from)
         };
         let _turn = take(
             &stem,
@@ -176,7 +177,7 @@ impl Store {
             |a: &&Package, b: &&Package| a.platform == b.platform && a.channel != Channel::Nvidia;
         for packages in missing.chunk_by(together) {
             let client = client()?;
-            let scratch = Scratch::new_in(tmp)?;
+            let scratch = files::scratch_in(tmp)?;
             progress(Progress::Fetching { bundle, packages, scratch: scratch.path() });
             let fetched = client.fetch(packages, scratch.path());
             progress(Progress::Fetched);
@@ -200,7 +201,7 @@ fn publish(
     destination: &Path,
     fill: impl FnOnce(&Path) -> Result<Vec<manifest::Entry>>,
 ) -> Result<()> {
-    let scratch = Scratch::new_in(tmp)?;
+    let scratch = files::scratch_in(tmp)?;
     let new = scratch.path().join("new");
     manifest::write(&new, &fill(&new)?)?;
     // Two releases can share a package, and be installed at once.

@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use cuda_platform_build::internal::{Context, files, path_text};
+use cuda_platform_build::internal::{Context, path_text};
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::files;
 
 use super::contents::Contents;
-use crate::edit;
 
 /// The list of a bundle's files: a line that names the format, then a path on each line.
 const LIST: &str = ".cuda-platform-bundle";
@@ -51,7 +51,7 @@ impl Folder {
         for (place, source) in contents {
             let mut source = File::open(source).cannot("read", source)?;
             // Replaced and not written over, since the earlier program may be running.
-            edit::replace(&self.dir.join(place), |file| {
+            files::replace(&self.dir.join(place), |file| {
                 io::copy(&mut source, file)?;
                 file.set_permissions(source.metadata()?.permissions())
             })?;
@@ -72,6 +72,6 @@ impl Folder {
         let lines = places
             .map(|place| Ok(format!("{}\n", path_text(place)?)))
             .collect::<Result<String>>()?;
-        files::write_atomic(&self.dir.join(LIST), FIRST_LINE.to_owned() + &lines)
+        Ok(files::write_atomic(&self.dir.join(LIST), FIRST_LINE.to_owned() + &lines)?)
     }
 }

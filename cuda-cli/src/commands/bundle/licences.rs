@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Catalog, Channel, Part, Request, files};
+use cuda_platform_build::internal::{Catalog, Channel, Part, Request};
 use cuda_platform_build::{Component, Result, Toolkit};
+use cuda_platform_core::files;
 use cuda_platform_core::layout::entries;
 
 /// A licence's file, and the name of the package that it came with.

@@ -7,11 +7,10 @@ use std::fmt::Display;
 use std::path::Path;
 
 use console::style;
-use cuda_platform_build::internal::files::Scratch;
 use cuda_platform_build::internal::{Request, Selection, compile_fatbin};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::driver::{self, Depth, Fault, Probe};
-use cuda_platform_core::list;
+use cuda_platform_core::{files, list};
 
 use crate::inputs::{self, Build, KERNELS};
 use crate::ui::{self, Page};
@@ -81,7 +80,7 @@ pub fn run(options: &inputs::Options) -> Result<()> {
         findings.add(Level::Warning, warning)?;
     }
     if let Some(selection) = selection.as_ref().ok().filter(|_| toolkit.is_some()) {
-        let scratch = Scratch::new_in(&std::env::temp_dir())?;
+        let scratch = files::scratch_in(&std::env::temp_dir())?;
         match compile_fatbin(selection, &build.env, launch::NAME, launch::KERNEL, scratch.path()) {
             Ok(fatbin) => {
                 let archs = list(selection.targets.iter().map(|target| target.code));

@@ -6,8 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Context, files};
+use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::files;
 use toml_edit::{Item, Value};
 
 use crate::cargo::{self, BUILD_CRATE};

@@ -1,11 +1,11 @@
 //! Locks between processes, which the system releases when their holder dies.
 
 use std::fs::{File, TryLockError};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{error, fmt, io};
 
-use crate::error::Context;
-use crate::{Error, ErrorKind, Result, files};
+use crate::files;
 
 /// A held lock.
 #[derive(Debug)]
@@ -19,14 +19,30 @@ pub enum Access {
     Exclusive,
 }
 
+/// The payload of the error that [`Lock::take`] gives when its wait runs out.
+#[derive(Debug)]
+pub struct Timeout {
+    pub path: PathBuf,
+    task: String,
+    limit: Duration,
+}
+
+impl fmt::Display for Timeout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "waited {} s for another process to {}", self.limit.as_secs(), self.task)
+    }
+}
+
+impl error::Error for Timeout {}
+
 impl Lock {
     /// Takes the lock at `path` if it is free.
-    pub fn try_take(path: &Path, access: Access) -> Result<Option<Self>> {
+    pub fn try_take(path: &Path, access: Access) -> io::Result<Option<Self>> {
         let file = files::create_parent(path)
             .and_then(|()| {
                 File::options().read(true).write(true).create(true).truncate(false).open(path)
             })
-            .cannot("create", path)?;
+            .map_err(files::cannot("create", path))?;
         let taken = match access {
             Access::Shared => file.try_lock_shared(),
             Access::Exclusive => file.try_lock(),
@@ -41,7 +57,7 @@ impl Lock {
 
     /// Waits up to `limit` for the lock, saying on stderr that it waits for another process to
     /// `task`.
-    pub fn take(path: &Path, access: Access, task: &str, limit: Duration) -> Result<Self> {
+    pub fn take(path: &Path, access: Access, task: &str, limit: Duration) -> io::Result<Self> {
         let start = Instant::now();
         let mut announced = false;
         loop {
@@ -49,9 +65,8 @@ impl Lock {
                 return Ok(lock);
             }
             if start.elapsed() >= limit {
-                let message = format!("waited {} s for another process to {task}", limit.as_secs());
-                return Err(Error::new(ErrorKind::Io, message)
-                    .hint(format!("stop the process that holds {}", path.display())));
+                let timeout = Timeout { path: path.to_owned(), task: task.to_owned(), limit };
+                return Err(io::Error::new(io::ErrorKind::TimedOut, timeout));
             }
             if !announced && start.elapsed() > Duration::from_secs(1) {
                 eprintln!("cuda-platform: waiting for another process to {task}");

@@ -5,8 +5,8 @@ use std::process::{Command, ExitStatus};
 use std::sync::mpsc;
 use std::time::Duration;
 
-/// The limit for a program that only answers a question.
-pub const QUESTION: Duration = Duration::from_secs(120);
+/// The time limit for a program that only answers a question, such as `nvcc --version`.
+pub const QUERY_LIMIT: Duration = Duration::from_secs(120);
 
 /// A program that has ended.
 pub struct Finished {
@@ -17,7 +17,7 @@ pub struct Finished {
 
 impl Finished {
     /// The line that best says why the program failed.
-    pub fn complaint(&self) -> String {
+    pub fn error_line(&self) -> String {
         let lines = || self.output.lines().map(str::trim).filter(|line| !line.is_empty());
         let is_error = |line: &&str| {
             ["error", "critical", "curl: ("]
@@ -52,9 +52,9 @@ pub fn run(mut command: Command, limit: Duration) -> io::Result<Finished> {
 
 /// What `command` prints, or why it failed.
 pub fn ask(command: Command) -> Result<String, String> {
-    match run(command, QUESTION) {
+    match run(command, QUERY_LIMIT) {
         Ok(finished) if finished.status.success() => Ok(finished.output),
-        Ok(finished) => Err(finished.complaint()),
+        Ok(finished) => Err(finished.error_line()),
         Err(error) => Err(error.to_string()),
     }
 }

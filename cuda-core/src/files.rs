@@ -1,0 +1,121 @@
+//! File operations whose errors name the file, and whose readers never see half a write.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+use std::{error, fmt};
+
+pub use tempfile::TempDir;
+
+/// The prefix of every temporary file and directory, by which those of a killed process are known.
+pub const TEMPORARY_PREFIX: &str = "tmp-";
+
+/// An I/O error together with the operation and the path that it concerns.
+#[derive(Debug)]
+struct FileError {
+    verb: String,
+    path: PathBuf,
+    cause: io::Error,
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot {} {}: {}", self.verb, self.path.display(), self.cause)
+    }
+}
+
+impl error::Error for FileError {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(&self.cause)
+    }
+}
+
+/// For `map_err`: makes an error read `cannot <verb> <path>: <cause>`, and keeps its kind.
+pub fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |cause| {
+        io::Error::new(cause.kind(), FileError { verb: verb.into(), path: path.into(), cause })
+    }
+}
+
+/// Has `fill` write a new file, which then takes the place of `path` in one step.
+pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let write = || {
+        create_parent(path)?;
+        // tempfile's own files are private to their owner, and a store or cache may be shared.
+        let mut temporary = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .make_in(path.with_file_name(""), |name| File::create_new(name))?;
+        fill(temporary.as_file_mut())?;
+        temporary.into_temp_path().persist(path).map_err(io::Error::from)
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Replaces `path` in one step, creating its directory if need be.
+pub fn write_atomic(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    replace(path, |file| file.write_all(contents.as_ref()))
+}
+
+/// Leaves `path` and its mtime alone if it has these contents, so that rustc does not rerun.
+pub fn write_if_changed(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|old| old == contents.as_ref()) {
+        Ok(())
+    } else {
+        write_atomic(path, contents)
+    }
+}
+
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// A new directory in `parent`, which is removed when the value is dropped.
+pub fn scratch_in(parent: &Path) -> io::Result<TempDir> {
+    fs::create_dir_all(parent)
+        .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent))
+        .map_err(cannot("create a folder in", parent))
+}
+
+/// Makes `path` look old. Cargo reruns a script for a watched file that is newer than its start.
+pub fn backdate(path: &Path) -> io::Result<()> {
+    let year_2000 = UNIX_EPOCH + Duration::from_secs(946_684_800);
+    File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.set_modified(year_2000))
+        .map_err(cannot("set the time of", path))
+}
+
+/// Size and mtime as text, which changes when the file is replaced.
+pub fn stamp(metadata: &Metadata) -> String {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    format!("{}-{}", metadata.len(), modified.unwrap_or_default().as_nanos())
+}
+
+/// Gives `target` the second name `link`, in place of any file of that name.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    if link.read_link().is_ok_and(|old| old == target) {
+        return Ok(());
+    }
+    let _ = fs::remove_file(link);
+    create_parent(link).map_err(cannot("create the folder of", link))?;
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, link);
+    // A link needs a privilege on Windows.
+    #[cfg(not(unix))]
+    let made = fs::copy(link.with_file_name(target), link).map(drop);
+    made.map_err(cannot("create", link))
+}
+
+/// Every file and link under `dir`, relative to it and sorted. Links are not followed.
+pub fn walk(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in walkdir::WalkDir::new(dir).min_depth(1).sort_by_file_name() {
+        let entry = entry.map_err(io::Error::from).map_err(cannot("read", dir))?;
+        if !entry.file_type().is_dir() {
+            found.extend(entry.path().strip_prefix(dir).map(Path::to_owned));
+        }
+    }
+    Ok(found)
+}
