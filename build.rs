@@ -9,5 +9,11 @@ fn main() -> Result<()> {
     if cuda.selection().requested.contains(&Component::Nvcc) {
         println!("cargo::rustc-cfg=builds_kernels");
     }
+    // The NVRTC cache sees which files NVRTC reads only where it knows the linker's tables.
+    println!("cargo::rustc-check-cfg=cfg(watches_nvrtc)");
+    let target = std::env::var("TARGET").unwrap_or_default();
+    if ["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()) {
+        println!("cargo::rustc-cfg=watches_nvrtc");
+    }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The system's dynamic loader, reduced to what both systems offer.
+//! One interface to the dynamic loaders of Unix and Windows.
 
 use std::error::Error;
 use std::ffi::{CStr, OsStr, c_void};
@@ -14,6 +14,17 @@ use libloading::os::windows::{self, Library};
 /// An open shared library. Dropping it unloads nothing: CUDA's libraries do not survive that.
 #[derive(Debug)]
 pub struct Dylib(ManuallyDrop<Library>);
+
+/// The documented start of glibc's `struct link_map`.
+#[cfg(target_os = "linux")]
+#[repr(C)]
+pub struct LinkMap {
+    /// What was added to each address in the file when it was loaded.
+    pub base: usize,
+    name: *const libc::c_char,
+    /// The dynamic section: pairs of a tag and a value, up to a tag of 0.
+    pub dynamic: *const [usize; 2],
+}
 
 impl Dylib {
     /// Opens the library at a path, or the one that the system finds for a bare name.
@@ -80,24 +91,23 @@ impl Dylib {
     #[cfg(unix)]
     pub fn path(&self) -> Option<PathBuf> {
         #[cfg(target_os = "linux")]
-        {
-            /// The documented start of glibc's `struct link_map`.
-            #[repr(C)]
-            struct LinkMap {
-                _base: usize,
-                name: *const libc::c_char,
-            }
-            let mut map: *const LinkMap = std::ptr::null();
-            // SAFETY: the copy of the handle is consumed without closing it. `dlinfo` stores a
-            // pointer to the loader's own record, which lives as long as the library does.
-            unsafe {
-                let handle = std::ptr::read(&*self.0).into_raw();
-                if libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast()) == 0 {
-                    return path_from_c((*map).name);
-                }
-            }
-        }
+        // SAFETY: the loader's name for a library is a C string.
+        return unsafe { path_from_c(self.link_map()?.name) };
+        #[cfg(not(target_os = "linux"))]
         None
+    }
+
+    /// The loader's own record of the library.
+    #[cfg(target_os = "linux")]
+    pub fn link_map(&self) -> Option<&LinkMap> {
+        let mut map: *const LinkMap = std::ptr::null();
+        // SAFETY: the copy of the handle is consumed without closing it. `dlinfo` stores a pointer
+        // to a record that lives as long as the library does.
+        unsafe {
+            let handle = std::ptr::read(&*self.0).into_raw();
+            libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
+            map.as_ref()
+        }
     }
 
     /// The file that the library came from, as the loader names it.

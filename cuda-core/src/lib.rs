@@ -20,6 +20,8 @@ pub mod layout;
 pub mod loader;
 #[cfg(feature = "io")]
 pub mod lock;
+#[cfg(feature = "io")]
+pub mod nvrtc_cache;
 pub mod platform;
 #[cfg(feature = "io")]
 pub mod process;

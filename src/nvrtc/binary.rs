@@ -59,18 +59,14 @@ impl Binary {
         let code = self.code.to_string();
         let symbols = self.symbols.iter().flat_map(|(name, symbol)| [name, symbol]);
         let texts = [&code, &self.log].into_iter().chain(symbols);
-        let mut bytes: Vec<u8> = texts.flat_map(|text| text.bytes().chain([0])).collect();
-        bytes.push(0);
+        let mut bytes = Vec::new();
+        texts.map(String::as_str).chain([""]).for_each(|text| push_text(&mut bytes, text));
         bytes.extend(&self.image);
         bytes
     }
 
     pub(super) fn decode(name: &str, mut bytes: &[u8]) -> Option<Self> {
-        let mut text = || {
-            let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()?;
-            bytes = &bytes[text.len() + 1..];
-            Some(text.to_owned())
-        };
+        let mut text = || take_text(&mut bytes);
         let (code, log) = (text()?.parse().ok()?, text()?);
         let mut symbols = Vec::new();
         while let Some(name) = Some(text()?).filter(|name| !name.is_empty()) {
@@ -85,6 +81,18 @@ impl Binary {
             is_cached: true,
         })
     }
+}
+
+/// Appends `text`, which has no NUL in it, as a C string.
+pub(super) fn push_text(bytes: &mut Vec<u8>, text: &str) {
+    bytes.extend(text.bytes().chain([0]));
+}
+
+/// Takes a C string from the start of `bytes`.
+pub(super) fn take_text(bytes: &mut &[u8]) -> Option<String> {
+    let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_str().ok()?;
+    *bytes = &bytes[text.len() + 1..];
+    Some(text.to_owned())
 }
 
 impl fmt::Debug for Binary {

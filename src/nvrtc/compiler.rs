@@ -7,6 +7,7 @@ use std::ptr::{null, null_mut};
 use cuda_platform_core::dylib::Dylib;
 use cuda_platform_core::{call, list};
 
+use super::lookups::Lookups;
 use super::{Binary, Program};
 use crate::sys::LOADER;
 use crate::{Capability, Code, Component, Error, ErrorKind, Release, Result};
@@ -14,7 +15,7 @@ use crate::{Capability, Code, Component, Error, ErrorKind, Release, Result};
 /// The file in which NVRTC's log places the names that it was asked to mangle.
 const NAME_MAP: &str = "__nv_name_map";
 
-/// NVRTC's library, which is loaded only if there is no other way to tell where it is.
+/// The path of NVRTC's library. It is loaded only if the system's loader has to find it.
 pub(super) fn file() -> Option<PathBuf> {
     let expected = LOADER.file(Component::Nvrtc)?;
     match Dylib::already_open(expected.file_name()?) {
@@ -32,7 +33,7 @@ pub(super) struct Compiler {
 impl Compiler {
     pub fn open() -> Result<Self> {
         let library = LOADER.library(Component::Nvrtc)?;
-        // Another minor than the build's has the same file name, so the library is asked.
+        // All minors share one soname, so this library's release may differ from the build's.
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the signature is the one in `nvrtc.h`, and each pointer is to a live local.
         let _ = unsafe {
@@ -70,16 +71,17 @@ impl Compiler {
         }
     }
 
+    /// Also gives the files that the result depends on, if those are known for certain.
     pub fn compile(
         &self,
         program: &Program,
         code: Code,
         toolkit_dirs: &[PathBuf],
-    ) -> Result<Binary> {
+    ) -> Result<(Binary, Option<Lookups>)> {
         let name = &program.source.name;
         let mut options = vec![c_string(format!("--gpu-architecture={code}"))?];
-        // For a cache of its own, NVRTC would load and start the system's driver: even a broken
-        // one, and ahead of a compat driver.
+        // From 12.9 on NVRTC has a cache of its own, for which it loads and starts the system's
+        // driver. That driver may be broken, and would keep a compat driver from being used.
         options.extend((self.release >= Release::new(12, 9)).then(|| c"--no-cache".to_owned()));
         options.extend(c_strings(&program.options)?);
         for dir in program.include_dirs.iter().chain(toolkit_dirs) {
@@ -88,7 +90,12 @@ impl Compiler {
         }
         let functions = c_strings(&program.functions)?;
         let unit = Unit::new(self.library, program)?;
-        let compiled = unit.compile(&functions, &options);
+        #[cfg(watches_nvrtc)]
+        let (compiled, lookups) =
+            super::watch::record(self.library, || unit.compile(&functions, &options));
+        #[cfg(not(watches_nvrtc))]
+        let (compiled, lookups) = (unit.compile(&functions, &options), None);
+        let lookups = lookups.or_else(|| program.is_self_contained().then(Lookups::default));
         let log = unit.output(c"nvrtcGetProgramLogSize", c"nvrtcGetProgramLog").unwrap_or_default();
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         let log = log.trim_end().to_owned();
@@ -110,7 +117,7 @@ impl Compiler {
         let mangled = program.functions.iter().zip(&functions);
         let symbols = mangled.map(|(name, text)| Ok((name.clone(), unit.mangled(text)?)));
         let symbols = symbols.collect::<Result<_, _>>().map_err(failed)?;
-        Ok(Binary { name: name.clone(), code, image, log, symbols, is_cached: false })
+        Ok((Binary { name: name.clone(), code, image, log, symbols, is_cached: false }, lookups))
     }
 }
 

@@ -13,22 +13,23 @@
 //! # Ok::<(), cuda_platform::Error>(())
 //! ```
 //!
-//! What is compiled is kept on disk, keyed on the source, the headers that it includes, the
-//! options, the architecture and the compiler. A later start that finds it does not load NVRTC.
+//! What is compiled is kept on disk, and used for as long as the source, the headers that NVRTC
+//! looked for, the options, the architecture and the compiler stay the same. A later start that
+//! finds it does not load NVRTC.
 
 mod binary;
 mod cache;
 mod compiler;
-mod includes;
 mod key;
+mod lookups;
+#[cfg(watches_nvrtc)]
+mod watch;
 
 use std::path::PathBuf;
 
 pub use binary::Binary;
 
-use self::cache::Cache;
 use self::compiler::Compiler;
-use self::key::Key;
 use crate::context::Context;
 use crate::{Capability, Code, Error, ErrorKind, Module, Result, coverage};
 
@@ -130,31 +131,51 @@ impl Program {
             return Err(Error::new(ErrorKind::Input, message).hint("use `Program::target`"));
         }
         let toolkit_dirs = crate::include_dirs();
-        let key = || Key::of(self, gpu, &toolkit_dirs, &compiler::file()?);
-        let slot = Cache::in_home().and_then(|cache| Some((cache, key()?)));
         let name = &self.source.name;
-        let stored = slot.as_ref().and_then(|(cache, key)| cache.get(key));
-        if let Some(binary) = stored.and_then(|bytes| Binary::decode(name, &bytes)) {
-            log::debug!("found `{name}` for {gpu} in the cache");
-            return Ok(binary);
+        let compile = || {
+            let compiler = Compiler::open()?;
+            let code = self.target.map_or_else(|| compiler.best_for(gpu), Ok)?;
+            log::debug!("compiling `{name}` as {code}");
+            compiler.compile(self, code, &toolkit_dirs)
+        };
+        match compiler::file().and_then(|nvrtc| key::of(self, gpu, &toolkit_dirs, &nvrtc)) {
+            Some(key) => cache::get_or_compile(&key, name, compile),
+            None => Ok(compile()?.0),
         }
-        let compiler = Compiler::open()?;
-        let code = self.target.map_or_else(|| compiler.best_for(gpu), Ok)?;
-        log::debug!("compiling `{name}` as {code}");
-        let binary = compiler.compile(self, code, &toolkit_dirs)?;
-        // A header that was edited meanwhile would put this code under another's key.
-        if let Some((cache, key)) = slot.filter(|(_, before)| key().as_ref() == Some(before)) {
-            cache.put(&key, &binary.encode());
-        }
-        Ok(binary)
+    }
+
+    /// Whether nothing in the program could make NVRTC look for a file. Where its lookups cannot
+    /// be watched, only such a program is cached.
+    fn is_self_contained(&self) -> bool {
+        let codes = [&self.source].into_iter().chain(&self.headers).map(|text| &text.code);
+        // A word can be split by a backslash and a line break, or pasted together by a macro.
+        codes.chain(&self.options).chain(&self.functions).all(|text| {
+            let joined = text.replace(['\\', '\r', '\n'], "");
+            !["include", "import", "embed", "pch", "##"].iter().any(|word| joined.contains(word))
+        })
     }
 }
 
-/// Empties the cache of compiled programs, which is `nvrtc-v1` under the `home` setting.
+/// Empties the cache of compiled programs, which is `nvrtc-v2` under the `home` setting.
 ///
 /// # Errors
 ///
 /// [`ErrorKind::Io`] if an entry cannot be removed.
 pub fn clear_cache() -> Result<()> {
-    Cache::in_home().map_or(Ok(()), |cache| cache.clear())
+    cache::clear()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Program;
+
+    #[test]
+    fn a_program_that_might_name_a_file_is_not_self_contained() {
+        let plain = || Program::new("k.cu", "#define N 1\n__global__ void k() {}");
+        assert!(plain().define("A", "2").is_self_contained());
+        assert!(!plain().flag("--pre-include=v.h").is_self_contained());
+        for code in ["/**/ #include V", "#inc\\\r\nlude <v>", "#define H __has_inc ## lude"] {
+            assert!(!plain().header("h.h", code).is_self_contained(), "{code}");
+        }
+    }
 }

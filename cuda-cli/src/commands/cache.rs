@@ -8,14 +8,10 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::internal::{Context, KernelCache, PROOFS_FOLDER, Store};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::layout::entries;
-use sha2::{Digest, Sha256};
+use cuda_platform_core::nvrtc_cache::NvrtcCache;
 
 use crate::inputs;
 use crate::ui::{self, Page};
-
-/// Where programs keep what NVRTC compiled. Each file is the SHA-256 of its name and its payload,
-/// and then the payload.
-const NVRTC_FOLDER: &str = "nvrtc-v1";
 
 /// A purged toolkit has thousands of damaged files.
 const MOST_LISTED: usize = 10;
@@ -47,6 +43,7 @@ struct Home {
     dir: PathBuf,
     store: Store,
     kernels: KernelCache,
+    nvrtc: NvrtcCache,
 }
 
 pub fn run(command: &Command) -> Result<()> {
@@ -54,7 +51,12 @@ pub fn run(command: &Command) -> Result<()> {
         Error::new(ErrorKind::Setting, "there is no cache, as HOME is not set")
             .hint("set CUDA_PLATFORM_HOME to its folder")
     })?;
-    let home = Home { store: Store::in_home(&dir), kernels: KernelCache::at(&dir), dir };
+    let home = Home {
+        store: Store::in_home(&dir),
+        kernels: KernelCache::at(&dir),
+        nvrtc: NvrtcCache::at(&dir),
+        dir,
+    };
     match *command {
         Command::Size => home.size(),
         Command::Verify => home.verify(),
@@ -76,7 +78,7 @@ impl Home {
     }
 
     fn size(&self) -> Result<()> {
-        let (kernels, nvrtc) = (self.kernels.size(), self.files(NVRTC_FOLDER));
+        let (kernels, nvrtc) = (self.kernels.size(), self.nvrtc.entries());
         let parts = [
             ("toolkits", self.store.size(), format!("{} installed", self.store.installed().len())),
             ("kernels", kernels.bytes, ui::count(kernels.entries, "file")),
@@ -96,17 +98,8 @@ impl Home {
     }
 
     fn damaged_kernels(&self) -> Vec<PathBuf> {
-        let is_damaged = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            let is_sound = |bytes: &[u8]| {
-                bytes.split_first_chunk::<32>().is_some_and(|(sum, payload)| {
-                    Sha256::new().chain_update(name).chain_update(payload).finalize()[..] == *sum
-                })
-            };
-            fs::read(path).is_ok_and(|bytes| !is_sound(&bytes))
-        };
         let mut damaged = self.kernels.verify().damaged;
-        damaged.extend(self.files(NVRTC_FOLDER).into_iter().filter(is_damaged));
+        damaged.extend(self.nvrtc.damaged());
         damaged
     }
 
@@ -144,7 +137,7 @@ impl Home {
             freed += self.clean_store(|_| true)? + remove(&self.files(PROOFS_FOLDER))?;
         }
         if part != Some(Part::Toolkits) {
-            freed += self.kernels.clean()?.bytes + remove(&self.files(NVRTC_FOLDER))?;
+            freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?;
         }
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }

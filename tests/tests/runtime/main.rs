@@ -6,6 +6,7 @@ mod files;
 mod isolation;
 mod kernels;
 mod nvrtc;
+mod nvrtc_cache;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

@@ -4,6 +4,7 @@ use std::fs;
 use std::process::Stdio;
 
 use cuda_platform_core::layout::entries;
+use cuda_platform_core::nvrtc_cache::NvrtcCache;
 use cuda_platform_tests::{Driver, Machine, assert_contains, write};
 
 use crate::{assert_error, machine_with, program, run};
@@ -11,7 +12,7 @@ use crate::{assert_error, machine_with, program, run};
 const PLAIN: &str = r#"source=extern "C" __global__ void fill(int *out) { *out = 1; }"#;
 
 /// A machine with a GPU and an empty cache.
-fn machine() -> Machine {
+pub fn machine() -> Machine {
     let mut machine = machine_with(Driver::new("13.2", &[90]));
     machine.own_home();
     machine
@@ -106,18 +107,19 @@ fn an_edited_header_is_noticed() {
     assert_error(run(&machine, &steps), "Compile", &["edited"]);
 
     write(&dir.join("deep/inner.h"), "#define NAME <outer.h>\n#if 0\n#include NAME\n#endif");
-    assert_eq!([how(&machine, &steps), how(&machine, &steps)], ["compiled sm_90"; 2]);
+    assert_eq!([how(&machine, &steps), how(&machine, &steps)], ["compiled sm_90", "cached sm_90"]);
 }
 
 #[test]
 fn the_cache_is_shared_heals_and_clears() {
     let machine = machine();
-    let (steps, cache) = ([PLAIN, "compile=90"], machine.path("home/nvrtc-v1"));
+    let (steps, cache) = ([PLAIN, "compile=90"], machine.path("home/nvrtc-v2"));
     let start = |_| machine.command(program()).args(steps).stdout(Stdio::piped()).spawn().unwrap();
     for racer in (0..4).map(start).collect::<Vec<_>>() {
         assert!(racer.wait_with_output().unwrap().stdout.ends_with(b" sm_90\n\n"));
     }
-    let [entry] = &entries(&cache)[..] else { panic!("{:?}", entries(&cache)) };
+    let stored = NvrtcCache::at(&machine.path("home")).entries();
+    let [entry] = &stored[..] else { panic!("{stored:?}") };
     fs::write(entry, &fs::read(entry).unwrap()[..500]).unwrap();
     assert_eq!([how(&machine, &steps), how(&machine, &steps)], ["compiled sm_90", "cached sm_90"]);
     run(&machine, &["clear"]);
@@ -130,6 +132,9 @@ fn a_home_that_cannot_be_written_costs_only_time() {
     write(&machine.path("home"), "a file");
     let steps = [PLAIN, "clear", "compile=90"];
     assert_eq!([how(&machine, &steps), how(&machine, &steps)], ["compiled sm_90"; 2]);
+    let logged = run(&machine, &["log", PLAIN, "compile=90"]).stderr;
+    assert_contains(&logged, "WARN `k.cu` will be compiled again at the next start: cannot write");
+    assert_contains(&logged, "hint: set CUDA_PLATFORM_HOME");
 }
 
 #[test]
