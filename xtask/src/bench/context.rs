@@ -6,22 +6,26 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 
-use super::Row;
+use super::{Row, time};
 
 pub struct Context {
     /// The repository.
     pub root: PathBuf,
     /// For whatever benchmarks build. It is kept between runs.
     pub dir: PathBuf,
+    /// How often each side of a long benchmark runs.
+    pub rounds: usize,
+    /// The stems of candle's files to use; empty for all.
+    pub files: Vec<String>,
 }
 
 impl Context {
-    pub fn new() -> Result<Self> {
+    pub fn new(rounds: usize, files: Vec<String>) -> Result<Self> {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"))
             .parent()
             .context("xtask is not in the repository")?
             .to_owned();
-        Ok(Self { dir: root.join("target/bench"), root })
+        Ok(Self { dir: root.join("target/bench"), root, rounds, files })
     }
 
     /// The folder of the crate or workspace `name` in `xtask/benches`.
@@ -29,7 +33,7 @@ impl Context {
         self.root.join("xtask/benches").join(name)
     }
 
-    /// The folder `name` of the benchmarks' own, emptied.
+    /// Creates or empties the directory `name` in [`dir`](Self::dir).
     pub fn fresh_dir(&self, name: &str) -> Result<PathBuf> {
         let dir = self.dir.join(name);
         if dir.exists() {
@@ -53,8 +57,16 @@ impl Context {
         println!("{row}");
     }
 
-    /// Prints a row that says why `what` was not measured.
-    pub fn skip(&self, what: &str, why: &str) {
-        println!("| {what} | | | | | | skipped: {why} |");
+    /// Prints a row that has a result in words, such as why `what` was skipped.
+    pub fn remark(&self, what: &str, result: &str) {
+        println!("| {what} | | | | | | {result} |");
+    }
+
+    /// Builds the command line as `cargo install` does, and returns its path.
+    pub fn cli(&self) -> Result<PathBuf> {
+        let mut build = Command::new(env!("CARGO"));
+        build.args(["build", "--locked", "--release", "--package=cargo-cuda-platform"]);
+        time(build.current_dir(&self.root).arg("--target-dir").arg(self.dir.join("cli")))?;
+        Ok(self.dir.join("cli/release/cargo-cuda-platform"))
     }
 }

@@ -16,12 +16,10 @@ pub fn run(context: &Context) -> Result<()> {
         command.current_dir(dir).args(args);
         command
     };
-    let target_dir = context.dir.join("cli");
-    let build = ["build", "--locked", "--release", "--package=cargo-cuda-platform", "--target-dir"];
-    time(cargo(&context.root, &build).arg(&target_dir))?;
+    let program = context.cli()?;
     let explain = |dir: &Path| -> Result<f64> {
         let cli = |subcommand: &str| {
-            let mut command = Command::new(target_dir.join("release/cargo-cuda-platform"));
+            let mut command = Command::new(&program);
             time(command.arg(subcommand).current_dir(dir).env("CARGO", env!("CARGO")))
         };
         cli("fetch")?;

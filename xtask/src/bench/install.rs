@@ -5,14 +5,14 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, Figure, Row, Target, median, time};
+use super::{Context, Figure, Row, Target, medians, time};
 
 const FIXTURE: &str = "bindings";
 
 /// One run of the `install` crate.
 struct Install {
     seconds: f64,
-    /// Of our process, without the client.
+    /// The peak memory of our process, without pip's.
     peak_bytes: f64,
     requirements: String,
 }
@@ -38,8 +38,7 @@ pub fn run(context: &Context) -> Result<()> {
 
     // The first run also warms any cache between here and the index, for both sides.
     let small = install(&["kernels"])?;
-    let ours = median(5, || Ok(install(&["kernels"])?.seconds))?;
-    let bare = median(5, || {
+    let pip_alone = || {
         let dir = context.fresh_dir("install")?;
         fs::write(dir.join("pins.txt"), &small.requirements)?;
         let mut pip = Command::new("pip3");
@@ -55,7 +54,10 @@ pub fn run(context: &Context) -> Result<()> {
             pip.args(["--target=site", "-r", "pins.txt"]).current_dir(&dir).env("TMPDIR", &dir),
         )?
         .wall)
-    })?;
+    };
+    let with_ours = || Ok(install(&["kernels"])?.seconds);
+    let sides: [&dyn Fn() -> Result<f64>; 2] = [&with_ours, &pip_alone];
+    let [ours, bare] = medians(5, sides, |side| side())?;
     let row = Row::new("First install of CUDA 13.0's compiler", Figure::Seconds(ours));
     context.report(&row.against("pip alone", Figure::Seconds(bare)).target(Target::Ratio(1.2)));
 

@@ -36,22 +36,33 @@ pub fn median(runs: usize, mut measure: impl FnMut() -> Result<f64>) -> Result<f
     Ok(middle)
 }
 
-/// The [`median`] of each side. They take turns, so that a machine's slow spell hits them alike.
+/// The [`median`] of each side. The sides alternate, so that changes in load affect them equally.
 pub fn medians<T: Copy, const N: usize>(
     runs: usize,
     sides: [T; N],
-    mut measure: impl FnMut(T) -> Result<f64>,
+    measure: impl FnMut(T) -> Result<f64>,
 ) -> Result<[f64; N]> {
+    median_runs(runs, sides, measure, |value| *value)
+}
+
+/// As [`medians`], for runs that yield more than one number: each side's run whose `key` is the
+/// median.
+pub fn median_runs<T: Copy, R, const N: usize>(
+    runs: usize,
+    sides: [T; N],
+    mut measure: impl FnMut(T) -> Result<R>,
+    key: impl Fn(&R) -> f64,
+) -> Result<[R; N]> {
     ensure!(runs > 0, "nothing was measured");
-    let mut values = sides.map(|_| Vec::new());
+    let mut results = sides.map(|_| Vec::new());
     for _ in 0..runs {
-        for (side, values) in sides.into_iter().zip(&mut values) {
-            values.push(measure(side)?);
+        for (side, results) in sides.into_iter().zip(&mut results) {
+            results.push(measure(side)?);
         }
     }
-    Ok(values.map(|mut values| {
-        values.sort_by(f64::total_cmp);
-        values[runs / 2]
+    Ok(results.map(|mut results| {
+        results.sort_by(|a, b| key(a).total_cmp(&key(b)));
+        results.swap_remove(runs / 2)
     }))
 }
 

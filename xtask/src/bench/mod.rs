@@ -15,10 +15,12 @@ mod measure;
 mod row;
 mod runtime;
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Result, bail};
 
 pub use context::Context;
-pub use measure::{median, medians, time};
+pub use measure::{Timing, median, median_runs, medians, time};
 pub use row::{Figure, Row, Target};
 
 struct Benchmark {
@@ -31,28 +33,48 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark { name: "configure", about: "`configure()` with a warm store", run: configure::run },
     Benchmark {
         name: "candle",
-        about: "candle's PTX, cold and after `cargo clean`",
-        run: kernels::candle,
+        about: "all of candle-kernels, cold and cached",
+        run: kernels::whole_crate::run,
+    },
+    Benchmark {
+        name: "ptx",
+        about: "candle's 11 PTX files, cold and cached",
+        run: kernels::ptx::run,
+    },
+    Benchmark {
+        name: "front",
+        about: "one hit and one miss through the nvcc front",
+        run: kernels::front::hit_and_miss,
+    },
+    Benchmark {
+        name: "headers",
+        about: "a hit with thousands of headers",
+        run: kernels::front::many_headers,
+    },
+    Benchmark {
+        name: "same-code",
+        about: "checks that the front gives nvcc's code",
+        run: kernels::same_code::run,
     },
     Benchmark {
         name: "dependency",
         about: "compiling cuda-platform-build itself",
-        run: kernels::dependency,
+        run: kernels::script::dependency,
     },
     Benchmark {
         name: "scale",
         about: "a cached build of 50 and of 500 kernels",
-        run: kernels::scale,
+        run: kernels::script::scale,
     },
     Benchmark {
         name: "first-start",
         about: "loading fatbins and PTX (GPU)",
-        run: kernels::first_start,
+        run: kernels::gpu::first_start,
     },
     Benchmark {
         name: "split",
         about: "kernel speed with split compilation (GPU)",
-        run: kernels::split,
+        run: kernels::gpu::split,
     },
     Benchmark {
         name: "runtime",
@@ -76,6 +98,12 @@ pub struct Args {
     /// List the benchmarks and run none
     #[arg(long)]
     list: bool,
+    /// How often each side of a long benchmark runs
+    #[arg(long, default_value = "3")]
+    rounds: NonZeroUsize,
+    /// Use only these of candle's files, such as affine,mmq_quantize
+    #[arg(long, value_name = "STEMS", value_delimiter = ',')]
+    files: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -91,12 +119,12 @@ pub fn run(args: &Args) -> Result<()> {
         chosen.for_each(|benchmark| println!("{:<14} {}", benchmark.name, benchmark.about));
         return Ok(());
     }
-    let context = Context::new()?;
+    let context = Context::new(args.rounds.get(), args.files.clone())?;
     println!("{}", Row::HEADER);
     let mut failed = Vec::new();
     for benchmark in chosen {
         eprintln!("running {}", benchmark.name);
-        // One failure must not cost the rest of a run on a borrowed machine.
+        // A run can take an hour, so one failure does not stop the other benchmarks.
         if let Err(error) = (benchmark.run)(&context) {
             eprintln!("{} failed: {error:#}", benchmark.name);
             failed.push(benchmark.name);

@@ -4,15 +4,15 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 
-use super::{Context, Figure, Row, Target, median, time};
+use super::{Context, Figure, Row, Target, medians, time};
 
 pub fn run(context: &Context) -> Result<()> {
     let target = context.dir.join("runtime");
     time(context.cargo("build", "runtime", &target).arg("--release"))?;
     let program = |name: &str| Command::new(target.join("release").join(name));
 
-    let start = |name| median(501, || Ok(time(&mut program(name))?.wall));
-    let (empty, linked) = (start("empty")?, start("linked")?);
+    let [empty, linked] =
+        medians(501, ["empty", "linked"], |name| Ok(time(&mut program(name))?.wall))?;
     let row =
         Row::new("Start of a program that links the crate and cudart", Figure::Seconds(linked));
     let row = row.against("an empty program", Figure::Seconds(empty));
@@ -27,8 +27,12 @@ pub fn run(context: &Context) -> Result<()> {
         how = word.to_owned();
         Ok(seconds.parse()?)
     };
-    let first = median(7, || context.fresh_dir("runtime-home").and_then(|_| get_kernel()))?;
-    let second = median(7, get_kernel)?;
+    let [first, second] = medians(7, [true, false], |is_first| {
+        if is_first {
+            context.fresh_dir("runtime-home")?;
+        }
+        get_kernel()
+    })?;
     let row = Row::new(format!("Second start: a run-time kernel {how}"), Figure::Seconds(second));
     context
         .report(&row.against("its first start", Figure::Seconds(first)).target(Target::Ratio(0.1)));

@@ -5,7 +5,7 @@ fn main() -> cuda_platform_build::Result<()> {
     let src = std::env::var("CANDLE_KERNELS").expect("CANDLE_KERNELS should name the sources");
     let cuda = cuda_platform_build::configure()?;
     let mut common = cuda.kernels();
-    common.flags(["-std=c++17", "-O3"]);
+    common.flags(["-std=c++17", "-O3", "--default-stream=per-thread"]);
 
     let mut images = common.clone();
     images.dir(&src).exclude("moe_*.cu").exclude("mmvq_gguf.cu").exclude("mmq_*.cu");

@@ -20,9 +20,10 @@ fn main() {
             kernels.ptx()
         };
         format!(
-            "kernel_step={}\ncompiled={}\nroot={}\nnvcc={}\n",
+            "kernel_step={}\ncompiled={}\nrelease={}\nroot={}\nnvcc={}\n",
             start.elapsed().as_secs_f64(),
             built.unwrap().compiled,
+            toolkit.version().release,
             toolkit.root().display(),
             toolkit.tool(Tool::Nvcc).unwrap().display()
         )
