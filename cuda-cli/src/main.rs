@@ -7,9 +7,12 @@
 mod cargo;
 mod commands;
 mod edit;
+mod front;
 mod inputs;
+mod live_line;
 mod progress;
 mod ui;
+mod view;
 
 use std::process::ExitCode;
 
@@ -54,15 +57,23 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    let ended = match front::own_view() {
+        Some(view) => front::run(&view),
+        None => run(parse_arguments()),
+    };
+    ended.unwrap_or_else(|error| {
+        ui::error(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn parse_arguments() -> Command {
     let mut args: Vec<_> = std::env::args_os().collect();
     // Cargo passes the subcommand's name on.
     if args.get(1).is_some_and(|first| first == "cuda-platform") {
         args.remove(1);
     }
-    run(Command::parse_from(args)).unwrap_or_else(|error| {
-        ui::error(&error);
-        ExitCode::FAILURE
-    })
+    Command::parse_from(args)
 }
 
 fn run(command: Command) -> Result<ExitCode> {

@@ -7,6 +7,15 @@ use crate::platform::Platform;
 use crate::table::Library;
 use crate::{Release, Tool, Version};
 
+/// In a view, which is the directory of links that the command line shows other tools in place of a
+/// toolkit, this link leads to the toolkit itself.
+pub const REAL_TOOLKIT_LINK: &str = ".real-toolkit";
+
+/// The toolkit that `dir` is a view of, or else `dir`.
+pub fn behind_view(dir: &Path) -> PathBuf {
+    dir.join(REAL_TOOLKIT_LINK).read_link().unwrap_or_else(|_| dir.components().collect())
+}
+
 /// The folders of one install. Each list holds existing folders only, best first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {

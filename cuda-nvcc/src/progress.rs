@@ -48,6 +48,9 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// The variable in which `exec` names its file to the processes under it. It is not a setting.
+    pub const VARIABLE: &str = "__CUDA_PLATFORM_PROGRESS";
+
     /// Follows `path`, which need not exist yet.
     pub fn follow(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), offset: 0, done: 0, cached: 0, running: BTreeMap::new() }

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::{Layout, entries, newest_first, roots_in, version_in_name};
+use cuda_platform_core::layout::{
+    Layout, behind_view, entries, newest_first, roots_in, version_in_name,
+};
 use cuda_platform_core::{home, process};
 
 use super::FoundBy;
@@ -30,14 +32,12 @@ pub(super) struct Place {
 
 pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
     if let Some(root) = &request.settings.root {
-        return vec![Place { folder: root.clone(), found_by: FoundBy::Root }];
+        return vec![Place { folder: behind_view(root), found_by: FoundBy::Root }];
     }
     let env = request.env;
     let mut places = Vec::new();
     let mut add = |found_by, folders: &mut dyn Iterator<Item = PathBuf>| {
-        places.extend(
-            folders.map(|folder| Place { folder: folder.components().collect(), found_by }),
-        );
+        places.extend(folders.map(|folder| Place { folder: behind_view(&folder), found_by }));
     };
     for variable in NAMING_VARIABLES {
         let folder = env.get(variable).map(|value| match variable {

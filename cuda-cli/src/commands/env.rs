@@ -8,7 +8,8 @@ use cuda_platform_build::{Error, ErrorKind, Origin, Result, Tool, Toolkit};
 use cuda_platform_core::list;
 
 use crate::inputs::{self, Build, KERNELS};
-use crate::ui;
+use crate::view::View;
+use crate::{front, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -82,19 +83,37 @@ pub fn variables(options: &inputs::Options) -> Result<Variables> {
         ui::warning(format_args!("no variables are set: {}", selection.why_none));
         return Ok(Vec::new());
     };
-    let mut variables = names(toolkit, &selection)?;
+    let view = view(toolkit, &selection, &request).unwrap_or_else(|error| {
+        ui::warning(format_args!("other tools get the real nvcc, without our cache: {error}"));
+        None
+    });
+    let mut variables = names(toolkit, view.as_ref(), &selection)?;
     variables.extend(archs(&request, &selection));
-    variables.extend(search_paths(toolkit, &request)?);
+    variables.extend(search_paths(toolkit, view.as_ref(), &request)?);
     Ok(variables)
 }
 
+/// Sets up the view that holds the nvcc front, unless other tools are to get the real nvcc.
+fn view(toolkit: &Toolkit, selection: &Selection, request: &Request<'_>) -> Result<Option<View>> {
+    let switch = request.env.get("CUDA_PLATFORM_FRONT").and_then(|value| value.to_str());
+    // A view is made of symbolic links, which need a privilege on Windows.
+    let is_wanted = cfg!(unix) && switch.and_then(cuda_platform_core::parse_switch) != Some(false);
+    let Some(home) = selection.home.as_ref().filter(|_| is_wanted) else { return Ok(None) };
+    let view = View::plan(toolkit, &front::Config::new(toolkit, selection, home)?)?;
+    view.install()?;
+    Ok(Some(view))
+}
+
 /// The variables that name the toolkit and the compilers.
-fn names(toolkit: &Toolkit, selection: &Selection) -> Result<Variables> {
-    let nvcc = toolkit.tool(Tool::Nvcc)?;
+fn names(toolkit: &Toolkit, view: Option<&View>, selection: &Selection) -> Result<Variables> {
+    let (root, nvcc) = match view {
+        Some(view) => (view.root(), view.nvcc()),
+        None => (toolkit.root(), toolkit.tool(Tool::Nvcc)?),
+    };
     let mut variables = Variables::new();
     let mut set = |name: &str, path: &Path| variables.push((name.to_owned(), path.into()));
     for name in NAMING_VARIABLES.into_iter().chain(["CUDAToolkit_ROOT"]) {
-        set(name, if matches!(name, "NVCC" | "CUDACXX") { &nvcc } else { toolkit.root() });
+        set(name, if matches!(name, "NVCC" | "CUDACXX") { &nvcc } else { root });
     }
     if toolkit.origin() == Origin::Managed {
         let standalone = toolkit.components().iter().filter_map(|c| c.row().standalone.as_ref());
@@ -132,12 +151,18 @@ fn archs(request: &Request<'_>, selection: &Selection) -> Variables {
 }
 
 /// The lists of folders, each with the toolkit's ahead of what it has now.
-fn search_paths(toolkit: &Toolkit, request: &Request<'_>) -> Result<Variables> {
+fn search_paths(
+    toolkit: &Toolkit,
+    view: Option<&View>,
+    request: &Request<'_>,
+) -> Result<Variables> {
     let nvcc = toolkit.tool(Tool::Nvcc)?;
     // Moving `/usr/bin` to the front would change which of every other program is run.
-    let is_first = request.env.which("nvcc").is_some_and(|first| first == nvcc);
+    let front = view.map(View::nvcc);
+    let first = request.env.which_all("nvcc").find(|found| Some(found) != front.as_ref());
+    let real = Some(&nvcc).filter(|nvcc| first.as_ref() != Some(nvcc));
     let bin: Vec<PathBuf> =
-        nvcc.parent().filter(|_| !is_first).map(Path::to_owned).into_iter().collect();
+        front.iter().chain(real).filter_map(|nvcc| nvcc.parent()).map(Path::to_owned).collect();
     let lib: Vec<PathBuf> = link::own_folders(toolkit).cloned().collect();
     let include: Vec<PathBuf> = toolkit
         .include_dirs()

@@ -9,7 +9,9 @@ use std::process::{Child, Command, ExitCode};
 
 use cuda_platform_build::Result;
 use cuda_platform_build::internal::Context;
+use cuda_platform_nvcc::Progress;
 
+use crate::live_line::LiveLine;
 use crate::{inputs, ui};
 
 #[derive(Debug, clap::Args)]
@@ -26,8 +28,17 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     };
     let variables = super::env::variables(&args.build)?;
-    match Command::new(program).args(arguments).envs(variables).spawn() {
-        Ok(child) => wait(child).cannot("wait for", program.as_ref()),
+    let mut command = Command::new(program);
+    command.args(arguments).envs(variables);
+    // Under another `exec`, that one shows the line.
+    let live_line = std::env::var_os(Progress::VARIABLE).is_none().then(LiveLine::start).flatten();
+    command.envs(live_line.as_ref().map(|line| (Progress::VARIABLE, line.events())));
+    let ended = command.spawn().map(wait);
+    if let Some(line) = live_line {
+        line.finish();
+    }
+    match ended {
+        Ok(status) => status.cannot("wait for", program.as_ref()),
         Err(cause) => {
             // The statuses that a shell gives.
             let status = if cause.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
@@ -45,7 +56,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
 #[cfg(unix)]
 fn wait(mut child: Child) -> io::Result<ExitCode> {
     use std::io::IsTerminal;
-    use std::os::unix::process::ExitStatusExt;
     use std::sync::atomic::{AtomicI32, Ordering};
 
     static CHILD: AtomicI32 = AtomicI32::new(0);
@@ -63,9 +73,7 @@ fn wait(mut child: Child) -> io::Result<ExitCode> {
         // SAFETY: the handler only loads an atomic and makes one system call.
         unsafe { libc::signal(signal, handler) };
     }
-    let status = child.wait()?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into())
+    child.wait().map(crate::front::exit_code)
 }
 
 #[cfg(not(unix))]

@@ -23,7 +23,8 @@ fn a_shell_gets_the_values_whole() {
             .success();
     let parts: Vec<&str> = printed.stdout.split('|').collect();
     assert!(parts[0].starts_with(home.to_str().unwrap()), "{printed}");
-    assert!(parts[1].starts_with(parts[0]) && parts[1].ends_with(&format!(":{odd}")), "{printed}");
+    assert!(parts[1].starts_with(home.to_str().unwrap()), "{printed}");
+    assert!(parts[1].ends_with(&format!(":{odd}")), "{printed}");
     assert_contains(parts[2], "release 13.0");
     assert!(!dir.path().join("stolen").exists());
 }

@@ -1,0 +1,173 @@
+//! The two ways in which the front changes a command's architectures.
+//!
+//! 1. `-arch=native` means the resolved architectures. nvcc would ask this machine's GPUs, and with
+//!    none it would take its default architecture after only a warning.
+//! 2. A crate that compiles for one architecture is told the oldest, in `CUDA_COMPUTE_CAP`. Where
+//!    several are resolved, the others are added to its objects and fatbins. A PTX file holds only
+//!    one, and stays the oldest's, which the driver compiles for newer GPUs.
+
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+
+use cuda_platform_build::internal::Target;
+use cuda_platform_core::{Arch, Code};
+use cuda_platform_nvcc::Invocation;
+
+use super::Config;
+
+/// nvcc reads more options from these variables.
+const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+
+pub fn apply(config: &Config, invocation: &mut Invocation) {
+    let Invocation { args, env, .. } = invocation;
+    let output = Output::of(args);
+    for variable in FLAG_VARIABLES {
+        let Some(value) = env.get_mut(OsStr::new(variable)) else { continue };
+        // Joining at the same spaces gives back all other text as it was.
+        let mut words: Vec<_> = value.to_str().unwrap_or("").split(' ').map(Into::into).collect();
+        if resolve_native(&mut words, &config.targets, output) {
+            *value = words.join(OsStr::new(" "));
+        }
+    }
+    let package = env.get(OsStr::new("CARGO_PKG_NAME")).and_then(|name| name.to_str());
+    if !resolve_native(args, &config.targets, output)
+        && package.is_some_and(|name| config.single_arch_packages.contains(name))
+    {
+        add_other_targets(args, &config.targets, output);
+    }
+}
+
+/// How many architectures a command's output can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Output {
+    /// An object, a fatbin, a library or a program.
+    Many,
+    Ptx,
+    /// A cubin, preprocessed source, or another output for one architecture.
+    One,
+}
+
+impl Output {
+    fn of(args: &[OsString]) -> Self {
+        let phase = |option: Parsed<'_>| match option.name {
+            "-ptx" | "--ptx" => Some(Self::Ptx),
+            "-cubin" | "--cubin" | "-E" | "--preprocess" | "-optix-ir" | "--optix-ir"
+            | "-ltoir" | "--ltoir" => Some(Self::One),
+            _ => None,
+        };
+        options(args).into_iter().find_map(phase).unwrap_or(Self::Many)
+    }
+}
+
+/// An option, and the arguments that spell it.
+struct Parsed<'a> {
+    name: &'a str,
+    value: &'a str,
+    span: Range<usize>,
+}
+
+impl Parsed<'_> {
+    fn is_arch(&self) -> bool {
+        matches!(self.name, "-arch" | "--gpu-architecture")
+    }
+
+    fn is_gencode(&self) -> bool {
+        matches!(self.name, "-gencode" | "--generate-code")
+    }
+
+    fn names_code(&self) -> bool {
+        self.is_arch() || self.is_gencode() || matches!(self.name, "-code" | "--gpu-code")
+    }
+
+    /// The virtual architecture that the option compiles for, and the code that it keeps.
+    fn request(&self) -> Option<(Arch, Vec<Code>)> {
+        if self.is_arch() {
+            let code: Code = self.value.parse().ok()?;
+            return Some((code.arch(), vec![code, Code::Ptx(code.arch())]));
+        }
+        let (via, codes) = self.value.strip_prefix("arch=")?.split_once(",code=")?;
+        let codes = codes.trim_matches(['[', ']', '"', '\\']).split(',').map(str::parse);
+        Some((via.parse::<Code>().ok()?.arch(), codes.collect::<Result<_, _>>().ok()?))
+    }
+}
+
+fn options(args: &[OsString]) -> Vec<Parsed<'_>> {
+    let text = |index: usize| args.get(index).and_then(|arg| arg.to_str()).unwrap_or_default();
+    let (mut found, mut next) = (Vec::new(), 0);
+    while next < args.len() {
+        let joined = text(next).split_once('=');
+        let (name, value) = joined.unwrap_or((text(next), ""));
+        let mut option = Parsed { name, value, span: next..next + 1 };
+        // The value of `-Xptxas` and its like is another tool's option, and can look like nvcc's.
+        let is_forwarded =
+            name.starts_with("-X") || name.starts_with("--") && name.ends_with("-options");
+        if joined.is_none() && (option.names_code() || is_forwarded) && next + 1 < args.len() {
+            option.value = text(next + 1);
+            option.span.end += 1;
+        }
+        next = option.span.end;
+        found.push(option);
+    }
+    found
+}
+
+fn gencode(target: &Target) -> OsString {
+    format!("-gencode=arch=compute_{},code={}", target.via, target.code).into()
+}
+
+/// Replaces `-arch=native`, and says whether it did.
+fn resolve_native(args: &mut Vec<OsString>, targets: &[Target], output: Output) -> bool {
+    let archs: Vec<_> = options(args).into_iter().filter(Parsed::is_arch).collect();
+    // Of several `-arch` options, nvcc takes the last.
+    let is_native = archs.last().is_some_and(|last| last.value == "native");
+    let oldest = targets.iter().min_by_key(|target| target.code.arch());
+    let Some(oldest) = oldest.filter(|_| is_native) else { return false };
+    let mut replacement = match output {
+        Output::Many => targets.iter().map(gencode).collect(),
+        Output::Ptx => vec![gencode(&Code::Ptx(portable(oldest.via, targets)).into())],
+        Output::One => vec![gencode(&Target { code: Code::Cubin(oldest.code.arch()), ..*oldest })],
+    };
+    let spans: Vec<_> = archs.into_iter().map(|option| option.span).collect();
+    for span in spans.into_iter().rev() {
+        args.splice(span, replacement.drain(..));
+    }
+    true
+}
+
+/// `arch`, without its suffix if that would keep its PTX from loading on one of the targets' GPUs.
+fn portable(arch: Arch, targets: &[Target]) -> Arch {
+    let loads = |target: &Target| Code::Ptx(arch).runs_on(target.code.arch().capability);
+    if targets.iter().all(loads) { arch } else { arch.capability.into() }
+}
+
+/// Extends a command that asks for the oldest of several architectures, and for nothing else. Any
+/// other request is the crate's own choice, as for a file that only compiles for Hopper.
+fn add_other_targets(args: &mut Vec<OsString>, targets: &[Target], output: Output) {
+    let asking: Vec<_> = options(args).into_iter().filter(Parsed::names_code).collect();
+    let [option] = &asking[..] else { return };
+    let Some((via, codes)) = option.request() else { return };
+    let capabilities = || targets.iter().map(|target| target.code.arch().capability);
+    if capabilities().min() != Some(via.capability) || capabilities().max() == Some(via.capability)
+    {
+        return;
+    }
+    let span = option.span.clone();
+    match output {
+        Output::Many => {
+            // cudaforge asks for 90a when told 90. Plain 90 beside it would double the work.
+            let is_twin = |target: &Target| {
+                target.via != via && target.code.arch().capability == via.capability
+            };
+            let lacking =
+                targets.iter().filter(|target| !codes.contains(&target.code) && !is_twin(target));
+            args.splice(span.end..span.end, lacking.map(gencode));
+        }
+        Output::Ptx if portable(via, targets) != via => {
+            args.splice(span, [gencode(&Code::Ptx(portable(via, targets)).into())]);
+        }
+        Output::Ptx | Output::One => {}
+    }
+}
+
+#[cfg(test)]
+mod tests;

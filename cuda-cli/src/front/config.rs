@@ -1,0 +1,66 @@
+//! The file in a view from which the front learns all that it needs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use cuda_platform_build::internal::{Context, Selection, Target};
+use cuda_platform_build::{Result, Tool, Toolkit};
+use serde::{Deserialize, Serialize};
+
+/// What the front works with. Only the program that wrote it reads it, since the view holds a copy
+/// of that program, so the format needs no version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Config {
+    /// The real nvcc.
+    pub nvcc: PathBuf,
+    pub home: PathBuf,
+    pub cache_limit: u64,
+    pub launcher: Option<PathBuf>,
+    pub log: bool,
+    /// The resolved architectures, which `-arch=native` stands for.
+    #[serde(with = "as_text")]
+    pub targets: Vec<Target>,
+    /// The packages whose build scripts compile for one architecture only. The front adds the other
+    /// `targets` to their commands, which it knows by `CARGO_PKG_NAME`.
+    pub single_arch_packages: BTreeSet<String>,
+}
+
+impl Config {
+    pub const FILE: &str = "front.json";
+
+    /// The configuration for `selection`, whose toolkit is `toolkit`, with no package named.
+    pub fn new(toolkit: &Toolkit, selection: &Selection, home: &Path) -> Result<Self> {
+        Ok(Self {
+            nvcc: toolkit.tool(Tool::Nvcc)?,
+            home: home.to_owned(),
+            cache_limit: selection.cache_limit,
+            launcher: selection.launcher.clone(),
+            log: selection.log,
+            targets: selection.targets.clone(),
+            single_arch_packages: BTreeSet::new(),
+        })
+    }
+
+    pub fn read(view: &Path) -> Result<Self> {
+        let file = view.join(Self::FILE);
+        let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&fs::read(&file)?)?) };
+        read().cannot("read", &file).map_err(super::with_remedy)
+    }
+}
+
+mod as_text {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Target;
+
+    pub fn serialize<S: Serializer>(targets: &[Target], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(targets.iter().map(Target::to_string))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Target>, D::Error> {
+        let names = Vec::<String>::deserialize(from)?;
+        names.iter().map(|name| name.parse().map_err(D::Error::custom)).collect()
+    }
+}
