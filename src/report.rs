@@ -94,12 +94,11 @@ fn is_foreign(component: Component, path: &Path) -> bool {
         return loaded.in_place_of.is_some() || !is(loaded.path.clone());
     }
     if let Some(ours) =
-        LOADER.file(component).filter(|ours| ours.is_absolute() && row.standalone.is_none())
+        LOADER.file(component).filter(|ours| ours.is_absolute() && row.addon.is_none())
     {
         return !is(ours);
     }
-    let (Some(library), Some(version), None) = (&row.library, CONFIG.version, &row.standalone)
-    else {
+    let (Some(library), Some(version), None) = (&row.library, CONFIG.version, &row.addon) else {
         return false;
     };
     let root = CONFIG.root.map(Path::new).filter(|root| root.is_dir());

@@ -24,23 +24,19 @@
 //! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come
 //! to.
 
-// What only the kernel code uses is not marked item by item.
-#![cfg_attr(not(feature = "kernels"), allow(dead_code))]
-
-#[doc(hidden)]
+// The modules are in layers, and each imports only from those before it: error, inputs, toolkit,
+// managed, host_compiler, select, cargo, kernels. Four of them are public only through `internal`.
 mod cargo;
 mod error;
-#[doc(hidden)]
+#[allow(missing_docs)]
 mod host_compiler;
-#[doc(hidden)]
+#[allow(missing_docs)]
 mod inputs;
 #[cfg(feature = "kernels")]
-#[doc(hidden)]
 mod kernels;
-#[doc(hidden)]
+#[allow(missing_docs)]
 mod managed;
-mod record;
-#[doc(hidden)]
+#[allow(missing_docs)]
 mod select;
 mod toolkit;
 

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use cuda_platform_build::internal::{Env, Features, Name, Request, Selection, Settings};
+use cuda_platform_build::internal::{
+    Env, Features, Name, Plan, Provenance, Request, Selection, Settings,
+};
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
 
 use crate::cargo::{self, BUILD_CRATE, Config, Usage, Variables};
@@ -13,6 +15,9 @@ use crate::{progress, ui};
 /// The features of the build crate that ask for nvcc and for libclang.
 pub const KERNELS: &str = "kernels";
 pub const BINDINGS: &str = "_bindings";
+
+/// The variable through which build scripts can learn that cargo is offline.
+pub const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
 
 /// The options that say which build is meant.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -128,13 +133,18 @@ impl Build {
     /// Makes the choice one that downloads nothing, if cargo was told to download nothing.
     pub fn follow_cargo_offline(&mut self) {
         if self.cargo_is_offline {
-            self.set("CARGO_NET_OFFLINE", "true");
+            self.set(CARGO_OFFLINE, "true");
         }
+    }
+
+    /// The settings alone, without asking the driver as [`Build::request`] does.
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::read(&self.env, self.features.contains("local"))
     }
 
     pub fn request(&self) -> Result<Request<'_>> {
         let features = Features::from_names(self.features.iter().map(String::as_str));
-        Request::new(&self.env, features, &self.target, &self.host)
+        Request::gather(&self.env, features, &self.target, &self.host)
     }
 }
 
@@ -146,17 +156,17 @@ pub fn settings() -> Result<Settings> {
 
 /// Installs what `request` needs, with progress bars.
 pub fn install(request: &Request<'_>) -> Result<Selection> {
-    request.resolve(&progress::reporter()).map_err(|error| {
-        // The build's own hint is to run `fetch`, which would fail in the same way.
-        if error.to_string().contains("`cargo cuda-platform fetch`") {
-            let cause = match request.settings.provenance(Name::Offline).to_string() {
-                from if from == "CARGO_NET_OFFLINE" => "cargo's offline mode".to_owned(),
-                from => from,
-            };
-            error.hint(format!("run `cargo cuda-platform fetch` while online, without {cause}"))
-        } else {
-            error
+    let plan = Plan::carry_out(request, &progress::reporter())?;
+    plan.selection(request).map_err(|error| {
+        if plan.winner().is_some() || !plan.lacks_only_network(request) {
+            return error;
         }
+        // The build's own hint is to run `fetch`, which would fail in the same way.
+        let cause = match request.settings.provenance(Name::Offline) {
+            Provenance::Variable(name) if name == CARGO_OFFLINE => "cargo's offline mode".into(),
+            from => from.to_string(),
+        };
+        error.hint(format!("run `cargo cuda-platform fetch` while online, without {cause}"))
     })
 }
 

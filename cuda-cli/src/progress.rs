@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use cuda_platform_build::internal::{Bundle, Channel, Progress};
+use cuda_platform_build::internal::{Channel, Content, PackageSet, Progress};
 use cuda_platform_core::files;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -16,26 +16,25 @@ use crate::ui;
 pub fn reporter() -> impl Fn(Progress<'_>) {
     let running = RefCell::new(None);
     move |progress| match progress {
-        Progress::Fetching { bundle, packages, scratch } => {
+        Progress::Fetching { set, packages, scratch } => {
             let total = packages.iter().map(|package| package.size).sum();
             let what = match packages {
                 [package] => package.name.clone(),
                 _ => ui::count(packages.len(), "package"),
             };
-            ui::status(
-                "Downloading",
-                format_args!("{} ({what}, {})", title(bundle), ui::size(total)),
-            );
-            running.replace(Bar::start(bundle.channel, total, scratch));
+            ui::status("Downloading", format_args!("{} ({what}, {})", title(set), ui::size(total)));
+            running.replace(Bar::start(set.channel, total, scratch));
         }
         Progress::Fetched => running.take().map_or((), Bar::finish),
     }
 }
 
 /// `CUDA 13.0.3 from pip`, or `libclang from conda`.
-pub fn title(bundle: &Bundle) -> String {
-    let is_toolkit = bundle.label.starts_with(|c: char| c.is_ascii_digit());
-    format!("{}{} from {}", if is_toolkit { "CUDA " } else { "" }, bundle.label, bundle.channel)
+pub fn title(set: &PackageSet) -> String {
+    match set.content {
+        Content::Toolkit(version) => format!("CUDA {version} from {}", set.channel),
+        tool => format!("{tool} from {}", set.channel),
+    }
 }
 
 struct Bar {

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use console::{Term, measure_text_width, style};
 use cuda_platform_build::{Error, Result};
 
-/// A wider first column, which is a path, does not push every other row to the right.
+/// A wider cell, which is usually a path, overflows its column instead of widening it.
 const WIDEST_COLUMN: usize = 28;
 
 /// Lines of a result, printed together.
@@ -68,6 +68,7 @@ pub fn json(value: &serde_json::Value) -> Result<()> {
     print(format!("{value:#}\n"))
 }
 
+/// Writes a line to stderr.
 fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{}", wrap(line, width(&Term::stderr())));
 }
@@ -82,22 +83,10 @@ pub fn warning(text: impl Display) {
 }
 
 pub fn error(error: &Error) {
-    let text = format!("{} {error}", style("error:").red().bold().for_stderr());
-    for line in text.lines() {
-        match line.strip_prefix("hint: ") {
-            Some(hint) => remark(&format!("{} {hint}", style("hint:").cyan().bold().for_stderr())),
-            None => remark(line),
-        }
-    }
-}
-
-/// `error` without its details, for where they have been shown already.
-pub fn headline(error: &Error) -> Error {
-    let text = error.to_string();
-    let brief = Error::new(error.kind(), text.lines().next().unwrap_or_default());
-    match text.rsplit_once("\nhint: ") {
-        Some((_, hint)) => brief.hint(hint),
-        None => brief,
+    let (error, hint) = error.clone().split_hint();
+    format!("{} {error}", style("error:").red().bold().for_stderr()).lines().for_each(remark);
+    if let Some(hint) = hint {
+        remark(&format!("{} {hint}", style("hint:").cyan().bold().for_stderr()));
     }
 }
 

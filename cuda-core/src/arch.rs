@@ -245,7 +245,7 @@ impl FromStr for Code {
 
 /// One GPU. It displays as `Tesla V100, sm_70`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Gpu {
     /// The name that the driver gives.

@@ -6,6 +6,8 @@ use crate::{Code, Component, Gpu, Release, Tool, Version, list};
 
 /// Where a build's toolkit came from. It displays as `CUDA_PLATFORM_ORIGIN` does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Origin {
     /// It was on the machine already.
@@ -28,6 +30,8 @@ impl fmt::Display for Origin {
 
 /// How a library becomes part of a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Linkage {
     /// Its code is copied into the program.

@@ -18,6 +18,7 @@ pub fn behind_view(dir: &Path) -> PathBuf {
 
 /// The folders of one install. Each list holds existing folders only, best first.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Layout {
     pub platform: Platform,
     pub bin: Vec<PathBuf>,
@@ -218,7 +219,7 @@ pub fn site_packages(prefix: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Where the wheel of the standalone library `name` would be, if `root` is made of wheels:
+/// Where the wheel of the add-on library `name` would be, if `root` is made of wheels:
 /// `nvidia/cudnn` beside `nvidia/cu13`, or `cutensor` beside `nvidia`.
 pub fn wheels_beside(root: &Path, name: &str) -> Vec<PathBuf> {
     let site = root.ancestors().take(2).find(|dir| dir.ends_with("nvidia")).and_then(Path::parent);

@@ -33,18 +33,32 @@ pub use component::{Component, Tool};
 pub use config::{Config, Linkage, Origin, Setting};
 pub use version::{ParseError, Release, Version};
 
-/// Serialises each type as the text that it displays.
-macro_rules! serialize_as_text {
-    ($($ty:ty),*) => {$(
+/// Serialises each type as the text that it displays, and reads it back with `$parse`.
+macro_rules! serde_as_text {
+    ($($ty:ty => $parse:expr),* $(,)?) => {$(
         #[cfg(feature = "serde")]
         impl serde::Serialize for $ty {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.collect_str(self)
             }
         }
+
+        #[cfg(feature = "serde")]
+        impl<'de> serde::Deserialize<'de> for $ty {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $parse(String::deserialize(deserializer)?.as_str()).map_err(serde::de::Error::custom)
+            }
+        }
     )*};
 }
-serialize_as_text!(Arch, Capability, Code, Component, Linkage, Origin, Release, Version);
+serde_as_text! {
+    Arch => str::parse,
+    Capability => |text: &str| text.parse().map(|arch: Arch| arch.capability),
+    Code => str::parse,
+    Component => str::parse,
+    Release => str::parse,
+    Version => str::parse,
+}
 
 /// Joins the items with commas, for a message.
 #[doc(hidden)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A system that NVIDIA builds toolkits for. It displays as the catalog names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Platform {
     LinuxX86_64,
     /// Arm servers, and Jetson from CUDA 13 on.

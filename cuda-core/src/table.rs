@@ -25,7 +25,7 @@ pub struct Row {
     /// The component whose catalog rows hold its files.
     pub package: Component,
     /// Set for a library that is released apart from the toolkit.
-    pub standalone: Option<Standalone>,
+    pub addon: Option<Addon>,
 }
 
 /// A shared library and its static form.
@@ -66,9 +66,9 @@ pub struct Status {
     pub no_symbol: &'static str,
 }
 
-/// How to find a standalone library and learn its version.
+/// How to find an add-on library and learn its version.
 #[derive(Debug)]
-pub struct Standalone {
+pub struct Addon {
     /// The header that defines `<macros>_MAJOR`, `<macros>_MINOR` and the patch level.
     pub version_header: &'static str,
     pub macros: &'static str,
@@ -87,7 +87,7 @@ const fn row(component: Component, name: &'static str, headers: &'static [&'stat
         opens: &[],
         since: 0,
         package: component,
-        standalone: None,
+        addon: None,
     }
 }
 
@@ -284,7 +284,7 @@ pub static ROWS: [Row; 17] = [
             ..library("cudnn", SEARCHED, &[&["cudnn_static"]])
         }),
         needs: &[Nvrtc, Cublas],
-        standalone: Some(Standalone {
+        addon: Some(Addon {
             version_header: "cudnn_version.h",
             macros: "CUDNN",
             variables: &["CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT"],
@@ -299,7 +299,7 @@ pub static ROWS: [Row; 17] = [
     Row {
         library: Some(library("cutensor", SEARCHED, &[&["cutensor_static"]])),
         needs: &[Cublas],
-        standalone: Some(Standalone {
+        addon: Some(Addon {
             version_header: "cutensor.h",
             macros: "CUTENSOR",
             variables: &["CUTENSOR_ROOT", "CUTENSOR_PATH"],
@@ -317,7 +317,7 @@ pub static ROWS: [Row; 17] = [
     },
     Row {
         library: Some(library("nccl", SEARCHED, &[&["nccl_static"]])),
-        standalone: Some(Standalone {
+        addon: Some(Addon {
             version_header: "nccl.h",
             macros: "NCCL",
             variables: &["NCCL_HOME", "NCCL_ROOT"],

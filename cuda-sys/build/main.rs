@@ -4,7 +4,7 @@
 mod bindings;
 mod config;
 
-use cuda_platform_build::internal::link;
+use cuda_platform_build::internal::link_library;
 use cuda_platform_build::{Cuda, Result};
 use cuda_platform_core::{Component, Linkage, files};
 
@@ -22,7 +22,7 @@ fn main() -> Result<()> {
     files::write_if_changed(&out_dir.join("config.rs"), config::source(selection)?)?;
 
     if modules.contains(&Component::Runtime) && selection.cudart == Some(Linkage::Static) {
-        cuda.emit(link::library(selection, Component::Runtime, Linkage::Static, &out_dir)?)?;
+        cuda.emit(link_library(selection, Component::Runtime, Linkage::Static, &out_dir)?)?;
     }
     #[cfg(feature = "_bindings")]
     if let Some(toolkit) = cuda.toolkit() {

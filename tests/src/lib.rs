@@ -14,6 +14,8 @@ mod project;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_build::internal::Selection;
+
 pub use candle::candle;
 pub use driver::Driver;
 pub use machine::{HOST, Machine};
@@ -53,6 +55,11 @@ pub fn write_script(path: &Path, body: &str) {
     write(&draft, format!("#!/bin/sh\n{body}\n"));
     Outcome::of(std::process::Command::new("install").arg(&draft).arg(path)).success();
     fs::remove_file(draft).unwrap();
+}
+
+/// The warnings of `selection`, one on each line.
+pub fn notes(selection: &Selection) -> String {
+    selection.notes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
 /// Asserts that `text` has `part`, showing the text if not.

@@ -159,15 +159,13 @@ impl Machine {
 
     /// As [`Machine::resolve`], for the Rust `target`.
     pub fn resolve_for(&self, target: &str, features: &[&str]) -> Result<Selection> {
-        Request::new(&self.env(), Features::from_names(features.iter().copied()), target, HOST)?
-            .resolve(&|_| {})
+        let features = Features::from_names(features.iter().copied());
+        Selection::make(&Request::gather(&self.env(), features, target, HOST)?, &|_| {})
     }
 
     /// The decision for `target`, with nothing downloaded.
     pub fn plan_for(&self, target: &str, features: &[&str]) -> Plan {
-        Request::new(&self.env(), Features::from_names(features.iter().copied()), target, HOST)
-            .unwrap()
-            .plan()
-            .unwrap()
+        let features = Features::from_names(features.iter().copied());
+        Plan::preview(&Request::gather(&self.env(), features, target, HOST).unwrap()).unwrap()
     }
 }

@@ -1,8 +1,7 @@
 //! What must hold for any input to each parser. Each function says whether the input parsed.
 
-use cuda_platform_build::internal::{
-    Abilities, Archs, Env, Limits, Pin, Selection, Settings, Target, parse_file,
-};
+use cuda_platform_build::internal::testing::{ArchSupport, Archs, Limits, parse_file};
+use cuda_platform_build::internal::{Env, Pin, Selection, Settings, Target};
 use cuda_platform_build::{Capability, Release, Version};
 use cuda_platform_core::platform::Platform;
 
@@ -21,7 +20,7 @@ pub fn version(text: &str) -> bool {
 pub fn archs(text: &str) -> bool {
     let Ok(archs) = text.parse::<Archs>() else { return false };
     let release = Release::new(12, 9);
-    let toolkit = Abilities {
+    let toolkit = ArchSupport {
         release,
         capabilities: &Capability::targeted_by(release),
         platform: Platform::LinuxX86_64,
@@ -48,7 +47,7 @@ pub fn settings(bytes: &[u8]) -> bool {
 
 /// Each prerequisite is a word of its own.
 pub fn depfile(text: &str) -> bool {
-    let files = cuda_platform_build::internal::parse_depfile(text);
+    let files = cuda_platform_build::internal::testing::parse_depfile(text);
     assert!(
         files.iter().flatten().all(|file| !file.is_empty() && !file.contains('\n')),
         "{text:?}"

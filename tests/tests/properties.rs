@@ -1,7 +1,8 @@
 //! Seeded property tests of our parsers. `fuzz/` runs the same checks on inputs that it searches
 //! for.
 
-use cuda_platform_build::internal::{Archs, Limits, Name, Pin, Selection, Target, parse_file};
+use cuda_platform_build::internal::testing::{Archs, Limits, parse_file};
+use cuda_platform_build::internal::{Name, Note, Pin, Selection, Target, Topic};
 use cuda_platform_build::{Release, Version};
 use cuda_platform_tests::{Driver, Machine, parsers};
 use fastrand::Rng;
@@ -138,12 +139,13 @@ fn the_forwarded_selection() {
     let real = machine.resolve(&["kernels"]).unwrap();
     let mut rng = Rng::with_seed(9);
     for _ in 0..CASES / 10 {
-        let mut any = || text(&mut rng, &["a", "/", ";end"]);
+        let mut any = || text(&mut rng, &["a", "/", "}"]);
         let home = Some(any().replace(['\n', '\r'], "").into());
-        let selection =
-            Selection { notes: vec![any(), any()], why_none: any(), home, ..real.clone() };
+        let notes = [any(), any()].map(|text| Note { topic: Topic::Settings, text }).into();
+        let selection = Selection { notes, why_none: any(), home, ..real.clone() };
         let encoded = selection.encode().unwrap();
-        assert!(!encoded.contains(char::is_whitespace));
+        // Cargo ends a directive at a line break, and trims it.
+        assert!(!encoded.contains(char::is_control) && encoded.trim() == encoded);
         assert_eq!(Selection::decode(&encoded).unwrap(), selection);
 
         let (head, tail) = encoded.as_bytes().split_at(rng.usize(..encoded.len()));

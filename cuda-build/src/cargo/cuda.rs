@@ -2,18 +2,21 @@
 
 use std::path::PathBuf;
 
+use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Code, Component, Linkage, Origin};
 
-use super::link;
-use crate::cargo::directive::{self, Directive};
-use crate::cargo::metadata::{LINKS_VARIABLES, METADATA_KEY};
+use super::directive::{self, Directive};
+use super::{cfgs, link, metadata};
 use crate::inputs::env::Env;
+use crate::inputs::features::Features;
 use crate::inputs::request::Request;
-use crate::inputs::settings::Pin;
-use crate::managed::libclang;
+use crate::inputs::settings::{FILE_VARIABLE, Pin, Settings};
+use crate::managed::installer::Installer;
+use crate::managed::libclang::Libclang;
 use crate::managed::store::Store;
 use crate::select::Selection;
-use crate::{Error, ErrorKind, Result, Toolkit};
+use crate::toolkit::Toolkit;
+use crate::{Error, ErrorKind, Result};
 
 /// Chooses the toolkit for this build, installs it if need be, and tells cargo about it.
 ///
@@ -40,9 +43,8 @@ use crate::{Error, ErrorKind, Result, Toolkit};
 /// If a setting is not valid, or no toolkit fits. The message lists each candidate and why it lost.
 pub fn configure() -> Result<Cuda> {
     let cuda = Cuda::new()?;
-    directive::print(
-        &cuda.selection.notes.iter().cloned().map(Directive::Warning).collect::<Vec<_>>(),
-    )?;
+    let notes = cuda.selection.notes.iter().map(|note| Directive::Warning(note.to_string()));
+    directive::print(&notes.collect::<Vec<_>>())?;
     Ok(cuda)
 }
 
@@ -55,14 +57,21 @@ pub struct Cuda {
     pub(crate) env: Env,
 }
 
+// For the other crates of cuda-platform.
+#[doc(hidden)]
 impl Cuda {
     fn new() -> Result<Self> {
         let env = Env::current();
-        let selection = match LINKS_VARIABLES.iter().find_map(|name| env.unwatched(name)) {
-            Some(text) => Selection::decode(&text.to_string_lossy())?,
-            None => Request::from_cargo(&env)?.resolve(&|_| {})?,
+        let selection = match metadata::forwarded(&env)? {
+            Some(selection) => selection,
+            None => {
+                let [target, host] = ["TARGET", "HOST"]
+                    .map(|name| env.from_cargo(name).map(|triple| triple.to_string_lossy()));
+                let request = Request::gather(&env, Features::compiled(), &target?, &host?)?;
+                Selection::make(&request, &|_| {})?
+            }
         };
-        let mut directives = selection.cfgs();
+        let mut directives = cfgs::directives(&selection);
         if let Some(toolkit) = &selection.toolkit {
             directives.extend(link::search(toolkit));
             if toolkit.origin == Origin::Managed {
@@ -70,44 +79,41 @@ impl Cuda {
             }
         }
         directives.extend(selection.watched.iter().cloned().map(Directive::RerunIfChanged));
-        // Naming one variable also keeps cargo from rerunning the script for every edit in its
-        // crate.
-        env.get(crate::inputs::settings::FILE_VARIABLE);
+        // A script that watches nothing is rerun for every edit in its crate, so one variable is
+        // always watched.
+        env.get(FILE_VARIABLE);
         let cuda = Self { selection, env };
         cuda.emit(directives)?;
         Ok(cuda)
     }
 
     /// [`configure`] for our own scripts, which pass the selection on to their dependents.
-    #[doc(hidden)]
     pub fn forward() -> Result<Self> {
         let cuda = Self::new()?;
-        directive::print(&[Directive::Metadata(METADATA_KEY, cuda.selection.encode()?)])?;
+        directive::print(&[Directive::Metadata(metadata::KEY, cuda.selection.encode()?)])?;
         Ok(cuda)
     }
 
-    #[doc(hidden)]
     pub fn selection(&self) -> &Selection {
         &self.selection
     }
 
-    #[doc(hidden)]
     pub fn env(&self) -> &Env {
         &self.env
     }
 
     /// Prints `directives`, and asks for a rerun when any variable read so far changes.
-    #[doc(hidden)]
     pub fn emit(&self, mut directives: Vec<Directive>) -> Result<()> {
         directives.extend(self.env.watched().into_iter().map(Directive::RerunIfEnvChanged));
         directive::print(&directives)
     }
 
-    #[doc(hidden)]
     pub fn out_dir(&self) -> Result<PathBuf> {
         self.env.from_cargo("OUT_DIR").map(PathBuf::from)
     }
+}
 
+impl Cuda {
     /// The chosen toolkit; `None` in a build without CUDA.
     pub fn toolkit(&self) -> Option<&Toolkit> {
         self.selection.toolkit.as_ref()
@@ -205,7 +211,11 @@ impl Cuda {
     ///
     /// If there is none and no channel can supply one. The hint gives the system's install command.
     pub fn libclang(&self) -> Result<PathBuf> {
-        let found = libclang::obtain(&Request::from_cargo(&self.env)?, &|_| {})?;
+        let env = &self.env;
+        let settings = &Settings::read(env, Features::compiled().local)?;
+        let host = Platform::from_triple(&env.from_cargo("HOST")?.to_string_lossy());
+        let installer = Installer { env, settings, host: host.map(|host| host.on(&env.system())) };
+        let found = Libclang::obtain(&installer, &|_| {})?;
         self.emit(Vec::new())?;
         Ok(found)
     }

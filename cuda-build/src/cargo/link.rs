@@ -5,34 +5,16 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::{Layout, sublibraries};
+use cuda_platform_core::layout::sublibraries;
 use cuda_platform_core::{Component, Linkage, files};
 
 use crate::cargo::directive::{Directive, path_text};
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-/// Whether the linker and the loader search `dir` anyway. Naming it would put all of the system's
-/// libraries ahead of those that other crates name.
-pub fn is_system_folder(dir: &Path, layout: &Layout) -> bool {
-    let multiarch = layout.platform.library_folders().iter().map(|name| format!("usr/lib/{name}"));
-    multiarch
-        .chain(["usr/lib".to_owned(), "usr/lib64".to_owned()])
-        .any(|system| dir.ends_with(system))
-}
-
-/// The toolkit's own library folders.
-pub fn own_folders(toolkit: &Toolkit) -> impl Iterator<Item = &PathBuf> {
-    toolkit.layout.lib.iter().filter(|dir| !is_system_folder(dir, &toolkit.layout))
-}
-
-fn stub_folders(toolkit: &Toolkit) -> impl Iterator<Item = PathBuf> {
-    toolkit.layout.lib.iter().map(|dir| dir.join("stubs")).filter(|dir| dir.is_dir())
-}
-
 /// The search folders for other crates' `-l` lines, with the stubs last.
 pub fn search(toolkit: &Toolkit) -> Vec<Directive> {
-    own_folders(toolkit).cloned().chain(stub_folders(toolkit)).map(Directive::LinkSearch).collect()
+    toolkit.own_lib_dirs().cloned().chain(toolkit.stub_dirs()).map(Directive::LinkSearch).collect()
 }
 
 /// The run paths with which the calling crate's programs find shared libraries.
@@ -43,7 +25,8 @@ pub fn rpath(toolkit: &Toolkit) -> Result<Vec<Directive>> {
         // serves the libraries' own dependencies, and is not overridden by LD_LIBRARY_PATH.
         args.extend(["-Xlinker", "--disable-new-dtags"]);
         let beside_program = ["$ORIGIN", "$ORIGIN/lib"].map(Ok);
-        for dir in beside_program.into_iter().chain(own_folders(toolkit).map(|dir| path_text(dir)))
+        for dir in
+            beside_program.into_iter().chain(toolkit.own_lib_dirs().map(|dir| path_text(dir)))
         {
             args.extend(["-Xlinker", "-rpath", "-Xlinker", dir?]);
         }
@@ -99,7 +82,7 @@ impl Linker<'_> {
     fn directives(&self) -> Vec<Directive> {
         let mut directives = vec![Directive::LinkSearch(self.dir.clone())];
         // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
-        // be copied into each crate, or with `-bundle`, rustc would refuse to be told of it twice.
+        // be copied into each crate, or with `-set`, rustc would refuse to be told of it twice.
         let names = self.libraries.iter().map(String::as_str);
         directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
         if !self.is_windows() {
@@ -112,7 +95,7 @@ impl Linker<'_> {
         directives
     }
 
-    /// A library that several others need must follow the last of them.
+    /// Adds `library`, or moves it to the end, since it must follow every library that needs it.
     fn push(&mut self, library: String) {
         self.libraries.retain(|earlier| *earlier != library);
         self.libraries.push(library);
@@ -134,7 +117,7 @@ impl Linker<'_> {
         let file = if self.is_windows() {
             toolkit.layout.library_file("cuda.lib")
         } else {
-            let stubs = stub_folders(toolkit).map(|dir| dir.join("libcuda.so"));
+            let stubs = toolkit.stub_dirs().map(|dir| dir.join("libcuda.so"));
             stubs.chain(installed.map(Path::to_owned)).find(|file| file.is_file())
         };
         let file = file.ok_or_else(|| {

@@ -1,6 +1,9 @@
 //! The build script's side of cargo: directives, cfgs, linking and the `links` metadata.
 
+mod cfgs;
 pub mod cuda;
+#[allow(missing_docs)]
 pub mod directive;
 pub mod link;
-pub mod metadata;
+#[allow(missing_docs)]
+mod metadata;

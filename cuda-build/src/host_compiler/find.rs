@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::{Component, Release};
 
-use super::{Family, HostCompiler, Limits, test_compile};
-use crate::Toolkit;
+use super::{Family, HostCompiler, Limits, Rejection, test_compile};
 use crate::inputs::request::Request;
+use crate::toolkit::Toolkit;
 
 /// Variables that add flags to every run of nvcc.
 pub(super) const NVCC_FLAGS: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -23,8 +23,8 @@ const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcach
 /// 3. the others on `PATH`: gcc before clang, and the newest first.
 pub struct Compilers<'a> {
     request: &'a Request<'a>,
-    first: OnceCell<Result<HostCompiler, String>>,
-    of_the_build: OnceCell<Result<HostCompiler, String>>,
+    first: OnceCell<Result<HostCompiler, Rejection>>,
+    default: OnceCell<Result<HostCompiler, Rejection>>,
     others: OnceCell<Vec<HostCompiler>>,
 }
 
@@ -34,29 +34,29 @@ impl<'a> Compilers<'a> {
         request.features.has(Component::Nvcc).then(|| Self {
             request,
             first: OnceCell::new(),
-            of_the_build: OnceCell::new(),
+            default: OnceCell::new(),
             others: OnceCell::new(),
         })
     }
 
     /// A compiler that `release` should accept, going by our table.
-    pub fn expect(&self, release: Release) -> Result<HostCompiler, String> {
+    pub fn expected_for(&self, release: Release) -> Result<HostCompiler, Rejection> {
         self.choose(&Limits::expected_of(release), &|_| Ok(()))
     }
 
     /// A compiler that `toolkit` accepts and has compiled a kernel with.
-    pub fn prove(&self, toolkit: &Toolkit) -> Result<HostCompiler, String> {
+    pub fn tested_with(&self, toolkit: &Toolkit) -> Result<HostCompiler, Rejection> {
         let header =
             toolkit.layout.header("crt/host_config.h").and_then(|path| std::fs::read(path).ok());
         let limits = Limits::parse(&String::from_utf8_lossy(&header.unwrap_or_default()));
-        self.choose(&limits, &|compiler| test_compile::compiles(toolkit, compiler, self.request))
+        self.choose(&limits, &|compiler| test_compile::run(toolkit, compiler, self.request))
     }
 
     fn choose(
         &self,
         limits: &Limits,
-        test: &dyn Fn(&HostCompiler) -> Result<(), String>,
-    ) -> Result<HostCompiler, String> {
+        test: &dyn Fn(&HostCompiler) -> Result<(), Rejection>,
+    ) -> Result<HostCompiler, Rejection> {
         let forced = |name: &&str| {
             self.request
                 .env
@@ -64,8 +64,8 @@ impl<'a> Compilers<'a> {
                 .is_some_and(|flags| flags.to_string_lossy().contains("allow-unsupported-compiler"))
         };
         let limits = if NVCC_FLAGS.iter().any(forced) { &Limits::default() } else { limits };
-        let accepted = |compiler: &HostCompiler| match limits.refusal(compiler) {
-            Some(refusal) => Err(refusal),
+        let accepted = |compiler: &HostCompiler| match limits.rejection(compiler) {
+            Some(rejection) => Err(rejection),
             None => test(compiler).map(|()| compiler.clone()),
         };
         self.first().clone().and_then(|first| accepted(&first)).or_else(|why| {
@@ -76,28 +76,24 @@ impl<'a> Compilers<'a> {
     }
 
     /// The compiler that is tried first.
-    pub fn first(&self) -> &Result<HostCompiler, String> {
+    pub fn first(&self) -> &Result<HostCompiler, Rejection> {
         self.first.get_or_init(|| match &self.request.settings.host_compiler {
             Some(choice) => self.identify(choice, Vec::new()),
-            None => self.of_the_build().clone(),
+            None => self.default().clone(),
         })
     }
 
-    /// A warning if the rest of the build compiles C++ with another compiler than `chosen`.
-    pub fn difference(&self, chosen: &HostCompiler) -> Option<String> {
-        let other = self.of_the_build().as_ref().ok()?;
-        ((other.family, other.version.release.major)
-            != (chosen.family, chosen.version.release.major))
-            .then(|| {
-                format!(
-                    "nvcc uses {chosen} ({}), and the rest of the build {other}; if their objects \
-                     do not link, set CXX to the former",
-                    chosen.path.display()
-                )
-            })
+    /// The compiler of the rest of the build, unless it has the family and major of `chosen`.
+    pub fn other_than(&self, chosen: &HostCompiler) -> Option<&HostCompiler> {
+        let kind = |compiler: &HostCompiler| (compiler.family, compiler.version.release.major);
+        self.default().as_ref().ok().filter(|other| kind(other) != kind(chosen))
     }
 
-    fn identify(&self, named: &Path, vars: Vec<(String, String)>) -> Result<HostCompiler, String> {
+    fn identify(
+        &self,
+        named: &Path,
+        vars: Vec<(String, String)>,
+    ) -> Result<HostCompiler, Rejection> {
         let env = self.request.env;
         // nvcc also accepts the compiler's folder, and `CXX` a launcher and flags around its name.
         let in_folder = || {
@@ -115,16 +111,15 @@ impl<'a> Compilers<'a> {
             || env.which(named.to_str()?.split_whitespace().find(|word| !is_launcher(word))?);
         let path = env.which(named).or_else(in_folder).or_else(among_words);
         HostCompiler::identify(
-            &path.ok_or_else(|| {
-                format!("needs a C++ compiler, and `{}` was not found", named.display())
-            })?,
+            &path.ok_or_else(|| Rejection::NotFound(named.to_owned()))?,
             vars,
             env,
         )
     }
 
-    fn of_the_build(&self) -> &Result<HostCompiler, String> {
-        self.of_the_build.get_or_init(|| {
+    /// The compiler that the `cc` crate would use, and so the one for the rest of the build.
+    fn default(&self) -> &Result<HostCompiler, Rejection> {
+        self.default.get_or_init(|| {
             let Request { env, target_triple: target, host_triple: host, .. } = self.request;
             let kind = if target == host { "HOST" } else { "TARGET" };
             let variables = [
@@ -136,27 +131,13 @@ impl<'a> Compilers<'a> {
             if let Some(named) = variables.iter().find_map(|name| env.get(name)) {
                 return self.identify(named.as_ref(), Vec::new());
             }
-            // `cc` runs the compiler several times, so it is asked only where the answer is not
-            // plain.
+            // `cc` runs the compiler several times, so it is asked only in a cross build and on Windows.
             if target == host && !self.request.platform.is_windows() {
                 return self.identify("c++".as_ref(), Vec::new());
             }
-            let mut build = cc::Build::new();
-            build
-                .cpp(true)
-                .target(target)
-                .host(host)
-                .opt_level(0)
-                .debug(false)
-                .cargo_metadata(false)
-                .cargo_warnings(false);
-            let tool = build
-                .try_get_compiler()
-                .map_err(|error| format!("needs a C++ compiler for {target}: {error}"))?;
-            let vars = tool
-                .get_envs()
-                .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
-            self.identify(tool.path(), vars.collect())
+            let (path, vars) = ask_cc(target, host)
+                .map_err(|why| Rejection::NoneForTarget { target: target.clone(), why })?;
+            self.identify(&path, vars)
         })
     }
 
@@ -192,4 +173,25 @@ impl<'a> Compilers<'a> {
             found
         })
     }
+}
+
+/// A compiler's path, and the variables that it needs.
+type Invocation = (PathBuf, Vec<(String, String)>);
+
+#[cfg(feature = "kernels")]
+fn ask_cc(target: &str, host: &str) -> Result<Invocation, String> {
+    let mut build = cc::Build::new();
+    build.cpp(true).target(target).host(host).opt_level(0).debug(false);
+    build.cargo_metadata(false).cargo_warnings(false);
+    let tool = build.try_get_compiler().map_err(|error| error.to_string())?;
+    let vars = tool
+        .get_envs()
+        .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    Ok((tool.path().to_owned(), vars.collect()))
+}
+
+/// Only the `kernels` feature asks for nvcc, so other builds need not compile `cc`.
+#[cfg(not(feature = "kernels"))]
+fn ask_cc(_: &str, _: &str) -> Result<Invocation, String> {
+    Err("the `kernels` feature is off".to_owned())
 }

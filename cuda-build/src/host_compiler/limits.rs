@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cuda_platform_core::Release;
 
-use super::{Family, HostCompiler};
+use super::{Family, HostCompiler, Rejection};
 
 /// `None` stands for no known limit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,37 +88,25 @@ impl Limits {
     }
 
     /// Why the toolkit refuses `compiler`, if it does.
-    pub fn refusal(&self, compiler: &HostCompiler) -> Option<String> {
-        let Release { major, minor } = compiler.version.release;
+    pub fn rejection(&self, compiler: &HostCompiler) -> Option<Rejection> {
+        let (family, Release { major, minor }) = (compiler.family, compiler.version.release);
         let at_most = |newest: Option<u32>| {
-            let family = compiler.family;
-            newest
-                .filter(|newest| major > *newest)
-                .map(|newest| format!("needs {family} {newest} or older, not {major}"))
+            let newest = newest.filter(|newest| major > *newest)?;
+            Some(Rejection::TooNew { family, newest, found: major })
         };
-        let by_version = match compiler.family {
+        let by_version = match family {
             Family::Gcc => at_most(self.gcc),
             Family::Clang => at_most(self.clang),
             Family::Msvc => {
                 let found = major.saturating_mul(100).saturating_add(minor);
-                let range = self.msvc.as_ref().filter(|range| !range.contains(&found));
-                range.map(|range| {
-                    format!(
-                        "needs MSVC {} to {}, not {found}",
-                        range.start,
-                        range.end.saturating_sub(1)
-                    )
-                })
+                let accepted = self.msvc.clone().filter(|range| !range.contains(&found));
+                accepted.map(|accepted| Rejection::MsvcOutOfRange { accepted, found })
             }
         };
         let clash =
             compiler.glibc.filter(|glibc| self.clashing_glibc.is_some_and(|first| *glibc >= first));
-        by_version.or(clash.map(glibc_clash))
+        by_version.or(clash.map(Rejection::GlibcClash))
     }
-}
-
-pub(super) fn glibc_clash(glibc: Release) -> String {
-    format!("its math headers clash with those of glibc {glibc}")
 }
 
 #[cfg(test)]
@@ -155,7 +143,7 @@ mod tests {
                 env: vec![],
                 identity: String::new(),
             };
-            Limits::expected_of(release.parse().unwrap()).refusal(&gcc)
+            Limits::expected_of(release.parse().unwrap()).rejection(&gcc).map(|why| why.to_string())
         };
         assert_eq!(refusal("12.9", "15.1", "2.36").unwrap(), "needs gcc 14 or older, not 15");
         assert!(refusal("13.1", "15.1", "2.42").unwrap().contains("glibc 2.42"));

@@ -1,27 +1,24 @@
 //! The C++ compiler that nvcc drives, and whether a toolkit accepts it.
 
-#[cfg(not(feature = "kernels"))]
-mod absent;
-#[cfg(feature = "kernels")]
 mod find;
-#[cfg(feature = "kernels")]
 mod limits;
-#[cfg(feature = "kernels")]
+mod rejection;
 mod test_compile;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{Release, Version, digest, process};
+use serde::{Deserialize, Serialize};
 
 use crate::inputs::env::Env;
 
-#[cfg(not(feature = "kernels"))]
-pub use absent::Compilers;
-#[cfg(feature = "kernels")]
-pub use {find::Compilers, limits::Limits, test_compile::FOLDER as PROOFS_FOLDER};
+pub use find::Compilers;
+pub use limits::Limits;
+pub use rejection::Rejection;
+pub use test_compile::TEST_COMPILES_DIR;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Family {
     Gcc,
     Clang,
@@ -35,7 +32,7 @@ impl fmt::Display for Family {
 }
 
 /// A C++ compiler. It displays as `gcc 12.2.0`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostCompiler {
     pub path: PathBuf,
     pub family: Family,
@@ -56,8 +53,8 @@ impl fmt::Display for HostCompiler {
 }
 
 impl HostCompiler {
-    /// Asks the compiler at `path` what it is. Its name proves nothing: `c++` and wrappers abound.
-    fn identify(path: &Path, vars: Vec<(String, String)>, env: &Env) -> Result<Self, String> {
+    /// Asks the compiler at `path` what it is. Its name may be `c++` or that of a wrapper.
+    fn identify(path: &Path, vars: Vec<(String, String)>, env: &Env) -> Result<Self, Rejection> {
         let mut command = env.command(path);
         command.envs(vars.iter().cloned());
         let is_msvc = path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("cl"));
@@ -66,7 +63,7 @@ impl HostCompiler {
             command.args(["-E", "-dM", "-x", "c++", "-include", "limits.h", "-"]);
         }
         let output = process::ask(command)
-            .map_err(|why| format!("{} does not work: {why}", path.display()))?;
+            .map_err(|why| Rejection::DoesNotRun { path: path.to_owned(), why })?;
         let number = |name: &str| {
             output.split_once(&format!("#define {name} "))?.1.lines().next()?.trim().parse().ok()
         };
@@ -85,8 +82,7 @@ impl HostCompiler {
                     numbered(Family::Gcc, ["__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"])
                 })
         };
-        let (family, version) =
-            known.ok_or_else(|| format!("{} is not gcc, clang or MSVC", path.display()))?;
+        let (family, version) = known.ok_or_else(|| Rejection::UnknownFamily(path.to_owned()))?;
         let glibc = number("__GLIBC__")
             .zip(number("__GLIBC_MINOR__"))
             .map(|(major, minor)| Release::new(major, minor));

@@ -3,28 +3,37 @@
 
 use std::path::Path;
 
-use cuda_platform_core::{Arch, Tool, digest, files, process};
+use cuda_platform_core::process::{self, Finished};
+use cuda_platform_core::{Arch, Tool, digest, files};
 
 use super::find::NVCC_FLAGS;
-use super::{HostCompiler, limits};
+use super::{HostCompiler, Rejection};
+use crate::Result;
 use crate::error::Context;
+use crate::inputs::env::Env;
+use crate::inputs::log;
 use crate::inputs::request::Request;
-use crate::{Result, Toolkit, toolkit};
+use crate::toolkit::{self, Toolkit};
 
-/// Each file in it is an empty mark that one pair has compiled. Failures are not kept, so that a
-/// repair is noticed.
-pub const FOLDER: &str = "proofs-v1";
+/// The directory under `home` with an empty file for each toolkit and compiler that have passed.
+/// Failures are not recorded, so that a repair is noticed.
+pub const TEST_COMPILES_DIR: &str = "proofs-v1";
 
 const KERNEL: &str = "#include <cuda_fp16.h>\n\
                       #include <cmath>\n\
                       __global__ void probe(float *x) { *x = sqrtf(*x); }\n";
+const OUTPUT: &str = "probe.cubin";
 
-pub(super) fn compiles(
+/// What nvcc says when glibc 2.41 or later declares `sinpi` or `rsqrt`, as CUDA's headers also do.
+const GLIBC_CLASH: &str = "exception specification is incompatible";
+
+/// Compiles a kernel with `toolkit` and `compiler`, unless the two have passed before.
+pub(super) fn run(
     toolkit: &Toolkit,
     compiler: &HostCompiler,
     request: &Request<'_>,
-) -> Result<(), String> {
-    let env = request.env;
+) -> Result<(), Rejection> {
+    let Request { env, settings, .. } = request;
     let variables = NVCC_FLAGS
         .iter()
         .chain(&["CPATH", "CPLUS_INCLUDE_PATH"])
@@ -32,36 +41,36 @@ pub(super) fn compiles(
     let key = digest::of_parts(
         [toolkit.identity.as_bytes(), compiler.identity.as_bytes()].into_iter().chain(variables),
     );
-    let mark = request.settings.home.as_ref().map(|home| home.join(FOLDER).join(key));
+    let mark = settings.home.as_ref().map(|home| home.join(TEST_COMPILES_DIR).join(key));
     if mark.as_ref().is_some_and(|mark| mark.exists()) {
         return Ok(());
     }
-    request.log(format_args!(
-        "compiling a test kernel with {} and {compiler}",
-        toolkit.root.display()
-    ));
-    let complaint = toolkit::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new))
-        .and_then(|scratch| compile(toolkit, compiler, request, scratch.path()));
-    match complaint.map_err(|error| error.summary())? {
-        Some(complaint) => Err(complaint),
-        None => {
+    let root = toolkit.root.display();
+    log(settings, format_args!("compiling a test kernel with {root} and {compiler}"));
+
+    let cannot_test = |error: crate::Error| Rejection::CannotTest(error.summary());
+    let scratch =
+        toolkit::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new)).map_err(cannot_test)?;
+    let nvcc = compile(toolkit, compiler, env, scratch.path()).map_err(cannot_test)?;
+    match compiler.glibc {
+        _ if nvcc.status.success() && scratch.path().join(OUTPUT).is_file() => {
             // A home that cannot be written to costs only the time to compile again.
             let _ = mark.map(|mark| files::write_atomic(&mark, ""));
             Ok(())
         }
+        Some(glibc) if nvcc.output.contains(GLIBC_CLASH) => Err(Rejection::GlibcClash(glibc)),
+        _ if nvcc.status.success() => Err(Rejection::TestCompileWritesNothing),
+        _ => Err(Rejection::TestCompileFails {
+            compiler: compiler.to_string(),
+            why: nvcc.error_line(),
+        }),
     }
 }
 
-/// Gives what went wrong in nvcc, if anything did.
-fn compile(
-    toolkit: &Toolkit,
-    compiler: &HostCompiler,
-    request: &Request<'_>,
-    dir: &Path,
-) -> Result<Option<String>> {
+fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) -> Result<Finished> {
     files::write_atomic(&dir.join("probe.cu"), KERNEL)?;
     let path = toolkit.tool(Tool::Nvcc)?;
-    let mut nvcc = request.env.command(&path);
+    let mut nvcc = env.command(&path);
     nvcc.current_dir(dir)
         .env("TMPDIR", dir)
         .envs(compiler.env.iter().cloned())
@@ -72,16 +81,6 @@ fn compile(
     for include in toolkit.include_dirs() {
         nvcc.arg("-I").arg(include);
     }
-    nvcc.args(["-cubin", "probe.cu", "-o", "probe.cubin"]);
-    let finished = process::run(nvcc, process::QUERY_LIMIT).cannot("run", &path)?;
-    Ok(match compiler.glibc {
-        _ if finished.status.success() && dir.join("probe.cubin").is_file() => None,
-        Some(glibc) if finished.output.contains("exception specification is incompatible") => {
-            Some(limits::glibc_clash(glibc))
-        }
-        _ if finished.status.success() => {
-            Some("its nvcc ends without an error but writes nothing".to_owned())
-        }
-        _ => Some(format!("a test compile with {compiler} fails: {}", finished.error_line())),
-    })
+    nvcc.args(["-cubin", "probe.cu", "-o", OUTPUT]);
+    process::run(nvcc, process::QUERY_LIMIT).cannot("run", &path)
 }

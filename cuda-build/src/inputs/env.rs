@@ -34,14 +34,14 @@ impl Env {
         std::env::vars_os().collect()
     }
 
-    /// A variable, which the script is then rerun for. A blank one counts as unset.
+    /// Reads a variable, and has cargo rerun the script when it changes. A blank one counts as unset.
     pub fn get(&self, name: &str) -> Option<&OsStr> {
         self.read.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned());
         self.unwatched(name)
     }
 
-    /// A variable that cargo sets, or one like `PATH` that differs between an editor and a shell
-    /// and would cause endless rebuilds.
+    /// Reads a variable without a rerun. This is for those that cargo sets, and for those like
+    /// `PATH` that differ between an editor and a shell and would cause endless rebuilds.
     pub fn unwatched(&self, name: &str) -> Option<&OsStr> {
         let value = self.vars.get(&key(name.as_ref()))?;
         (!value.as_encoded_bytes().trim_ascii().is_empty()).then_some(value)
@@ -65,7 +65,7 @@ impl Env {
         self.read.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
     }
 
-    /// Where well-known paths are.
+    /// The root of well-known paths such as `/usr/local/cuda`, which tests replace.
     pub fn system(&self) -> System {
         System::at(self.get(System::TEST_VARIABLE).map(PathBuf::from))
     }
@@ -78,23 +78,11 @@ impl Env {
             .filter(|dir| dir.is_absolute())
     }
 
-    /// Each file that `program` may mean: itself if it is a path, else its namesakes on `PATH`.
+    /// Every program that the name or path `program` may mean, in the order of `PATH`.
     pub fn which_all(&self, program: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
-        let program = program.as_ref();
-        let places: Vec<PathBuf> = if program.is_absolute() {
-            vec![program.to_owned()]
-        } else {
-            self.path().map(|dir| dir.join(program)).collect()
-        };
-        let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".bat", ""] } else { &[""] };
-        places.into_iter().filter_map(move |place| {
-            let with = |suffix: &&str| {
-                let mut name = place.clone().into_os_string();
-                name.push(suffix);
-                PathBuf::from(name)
-            };
-            suffixes.iter().map(with).find(|path| path.is_file())
-        })
+        let path = std::env::join_paths(self.path()).ok();
+        let found = which::which_in_all(program.as_ref().to_owned(), path, PathBuf::from("."));
+        found.into_iter().flatten()
     }
 
     /// The file that running `program` would run.

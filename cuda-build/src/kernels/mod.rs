@@ -4,6 +4,7 @@
 //! steps. The scheduler takes each step's output from the cache, or runs the step in a job slot.
 
 mod builder;
+#[allow(missing_docs)]
 pub mod cache;
 mod checksum;
 mod compiler;

@@ -6,7 +6,7 @@ use super::bad_input;
 use super::builder::Options;
 use super::images::Format;
 use super::sources::Source;
-use crate::inputs::archs::{Abilities, Archs, Target};
+use crate::inputs::archs::{ArchSupport, Archs, Target};
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -19,8 +19,8 @@ pub struct Limits<'a> {
     minimums: Vec<(&'a str, Capability)>,
 }
 
-fn abilities(toolkit: &Toolkit) -> Abilities<'_> {
-    Abilities {
+fn abilities(toolkit: &Toolkit) -> ArchSupport<'_> {
+    ArchSupport {
         release: toolkit.release(),
         capabilities: &toolkit.capabilities,
         platform: toolkit.layout.platform,
@@ -159,7 +159,7 @@ fn from_minimum(
     targets: &[Target],
     minimum: Capability,
     gpus: &[Capability],
-    toolkit: Abilities<'_>,
+    toolkit: ArchSupport<'_>,
 ) -> Vec<Target> {
     let (mut kept, dropped): (Vec<Target>, Vec<Target>) =
         targets.iter().partition(|target| minimum <= target.code.arch().capability);
@@ -199,7 +199,7 @@ mod tests {
     #[test]
     fn a_minimum_keeps_serving_the_gpus_that_meet_it() {
         let release = Release::new(13, 0);
-        let toolkit = Abilities {
+        let toolkit = ArchSupport {
             release,
             capabilities: &Capability::targeted_by(release),
             platform: Platform::LinuxX86_64,

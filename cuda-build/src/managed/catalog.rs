@@ -4,31 +4,13 @@
 //! a heading such as `[pip linux-x86_64]`, then rows of seven fields. `docs/deployment.md` has
 //! them.
 
-use std::fmt;
 use std::path::Path;
 
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Component, Release, Version, digest};
 
+use crate::inputs::settings::Channel;
 use crate::{Error, ErrorKind, Result};
-
-/// A way to get packages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Channel {
-    Pip,
-    Conda,
-    Nvidia,
-}
-
-impl Channel {
-    pub const ALL: [Self; 3] = [Self::Pip, Self::Conda, Self::Nvidia];
-}
-
-impl fmt::Display for Channel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["pip", "conda", "nvidia"][*self as usize])
-    }
-}
 
 /// One download.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +27,7 @@ pub struct Package {
 }
 
 impl Package {
-    /// A name for its folder that no other package has.
+    /// The name of its directory in the store, which no other package has.
     pub fn folder_name(&self) -> String {
         let hash = if self.sha256.contains(',') {
             &digest::of_parts([&self.sha256])
@@ -61,8 +43,8 @@ impl Package {
 pub enum Part {
     /// A component of the toolkit of this version.
     Toolkit(Version, Component),
-    /// A standalone library of this version, built for this CUDA major.
-    Standalone(Version, Component, u32),
+    /// An add-on library of this version, built for this CUDA major.
+    Addon(Version, Component, u32),
     Libclang,
 }
 
@@ -105,6 +87,7 @@ impl Catalog {
                     format!("cannot read the catalog {}: {error}", path.display()),
                 )
                 .hint("set `catalog` to a file of catalog rows, or unset it")
+                .caused_by(error)
             })?;
             let added = parse(text.trim_start_matches('\u{feff}'), path, validate)?;
             let key =
@@ -125,7 +108,7 @@ impl Catalog {
             // From CUDA 13 on, Jetson uses the packages for Arm servers.
             let shared = || match part {
                 Part::Toolkit(version, _) => version.release >= Release::new(13, 0),
-                Part::Standalone(_, _, major) => *major >= 13,
+                Part::Addon(_, _, major) => *major >= 13,
                 Part::Libclang => true,
             };
             let for_jetson =
@@ -197,11 +180,11 @@ fn parse_row(line: &str, section: Option<(Channel, Platform)>) -> Result<(Part, 
         Part::Libclang
     } else {
         match component.parse::<Component>().map_err(text)? {
-            library if library.row().standalone.is_some() => {
+            library if library.row().addon.is_some() => {
                 let major = release
                     .parse()
                     .map_err(|_| format!("the release of {library} is a CUDA major, such as 13"))?;
-                Part::Standalone(version.parse().map_err(text)?, library, major)
+                Part::Addon(version.parse().map_err(text)?, library, major)
             }
             component => Part::Toolkit(release.parse().map_err(text)?, component),
         }

@@ -6,11 +6,12 @@ use cuda_platform_core::dylib::Dylib;
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::platform::Platform;
 
+use super::catalog::{Catalog, Part};
+use super::installer::Installer;
+use super::packages::{Content, PackageSet};
+use super::store::Progress;
 use crate::inputs::env::Env;
-use crate::inputs::request::Request;
-use crate::inputs::settings::Source;
-use crate::managed::catalog::{Catalog, Channel, Part};
-use crate::managed::store::{Bundle, Progress};
+use crate::inputs::settings::{Channel, ToolkitSource};
 use crate::{Error, ErrorKind, Result};
 
 /// How a build gets libclang.
@@ -18,63 +19,70 @@ use crate::{Error, ErrorKind, Result};
 pub enum Libclang {
     /// It is on the machine or in the store.
     Present(PathBuf),
-    /// The bundles to try, in order.
-    ToInstall(Vec<Bundle>),
+    /// The packages to try, in order.
+    ToInstall(Vec<PackageSet>),
 }
 
-/// Looks in `LIBCLANG_PATH`, then among the system's, then in the store. Downloads nothing.
-pub fn plan(request: &Request<'_>) -> Result<Libclang> {
-    if let Some(file) =
-        system_folders(request.env, request.host).iter().find_map(|place| usable_in(place))
-    {
-        return Ok(Libclang::Present(file));
-    }
-    let Some(host) = request.host else { return Ok(Libclang::ToInstall(Vec::new())) };
-    let catalog = Catalog::load(&[host], request.settings.catalog.as_deref())?;
-    let bundle = |channel: Channel| {
-        let rows = catalog.rows(channel, host).filter(|row| row.0 == Part::Libclang);
-        Bundle {
-            label: "libclang".to_owned(),
-            channel,
-            packages: rows.map(|row| row.1.clone()).collect(),
+impl Libclang {
+    /// Looks in `LIBCLANG_PATH`, the system's directories and the store. Downloads nothing.
+    pub fn find(installer: &Installer<'_>) -> Result<Self> {
+        let Installer { env, settings, host } = *installer;
+        if let Some(file) = system_folders(env, host).iter().find_map(|place| usable_in(place)) {
+            return Ok(Self::Present(file));
         }
-    };
-    let allowed = [Channel::Conda, Channel::Pip]
-        .into_iter()
-        .filter(|channel| request.settings.channels.contains(channel));
-    let bundles: Vec<Bundle> =
-        allowed.map(bundle).filter(|bundle| !bundle.packages.is_empty()).collect();
-    let installed =
-        bundles.iter().find_map(|bundle| usable_in_bundle(&request.store().ok()?.find(bundle)?));
-    Ok(installed.map_or(Libclang::ToInstall(bundles), Libclang::Present))
-}
-
-/// The libclang file, installed if need be.
-pub fn obtain(request: &Request<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<PathBuf> {
-    let bundles = match plan(request)? {
-        Libclang::Present(file) => return Ok(file),
-        Libclang::ToInstall(bundles) => bundles,
-    };
-    let mut reasons = vec!["system  not found in LIBCLANG_PATH or the usual folders".to_owned()];
-    for bundle in &bundles {
-        let reason = if request.settings.source == Source::Local {
-            "not installed, and `source` is local".to_owned()
-        } else {
-            match request.install(bundle, progress).map(|dir| usable_in_bundle(&dir)) {
-                Ok(Some(file)) => return Ok(file),
-                Ok(None) => "it does not load on this system".to_owned(),
-                Err(error) if error.kind() == ErrorKind::Install => error.summary(),
-                Err(error) => return Err(error),
-            }
+        let Some(host) = host else { return Ok(Self::ToInstall(Vec::new())) };
+        let catalog = Catalog::load(&[host], settings.catalog.as_deref())?;
+        let set = |channel: Channel| {
+            let rows = catalog.rows(channel, host).filter(|row| row.0 == Part::Libclang);
+            let packages = rows.map(|row| row.1.clone()).collect();
+            PackageSet { content: Content::Libclang, channel, packages }
         };
-        reasons.push(format!("{:<7} {reason}", bundle.channel));
+        let allowed = [Channel::Conda, Channel::Pip]
+            .into_iter()
+            .filter(|channel| settings.channels.contains(channel));
+        let sets: Vec<_> = allowed.map(set).filter(|set| !set.packages.is_empty()).collect();
+        let installed = sets.iter().find_map(|set| usable_in_store(&installer.find(set)?));
+        Ok(installed.map_or(Self::ToInstall(sets), Self::Present))
     }
-    Err(Error::new(ErrorKind::Install, "bindgen needs libclang, and there is none")
-        .details(reasons)
-        .hint(format!(
-            "run `{}`, or set LIBCLANG_PATH to the folder that has it",
-            install_command(request.env)
-        )))
+
+    /// The libclang file, installed if need be.
+    pub fn obtain(installer: &Installer<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<PathBuf> {
+        let sets = match Self::find(installer)? {
+            Self::Present(file) => return Ok(file),
+            Self::ToInstall(sets) => sets,
+        };
+        let mut reasons =
+            vec!["system  not found in LIBCLANG_PATH or the usual folders".to_owned()];
+        for set in &sets {
+            let reason = if installer.settings.source == ToolkitSource::Local {
+                "not installed, and `source` is local".to_owned()
+            } else {
+                match installer.install(set, progress).map(|dir| usable_in_store(&dir)) {
+                    Ok(Some(file)) => return Ok(file),
+                    Ok(None) => "it does not load on this system".to_owned(),
+                    Err(error) if error.kind() == ErrorKind::Install => error.summary(),
+                    Err(error) => return Err(error),
+                }
+            };
+            reasons.push(format!("{:<7} {reason}", set.channel));
+        }
+        Err(Error::new(ErrorKind::Install, "bindgen needs libclang, and there is none")
+            .details(reasons)
+            .hint(format!(
+                "run `{}`, or set LIBCLANG_PATH to the folder that has it",
+                install_command(installer.env)
+            )))
+    }
+
+    /// What [`Libclang::obtain`] would try to install, if the settings and the clients allow any.
+    pub fn first_obtainable(&self, installer: &Installer<'_>) -> Option<&PackageSet> {
+        let Self::ToInstall(sets) = self else { return None };
+        sets.iter().find(|set| {
+            installer.settings.source != ToolkitSource::Local
+                && (installer.unavailable(set.channel).is_none()
+                    || installer.missing(set).is_none())
+        })
+    }
 }
 
 fn system_folders(env: &Env, host: Option<Platform>) -> Vec<PathBuf> {
@@ -105,13 +113,13 @@ fn system_folders(env: &Env, host: Option<Platform>) -> Vec<PathBuf> {
     places
 }
 
-fn usable_in_bundle(dir: &Path) -> Option<PathBuf> {
+fn usable_in_store(dir: &Path) -> Option<PathBuf> {
     ["lib", "native", "Library/bin"].iter().find_map(|folder| usable_in(&dir.join(folder)))
 }
 
 /// A libclang that is `place` or is in it, loads, and is new enough for bindgen.
 fn usable_in(place: &Path) -> Option<PathBuf> {
-    let is_named_so = |path: &PathBuf| {
+    let is_libclang = |path: &PathBuf| {
         let rest = path
             .file_name()
             .and_then(|name| name.to_str()?.strip_prefix("libclang"))
@@ -123,7 +131,7 @@ fn usable_in(place: &Path) -> Option<PathBuf> {
         [".so", ".dll", ".dylib"].iter().any(|suffix| rest.starts_with(suffix))
     };
     let files = if place.is_file() { vec![place.to_owned()] } else { entries(place) };
-    files.into_iter().filter(is_named_so).find(|file| {
+    files.into_iter().filter(is_libclang).find(|file| {
         // SAFETY: bindgen is about to load the same library. The symbol arrived in libclang 9.
         unsafe { Dylib::open(file) }
             .is_ok_and(|library| library.symbol(c"clang_Cursor_isAnonymousRecordDecl").is_some())

@@ -1,7 +1,8 @@
 //! Toolkits and tools that we install: the catalog, the package clients and the store.
 
 pub mod catalog;
-pub mod clients;
+mod clients;
+pub mod installer;
 pub mod libclang;
 pub mod packages;
 pub mod store;

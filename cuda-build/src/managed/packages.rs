@@ -1,117 +1,170 @@
-//! The catalog's releases, as candidates.
+//! The packages that make up one managed toolkit or tool.
 
-use cuda_platform_core::{Capability, Component, Version};
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
 
+use cuda_platform_core::layout::Layout;
+use cuda_platform_core::{Component, Origin, ParseError, Version, digest};
+
+use super::catalog::{Catalog, Package, Part};
 use crate::inputs::request::Request;
-use crate::managed::catalog::{Catalog, Channel, Package, Part};
-use crate::managed::store::Bundle;
-use crate::select::{Candidate, Prospect, Reason, Supply};
-use crate::{Result, toolkit};
+use crate::inputs::settings::{Channel, Pin};
+use crate::toolkit::{self, Defect, Toolkit};
 
-/// One candidate for each release of each channel, newest first.
-pub fn prospects(request: &Request<'_>) -> Result<Vec<Prospect>> {
-    let catalog = Catalog::load(
-        &[request.platform, request.tool_platform()],
-        request.settings.catalog.as_deref(),
-    )?;
-    let store = request.store().ok();
-    let mut prospects = Vec::new();
-    for &channel in &request.settings.channels {
-        let unavailable = request.client(channel).err();
-        let target_rows: Vec<_> = catalog.rows(channel, request.platform).collect();
-        let host_rows: Vec<_> =
-            request.host.iter().flat_map(|host| catalog.rows(channel, *host)).collect();
-        for version in catalog.toolkits(channel, request.platform) {
-            let packages = packages(request, channel, version, &target_rows, &host_rows);
-            let lacking = packages.as_ref().err().cloned().map(Reason::Incomplete);
-            let bundle = Bundle {
-                label: version.to_string(),
-                channel,
-                packages: packages.unwrap_or_default(),
-            };
-            let download = match &store {
-                Some(store) => store.download_size(&bundle),
-                None => Some(bundle.packages.iter().map(|package| package.size).sum()),
-            };
-            let candidate = Candidate {
-                version: Some(version),
-                is_local: false,
-                is_present: lacking.is_none() && download.is_none(),
-                capabilities: Capability::targeted_by(version.release),
-                defect: lacking.or(download.and(unavailable.clone())),
-            };
-            prospects.push(Prospect::new(Supply::Managed { version, bundle, download }, candidate));
-        }
-    }
-    prospects.sort_by_key(|prospect| {
-        std::cmp::Reverse(prospect.candidate.version.map(|version| version.release))
-    });
-    Ok(prospects)
+/// Packages from one channel that are installed together, as one directory of the store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PackageSet {
+    pub content: Content,
+    pub channel: Channel,
+    /// Where two have the same file, the earlier one's is used.
+    pub packages: Vec<Package>,
 }
 
-/// The packages that give `request` what it needs from the toolkit `version`, or what is lacking.
-fn packages(
-    request: &Request<'_>,
-    channel: Channel,
-    version: Version,
-    target_rows: &[&(Part, Package)],
-    host_rows: &[&(Part, Package)],
-) -> Result<Vec<Package>, String> {
-    // Before 12, conda-forge has only `cudatoolkit`, which is libraries alone.
-    if channel == Channel::Conda && version.release.major < 12 && request.needs_headers() {
-        return Err(format!("{channel} has no headers for it"));
-    }
-    let is_program =
-        |component: &Component| matches!(component, Component::Nvcc | Component::Tools);
-    let mut components = request.components(version.release);
-    // Where a cross build's packages have the same file, the host's program must win.
-    components.sort_by_key(|component| !is_program(component));
+/// What a set of packages amounts to. It displays as the start of its directory's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    Toolkit(Version),
+    Libclang,
+}
 
-    let mut packages: Vec<Package> = Vec::new();
-    for component in components {
-        let rows = if is_program(&component) { host_rows } else { target_rows };
-        let part = match component.row().standalone {
-            Some(_) => standalone(request, channel, component, version.release.major, rows)?,
-            None => Part::Toolkit(version, component.row().package),
+impl fmt::Display for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Toolkit(version) => version.fmt(f),
+            Self::Libclang => f.write_str("libclang"),
+        }
+    }
+}
+
+impl FromStr for Content {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        if text == "libclang" { Ok(Self::Libclang) } else { text.parse().map(Self::Toolkit) }
+    }
+}
+
+/// What a channel does not have for one toolkit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NotPackaged {
+    Headers,
+    /// The component, at all or in the version that the settings ask for.
+    Component(Component, Option<Pin>),
+    /// A version of the add-on library that runs on the GPUs.
+    AddonForGpus(Component, Option<Pin>),
+}
+
+impl fmt::Display for NotPackaged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (component, pin, condition) = match self {
+            Self::Headers => return f.write_str("has no headers for it"),
+            Self::Component(component, pin) => (component, pin, ""),
+            Self::AddonForGpus(component, pin) => (component, pin, " that runs on the GPUs"),
         };
-        let mut found = rows.iter().filter(|row| row.0 == part).map(|row| &row.1).peekable();
-        found.peek().ok_or_else(|| format!("{channel} has no {component} for it"))?;
-        for package in found {
-            if packages.iter().all(|known| known.sha256 != package.sha256) {
-                packages.push(package.clone());
+        let pin = pin.as_ref().map(|pin| format!(" {pin}")).unwrap_or_default();
+        write!(f, "has no {component}{pin} for it{condition}")
+    }
+}
+
+impl PackageSet {
+    /// The size of the downloads, in bytes.
+    pub fn size(&self) -> u64 {
+        self.packages.iter().map(|package| package.size).fold(0, u64::saturating_add)
+    }
+
+    /// Inspects the toolkit `version` that these packages were installed as, in `dir`.
+    pub fn inspect(
+        &self,
+        dir: &Path,
+        version: Version,
+        request: &Request<'_>,
+    ) -> Result<Toolkit, Defect> {
+        let layout = Layout::at(dir, request.platform);
+        if let Some(found) = toolkit::release_of(&layout).filter(|found| *found != version.release)
+        {
+            return Err(Defect::Mislabelled(found));
+        }
+        let toolkit = toolkit::inspect(dir, layout, version, Origin::Managed, request)?;
+        Ok(Toolkit { identity: self.identity(&toolkit), ..toolkit })
+    }
+
+    /// Leaves the libraries out, so that asking for one more does not recompile the kernels. The
+    /// release fixes their versions, except those of add-ons.
+    fn identity(&self, toolkit: &Toolkit) -> String {
+        const COMPILER_PACKAGES: [&str; 6] = ["nvcc", "nvvm", "crt", "cudart", "runtime", "cccl"];
+        let hashes = (self.packages.iter())
+            .filter(|package| COMPILER_PACKAGES.iter().any(|part| package.name.contains(part)))
+            .map(|package| package.sha256.clone());
+        let rest = format!("{} {} {:?}", self.content, self.channel, toolkit.addon_versions);
+        digest::of_parts(hashes.chain([rest]))
+    }
+}
+
+/// One channel's rows of the catalog, for the platforms of one request.
+pub struct ChannelRows<'a> {
+    request: &'a Request<'a>,
+    channel: Channel,
+    target: Vec<&'a (Part, Package)>,
+    host: Vec<&'a (Part, Package)>,
+}
+
+impl<'a> ChannelRows<'a> {
+    pub fn new(catalog: &'a Catalog, channel: Channel, request: &'a Request<'a>) -> Self {
+        let target = catalog.rows(channel, request.platform).collect();
+        let host = request.host.iter().flat_map(|host| catalog.rows(channel, *host)).collect();
+        Self { request, channel, target, host }
+    }
+
+    /// The packages that give the request what it needs from the toolkit `version`.
+    pub fn packages(&self, version: Version) -> Result<Vec<Package>, NotPackaged> {
+        let release = version.release;
+        // Before 12, conda-forge has only `cudatoolkit`, which is libraries alone.
+        if self.channel == Channel::Conda && release.major < 12 && self.request.needs_headers() {
+            return Err(NotPackaged::Headers);
+        }
+        let is_program =
+            |component: &Component| matches!(component, Component::Nvcc | Component::Tools);
+        let mut components = self.request.components(release);
+        // Where a cross build's packages have the same file, the host's program must win.
+        components.sort_by_key(|component| !is_program(component));
+
+        let mut packages: Vec<Package> = Vec::new();
+        for component in components {
+            let rows = if is_program(&component) { &self.host } else { &self.target };
+            let part = match component.row().addon {
+                Some(_) => self.newest_addon(component, release.major)?,
+                None => Part::Toolkit(version, component.row().package),
+            };
+            let mut found = rows.iter().filter(|row| row.0 == part).map(|row| &row.1).peekable();
+            found.peek().ok_or(NotPackaged::Component(component, None))?;
+            for package in found {
+                if packages.iter().all(|known| known.sha256 != package.sha256) {
+                    packages.push(package.clone());
+                }
             }
         }
+        Ok(packages)
     }
-    Ok(packages)
-}
 
-/// The newest version of a standalone library that suits the CUDA major, the settings and the GPUs.
-fn standalone(
-    request: &Request<'_>,
-    channel: Channel,
-    component: Component,
-    major: u32,
-    rows: &[&(Part, Package)],
-) -> Result<Part, String> {
-    let pin = request.settings.library_version(component);
-    let gpus = request.target_gpus();
-    let versions = rows.iter().filter_map(|row| match row.0 {
-        Part::Standalone(version, library, built_for)
-            if (library, built_for) == (component, major) =>
-        {
-            Some(version)
+    /// The newest version of an add-on library that suits the CUDA major, the settings and the
+    /// GPUs.
+    fn newest_addon(&self, component: Component, major: u32) -> Result<Part, NotPackaged> {
+        let pin = self.request.settings.library_version(component);
+        let gpus = self.request.target_gpus();
+        let versions = self.target.iter().filter_map(|row| match row.0 {
+            Part::Addon(version, library, built_for) => {
+                ((library, built_for) == (component, major)).then_some(version)
+            }
+            _ => None,
+        });
+        let allowed: Vec<Version> =
+            versions.filter(|version| pin.is_none_or(|pin| pin.matches(*version))).collect();
+        let runs = |version: &&Version| toolkit::supports_gpus(component, **version, &gpus);
+        match allowed.iter().filter(runs).max() {
+            Some(version) => Ok(Part::Addon(*version, component, major)),
+            None if allowed.is_empty() => Err(NotPackaged::Component(component, pin.cloned())),
+            None => Err(NotPackaged::AddonForGpus(component, pin.cloned())),
         }
-        _ => None,
-    });
-    let allowed: Vec<Version> =
-        versions.filter(|version| pin.is_none_or(|pin| pin.matches(*version))).collect();
-    let newest =
-        allowed.iter().filter(|version| toolkit::supports_gpus(component, **version, &gpus)).max();
-    newest.map(|version| Part::Standalone(*version, component, major)).ok_or_else(|| {
-        let which = pin.map(|pin| format!(" {pin}")).unwrap_or_default();
-        format!(
-            "{channel} has no {component}{which} for {}",
-            if allowed.is_empty() { "it" } else { "it that runs on the GPUs" }
-        )
-    })
+    }
 }

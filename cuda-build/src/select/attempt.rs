@@ -1,189 +1,184 @@
-//! Gathers the facts, lets `select` decide, and carries the decision out.
+//! Trying the winner, until one works.
 //!
-//! Whether a channel delivers and a host compiler works shows only on trying. So the winner is
-//! tried, a failure is recorded against it, and `select` decides again.
+//! Whether a channel delivers and a host compiler works shows only on trying. So a failure is
+//! recorded against the winner, and the rules decide again.
 
-use cuda_platform_core::layout::Layout;
-use cuda_platform_core::{Origin, digest};
-
-use super::{Plan, Prospect, Supply, outcome, table};
-use crate::host_compiler::{Compilers, HostCompiler};
+use super::rules::{self, DriverFit, Fit, Requirements};
+use super::{Candidate, Location, Reason, report};
+use crate::host_compiler::{Compilers, HostCompiler, Rejection};
+use crate::inputs::log;
 use crate::inputs::request::Request;
-use crate::managed::catalog::Channel;
-use crate::managed::packages;
-use crate::managed::store::{Bundle, Progress};
-use crate::select::{Reason, Selection};
-use crate::{ErrorKind, Result, Toolkit, toolkit};
+use crate::inputs::settings::Channel;
+use crate::managed::installer::Installer;
+use crate::managed::store::Progress;
+use crate::toolkit::Toolkit;
+use crate::{Error, ErrorKind, Result};
 
 /// After this many failures of one kind, the cause is the network or the machine and not the
 /// release, and going through the whole catalog would only waste the user's time and bandwidth.
-const PATIENCE: usize = 2;
+const MAX_FAILURES: usize = 2;
 
-/// Whether to act on the decision.
-#[derive(Clone, Copy)]
-enum Mode<'a> {
-    Explain,
-    Install(&'a dyn Fn(Progress<'_>)),
+/// The decision, with the reason that each candidate lost.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Local candidates in the order of the search, then managed ones, newest first. There are none
+    /// in a build without CUDA.
+    pub candidates: Vec<Candidate>,
+    /// The winner's compiler; without a winner, the one that was tried first.
+    pub host_compiler: Option<HostCompiler>,
+    /// The compiler that builds the program's other C++, where that is not `host_compiler`.
+    pub(super) other_compiler: Option<HostCompiler>,
 }
 
-impl Request<'_> {
+/// Where to report downloads; `None` if nothing is to be downloaded.
+type Download<'a> = Option<&'a dyn Fn(Progress<'_>)>;
+
+/// How an attempt can fail.
+enum Failure {
+    /// The next candidate may do better.
+    Candidate(Reason),
+    /// No candidate would, as with a full disk.
+    Fatal(Error),
+}
+
+impl From<Rejection> for Failure {
+    fn from(rejection: Rejection) -> Self {
+        Self::Candidate(Reason::HostCompiler(rejection))
+    }
+}
+
+impl Plan {
     /// The decision as far as it can be made without a download.
-    pub fn plan(&self) -> Result<Plan> {
-        self.decide(Mode::Explain, true)
+    pub fn preview(request: &Request<'_>) -> Result<Self> {
+        Self::decide(request, None)
     }
 
     /// Decides, and installs what the decision needs.
-    pub fn resolve(&self, progress: &dyn Fn(Progress<'_>)) -> Result<Selection> {
-        outcome::selection(self, &self.decide(Mode::Install(progress), self.settings.log)?)
+    pub fn carry_out(request: &Request<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<Self> {
+        Self::decide(request, Some(progress))
     }
 
-    /// Unless `thorough`, the catalog is not read when a local toolkit is sure to win.
-    fn decide(&self, mode: Mode<'_>, thorough: bool) -> Result<Plan> {
-        let mut plan = Plan::new(self);
-        if plan.why_none.is_some() {
-            return Ok(plan);
+    pub fn winner(&self) -> Option<(&Candidate, &Fit)> {
+        self.candidates.iter().find_map(|winner| Some((winner, winner.verdict.as_ref().ok()?)))
+    }
+
+    /// The winner's toolkit, unless it is yet to be installed.
+    pub fn toolkit(&self) -> Option<&Toolkit> {
+        self.winner()?.0.toolkit.as_ref()
+    }
+
+    fn decide(request: &Request<'_>, download: Download<'_>) -> Result<Self> {
+        if request.why_none().is_some() {
+            return Ok(Self::default());
         }
-        let compilers = Compilers::if_needed(self);
-        let mut has_managed = self.settings.root.is_some();
+        let settings = &request.settings;
+        let requirements = Requirements::of(request);
+        let mut plan = Self { candidates: Candidate::all_local(request), ..Self::default() };
+        let compilers = Compilers::if_needed(request);
+        // Reading the catalog takes time, so a build skips it while a local toolkit is sure to win.
+        let lists_everything = download.is_none() || settings.log;
+        let mut has_catalog = settings.root.is_some();
         loop {
-            plan.judge();
-            if !has_managed && (thorough || !plan.local_is_unbeatable()) {
-                plan.prospects.extend(packages::prospects(self)?);
-                has_managed = true;
+            let verdicts = rules::judge(&requirements, &plan.candidates);
+            for (candidate, verdict) in plan.candidates.iter_mut().zip(verdicts) {
+                candidate.verdict = verdict;
+            }
+            if !has_catalog && (lists_everything || !plan.local_is_unbeatable(&requirements)) {
+                plan.candidates.extend(Candidate::all_managed(request)?);
+                has_catalog = true;
                 continue;
             }
-            let Some(index) = plan.winner_index() else { break };
-            self.log(format_args!("trying {}", plan.prospects[index]));
-            match self.attempt(&plan.prospects[index], compilers.as_ref(), mode)? {
-                Ok((toolkit, compiler)) => {
-                    plan.compiler_note = compiler
-                        .as_ref()
-                        .and_then(|compiler| compilers.as_ref()?.difference(compiler));
-                    (plan.toolkit, plan.host_compiler) = (toolkit, compiler);
+            let Some(winner) = plan.candidates.iter_mut().find(|one| one.verdict.is_ok()) else {
+                break;
+            };
+            log(settings, format_args!("trying {winner}"));
+            match attempt(winner, request, compilers.as_ref(), download) {
+                Ok(compiler) => {
+                    plan.host_compiler = compiler;
                     break;
                 }
-                Err(reason) => plan.fail(index, reason),
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Candidate(reason)) => {
+                    (winner.defect, winner.failed) = (Some(reason), true);
+                    plan.give_up_on_hopeless();
+                }
             }
         }
-        if plan.host_compiler.is_none() {
-            plan.host_compiler = compilers.and_then(|compilers| compilers.first().clone().ok());
+        if let Some(compilers) = &compilers {
+            match &plan.host_compiler {
+                Some(chosen) => plan.other_compiler = compilers.other_than(chosen).cloned(),
+                None => plan.host_compiler = compilers.first().clone().ok(),
+            }
         }
-        if self.settings.log {
-            table(&plan.rows()).iter().for_each(|line| self.log(format_args!("{line}")));
+        if settings.log {
+            report::table(&plan.rows())
+                .iter()
+                .for_each(|line| log(settings, format_args!("{line}")));
         }
         Ok(plan)
     }
 
-    /// Gets the toolkit and a host compiler for it. The outer error ends the search; the inner one
-    /// passes to the next candidate.
-    #[allow(clippy::type_complexity)]
-    fn attempt(
-        &self,
-        prospect: &Prospect,
-        compilers: Option<&Compilers<'_>>,
-        mode: Mode<'_>,
-    ) -> Result<Result<(Option<Toolkit>, Option<HostCompiler>), Reason>> {
-        let toolkit = match &prospect.supply {
-            Supply::Local(found) => found.toolkit.clone(),
-            Supply::Managed { bundle, version, .. } => {
-                let dir = match (self.store().ok().and_then(|store| store.find(bundle)), mode) {
-                    (Some(dir), _) => dir,
-                    (None, mode) => {
-                        let expected = match compilers
-                            .map(|compilers| compilers.expect(version.release))
-                            .transpose()
-                        {
-                            Ok(expected) => expected,
-                            Err(why) => return Ok(Err(Reason::HostCompiler(why))),
-                        };
-                        let Mode::Install(progress) = mode else { return Ok(Ok((None, expected))) };
-                        match self.install(bundle, progress) {
-                            Err(error) if error.kind() == ErrorKind::Install => {
-                                return Ok(Err(Reason::Install(error.summary())));
-                            }
-                            installed => installed?,
-                        }
-                    }
-                };
-                let layout = Layout::at(&dir, self.platform);
-                match toolkit::release_of(&layout).filter(|found| *found != version.release) {
-                    Some(found) => Err(format!("its packages turned out to hold CUDA {found}")),
-                    None => toolkit::describe(&dir, layout, *version, Origin::Managed, self).map(
-                        |toolkit| Toolkit {
-                            identity: managed_identity(bundle, &toolkit),
-                            ..toolkit
-                        },
-                    ),
-                }
+    /// Whether the winner so far is supported by the driver and targets every GPU.
+    fn local_is_unbeatable(&self, requirements: &Requirements) -> bool {
+        self.winner().is_some_and(|(winner, fit)| {
+            fit.driver == DriverFit::Supported
+                && requirements.gpus.iter().all(|gpu| winner.capabilities.contains(gpu))
+        })
+    }
+
+    /// Rules out the downloads that would fail as earlier ones have.
+    fn give_up_on_hopeless(&mut self) {
+        let failures: Vec<(Channel, Reason)> = (self.candidates.iter())
+            .filter(|candidate| candidate.failed)
+            .filter_map(|candidate| candidate.channel().zip(candidate.defect.clone()))
+            .collect();
+        let failed_once_installed = failures.iter().filter(|(_, reason)| {
+            matches!(
+                reason,
+                Reason::Defect(_) | Reason::HostCompiler(Rejection::TestCompileFails { .. })
+            )
+        });
+        let machine_is_hopeless = failed_once_installed.count() >= MAX_FAILURES;
+        for candidate in self.candidates.iter_mut().filter(|candidate| !candidate.is_present()) {
+            let failed_downloads = failures.iter().filter(|(channel, reason)| {
+                candidate.channel() == Some(*channel) && matches!(reason, Reason::Install(_))
+            });
+            if failed_downloads.count() >= MAX_FAILURES {
+                candidate.defect.get_or_insert(Reason::ChannelFailedTwice);
+            } else if machine_is_hopeless {
+                candidate.defect.get_or_insert(Reason::TwoToolkitsFailed);
             }
-        };
-        Ok(toolkit.map_err(Reason::Incomplete).and_then(|toolkit| {
-            let compiler = compilers
-                .map(|compilers| compilers.prove(&toolkit))
-                .transpose()
-                .map_err(Reason::HostCompiler)?;
-            Ok((Some(toolkit), compiler))
-        }))
+        }
     }
 }
 
-/// The same for every folder made of this release, so that asking for one more library does not
-/// recompile the kernels. The release fixes the other packages, except for standalone libraries.
-fn managed_identity(bundle: &Bundle, toolkit: &Toolkit) -> String {
-    let is_core = |name: &str| {
-        ["nvcc", "nvvm", "crt", "cudart", "runtime", "cccl"].iter().any(|part| name.contains(part))
-    };
-    let core = bundle
-        .packages
-        .iter()
-        .filter(|package| is_core(&package.name))
-        .map(|package| package.sha256.clone());
-    digest::of_parts(
-        core.chain([format!(
-            "{} {} {:?}",
-            bundle.label, bundle.channel, toolkit.standalone_versions
-        )]),
-    )
-}
-
-impl Plan {
-    /// Records that the candidate at `index` failed, and gives up on its like if that is a pattern.
-    fn fail(&mut self, index: usize, reason: Reason) {
-        self.prospects[index].candidate.defect = Some(reason);
-        self.prospects[index].failed = true;
-        let failures = |plan: &Self, counts: &dyn Fn(&Prospect, &Reason) -> bool| {
-            plan.prospects
-                .iter()
-                .filter(|p| {
-                    p.failed && p.candidate.defect.as_ref().is_some_and(|reason| counts(p, reason))
-                })
-                .count()
-        };
-        for channel in Channel::ALL {
-            if failures(self, &|p, reason| {
-                p.channel() == Some(channel) && matches!(reason, Reason::Install(_))
-            }) >= PATIENCE
-            {
-                self.give_up(|p| p.channel() == Some(channel), "this channel failed twice");
+/// Gets the candidate's toolkit, and gives a host compiler for it if the request needs one.
+fn attempt(
+    candidate: &mut Candidate,
+    request: &Request<'_>,
+    compilers: Option<&Compilers<'_>>,
+    download: Download<'_>,
+) -> Result<Option<HostCompiler>, Failure> {
+    if let (Location::Managed { set, .. }, Some(version)) = (&candidate.location, candidate.version)
+    {
+        let installer = Installer::of(request);
+        let dir = match installer.find(set) {
+            Some(dir) => dir,
+            None => {
+                // A release that would refuse every compiler is not worth downloading.
+                let expected =
+                    compilers.map(|all| all.expected_for(version.release)).transpose()?;
+                let Some(progress) = download else { return Ok(expected) };
+                installer.install(set, progress).map_err(|error| match error.kind() {
+                    ErrorKind::Install => Failure::Candidate(Reason::Install(error.summary())),
+                    _ => Failure::Fatal(error),
+                })?
             }
-        }
-        let after_install = |p: &Prospect, reason: &Reason| {
-            let tested =
-                matches!(reason, Reason::HostCompiler(why) if why.contains("test compile"));
-            p.channel().is_some() && (tested || matches!(reason, Reason::Incomplete(_)))
         };
-        if failures(self, &after_install) >= PATIENCE {
-            self.give_up(|p| p.channel().is_some(), "two managed toolkits did not work here");
-        }
+        let inspected = set.inspect(&dir, version, request);
+        candidate.toolkit =
+            Some(inspected.map_err(|defect| Failure::Candidate(Reason::Defect(defect)))?);
     }
-
-    fn give_up(&mut self, on: impl Fn(&Prospect) -> bool, because: &'static str) {
-        for prospect in self
-            .prospects
-            .iter_mut()
-            .filter(|prospect| on(prospect) && !prospect.candidate.is_present)
-        {
-            prospect.candidate.defect.get_or_insert(Reason::NotTried(because));
-        }
-    }
+    let tested = compilers.zip(candidate.toolkit.as_ref());
+    Ok(tested.map(|(all, toolkit)| all.tested_with(toolkit)).transpose()?)
 }

@@ -1,18 +1,22 @@
 //! Choosing the toolkit.
+//!
+//! Every local toolkit and every release in the catalog is a [`Candidate`]. The pure `rules` pick a
+//! winner, `attempt` tries it and asks the rules again if it fails, and the resulting [`Plan`] gives
+//! the [`Selection`] that build scripts use, or the error that says why each candidate lost.
 
 mod attempt;
+mod candidate;
+mod notes;
 mod outcome;
-mod plan;
 mod reason;
 mod refusal;
+mod report;
 mod rules;
-mod selection;
 #[cfg(test)]
 mod tests;
 
-pub use outcome::selection as conclude;
-pub use plan::{Plan, Prospect, Supply};
+pub use attempt::Plan;
+pub use candidate::{Candidate, Location};
+pub use notes::{Note, Topic};
+pub use outcome::Selection;
 pub use reason::Reason;
-pub use refusal::{Row, table};
-pub use rules::{Candidate, Fit, Standing, Wants, select};
-pub use selection::Selection;

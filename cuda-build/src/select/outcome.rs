@@ -1,73 +1,126 @@
-//! Turns a plan into the selection that scripts use, with its warnings and what to watch.
+//! The outcome of the choice: all that a build script needs in order to use the toolkit.
 
 use std::path::PathBuf;
 
 use cuda_platform_core::driver::{self, Fault};
-use cuda_platform_core::{Capability, Component, Linkage, Origin, Tool, list};
+use cuda_platform_core::{Capability, Component, Gpu, Linkage, Origin, Release, Tool};
+use serde::{Deserialize, Serialize};
 
-use super::{Plan, Supply};
+use super::rules::{Fit, Requirements};
+use super::{Note, Plan};
+use crate::host_compiler::HostCompiler;
+use crate::inputs::archs::Target;
 use crate::inputs::request::Request;
-use crate::inputs::settings::{Name, Provenance};
-use crate::managed::store::MARKER;
-use crate::select::{Reason, Selection, Standing};
-use crate::toolkit::FoundBy;
-use crate::{Error, ErrorKind, Result, Toolkit};
+use crate::inputs::settings::{Name, ShownSetting};
+use crate::managed::store::{MARKER, Progress};
+use crate::toolkit::Toolkit;
+use crate::{Error, ErrorKind, Result};
 
-pub fn selection(request: &Request<'_>, plan: &Plan) -> Result<Selection> {
-    let settings = &request.settings;
-    let mut selection = Selection {
-        home: settings.home.clone(),
-        cache_limit: settings.cache_limit,
-        log: settings.log,
-        settings: settings.shown(),
-        notes: plan.notes(request),
-        watched: settings
-            .file
-            .iter()
-            .chain(&settings.catalog)
-            .filter(|file| file.exists())
-            .cloned()
-            .collect(),
-        ..Selection::default()
-    };
-    if let Some(why_none) = &plan.why_none {
-        return Ok(Selection { why_none: why_none.clone(), ..selection });
-    }
-    let (Some((_, fit)), Some(toolkit), Some(wants)) = (plan.winner(), &plan.toolkit, &plan.wants)
-    else {
-        return Err(plan.refusal(request));
-    };
-    selection.watched.extend(watched(request, toolkit));
-    selection
-        .watched
-        .extend(plan.host_compiler.as_ref().map(|compiler| driver::versioned_file(&compiler.path)));
+/// What one build decided. `cuda-platform-sys` forwards it to the scripts of its dependents.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    pub toolkit: Option<Toolkit>,
+    /// Why there is no toolkit; empty if there is.
+    pub why_none: String,
+    /// The components that features asked for and those that they need, in load order.
+    pub requested: Vec<Component>,
+    /// The code that kernels are built as.
+    pub targets: Vec<Target>,
+    /// The GPUs on which kernels must load: those that `archs` lists, else the machine's.
+    pub target_gpus: Vec<Capability>,
+    /// The driver on which they must load: the `driver` setting, else the machine's.
+    pub target_driver: Option<Release>,
+    /// `version` is pinned and `driver` is not set, so code that will not load earns only a
+    /// warning.
+    pub lenient: bool,
+    /// The build machine's driver, its library and its GPUs.
+    pub driver: Option<Release>,
+    pub driver_path: Option<PathBuf>,
+    pub gpus: Vec<Gpu>,
+    /// Present where nvcc was asked for.
+    pub host_compiler: Option<HostCompiler>,
+    /// `None` without a toolkit.
+    pub cudart: Option<Linkage>,
+    /// `None` where the user has no cache directory and did not name one.
+    pub home: Option<PathBuf>,
+    pub launcher: Option<PathBuf>,
+    /// The most bytes that the kernel cache may hold.
+    pub cache_limit: u64,
+    pub log: bool,
+    pub settings: Vec<ShownSetting>,
+    pub notes: Vec<Note>,
+    /// The files whose change or removal calls for a new selection.
+    pub watched: Vec<PathBuf>,
+}
 
-    let is_served = |gpu: &Capability| fit.targets.iter().any(|target| target.code.runs_on(*gpu));
-    let mut target_gpus: Vec<_> = request.target_gpus().into_iter().filter(is_served).collect();
-    target_gpus.sort();
-    target_gpus.dedup();
-    // A list's PTX is for GPUs to come, unless it is all that the list has.
-    if settings.archs.is_explicit() && fit.targets.iter().any(|target| target.code.is_cubin()) {
-        target_gpus.retain(|gpu| {
-            fit.targets.iter().any(|target| target.code.is_cubin() && target.code.runs_on(*gpu))
-        });
+impl Selection {
+    /// Chooses the toolkit for `request`, and installs it if need be.
+    pub fn make(request: &Request<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<Self> {
+        Plan::carry_out(request, progress)?.selection(request)
     }
-    let driver = request.probe().driver.as_ref();
-    Ok(Selection {
-        requested: request.components(toolkit.release()),
-        targets: fit.targets.clone(),
-        target_gpus,
-        target_driver: wants.driver,
-        lenient: wants.lenient,
-        driver: driver.map(|driver| driver.version),
-        driver_path: driver.map(|driver| driver.path.clone()),
-        gpus: driver.map(|driver| driver.gpus.clone()).unwrap_or_default(),
-        host_compiler: plan.host_compiler.clone(),
-        cudart: Some(cudart(request, toolkit)?),
-        launcher: launcher(request)?,
-        toolkit: Some(toolkit.clone()),
-        ..selection
-    })
+
+    /// `13.0`, or `none`.
+    pub fn tag(&self) -> String {
+        self.toolkit.as_ref().map_or("none".to_owned(), |toolkit| toolkit.release().to_string())
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.toolkit.as_ref().map_or(Origin::None, Toolkit::origin)
+    }
+}
+
+impl Plan {
+    /// The outcome of a plan whose winner is on the disk, or the error for one without a winner.
+    pub fn selection(&self, request: &Request<'_>) -> Result<Selection> {
+        let settings = &request.settings;
+        let files = settings.file.iter().chain(&settings.catalog).filter(|file| file.exists());
+        let mut selection = Selection {
+            home: settings.home.clone(),
+            cache_limit: settings.cache_limit,
+            log: settings.log,
+            settings: settings.shown(),
+            notes: self.notes(request),
+            watched: files.cloned().collect(),
+            ..Selection::default()
+        };
+        if let Some(why_none) = request.why_none() {
+            return Ok(Selection { why_none, ..selection });
+        }
+        let (Some((_, fit)), Some(toolkit)) = (self.winner(), self.toolkit()) else {
+            return Err(self.refusal(request));
+        };
+        selection.watched.extend(watched(request, toolkit));
+        let compiler = self.host_compiler.iter();
+        selection.watched.extend(compiler.map(|compiler| driver::versioned_file(&compiler.path)));
+
+        let driver = request.probe.driver.as_ref();
+        Ok(Selection {
+            requested: request.components(toolkit.release()),
+            targets: fit.targets.clone(),
+            target_gpus: served_gpus(request, fit),
+            target_driver: request.target_driver(),
+            lenient: Requirements::of(request).lenient,
+            driver: driver.map(|driver| driver.version),
+            driver_path: driver.map(|driver| driver.path.clone()),
+            gpus: driver.map(|driver| driver.gpus.clone()).unwrap_or_default(),
+            host_compiler: self.host_compiler.clone(),
+            cudart: Some(cudart(request, toolkit)?),
+            launcher: launcher(request)?,
+            toolkit: Some(toolkit.clone()),
+            ..selection
+        })
+    }
+}
+
+/// The GPUs that the program is for and that get code.
+fn served_gpus(request: &Request<'_>, fit: &Fit) -> Vec<Capability> {
+    // The PTX in an explicit list is for future GPUs, unless the list has nothing else.
+    let needs_cubin = request.settings.archs.is_explicit() && fit.has_cubins();
+    let mut gpus = request.target_gpus();
+    gpus.retain(|gpu| if needs_cubin { fit.has_cubin_for(*gpu) } else { fit.runs_on(*gpu) });
+    gpus.sort();
+    gpus.dedup();
+    gpus
 }
 
 fn cudart(request: &Request<'_>, toolkit: &Toolkit) -> Result<Linkage> {
@@ -114,7 +167,7 @@ fn watched(request: &Request<'_>, toolkit: &Toolkit) -> Vec<PathBuf> {
         files.extend(libraries.map(|(_, file)| driver::versioned_file(file)));
     }
     if !request.ignores_machine() {
-        let probe = request.probe();
+        let probe = &request.probe;
         let tried = probe
             .problems
             .iter()
@@ -128,92 +181,10 @@ fn watched(request: &Request<'_>, toolkit: &Toolkit) -> Vec<PathBuf> {
     }
     // A path that is missing would rerun the script on every build.
     files.retain(|file| file.exists());
+    // That is just what a driver that timed out needs, since it may only have been slow.
+    let hung =
+        request.probe.problems.iter().filter(|problem| matches!(problem.fault, Fault::Hung(_)));
+    let hung = hung.filter(|_| !request.ignores_machine());
+    files.extend(hung.map(|problem| problem.path.with_file_name("cuda-platform-asks-again")));
     files
-}
-
-impl Plan {
-    /// What the user should know about the choice.
-    pub fn notes(&self, request: &Request<'_>) -> Vec<String> {
-        let settings = &request.settings;
-        let mut notes = settings.notes.clone();
-        let (Some((winner, fit)), Some(wants)) = (self.winner(), &self.wants) else { return notes };
-        let Some(release) = winner.candidate.version.map(|version| version.release) else {
-            return notes;
-        };
-        let probe = request.probe();
-        let compiles = request.features.has(Component::Nvcc);
-
-        if !request.ignores_machine() {
-            // With no GPU in sight the note on portable code says enough.
-            let telling = probe
-                .problems
-                .iter()
-                .filter(|problem| problem.fault != Fault::Status(driver::NO_DEVICE));
-            notes.extend(telling.map(ToString::to_string));
-        }
-        let mut said_of_compiler = false;
-        for prospect in &self.prospects {
-            match (&prospect.supply, &prospect.verdict) {
-                (Supply::Local(found), Err(reason))
-                    if matches!(found.found_by, FoundBy::Naming(_)) =>
-                {
-                    notes.push(format!(
-                        "{} names {prospect}, which was passed over: {reason}",
-                        found.found_by
-                    ));
-                }
-                (_, Err(Reason::HostCompiler(_)))
-                    if std::mem::replace(&mut said_of_compiler, true) => {}
-                (_, Err(reason)) if prospect.failed => {
-                    notes.push(format!("CUDA {prospect} was passed over: {reason}"))
-                }
-                _ => {}
-            }
-        }
-        match (fit.standing, wants.driver) {
-            (Standing::NewerMinor, Some(driver)) => {
-                notes.push(format!(
-                    "CUDA {release} is newer than the driver ({driver}), so its cubins load and \
-                     its PTX does not"
-                ));
-            }
-            (Standing::ForAnotherMachine, Some(driver)) => {
-                notes.push(format!(
-                    "CUDA {release} is pinned, and will not run on this machine's driver \
-                     ({driver})"
-                ));
-            }
-            _ => {}
-        }
-        let codes = list(fit.targets.iter().map(|target| target.code));
-        let mut gpus: Vec<_> = probe.driver.iter().flat_map(|driver| &driver.gpus).collect();
-        gpus.dedup();
-        for gpu in gpus {
-            let is_served = fit.targets.iter().any(|target| target.code.runs_on(gpu.capability));
-            match (is_served, winner.candidate.capabilities.contains(&gpu.capability)) {
-                (false, _) if settings.archs.is_explicit() => notes.push(format!(
-                    "{} asks for {codes}, which this machine's GPU ({gpu}) cannot run",
-                    settings.provenance(Name::Archs)
-                )),
-                (false, _) => notes.push(format!(
-                    "no toolkit serves all of this machine's GPUs, and CUDA {release} leaves out \
-                     {gpu}"
-                )),
-                (true, false) => notes.push(format!(
-                    "this machine's GPU ({gpu}) is newer than CUDA {release}, and gets compatible \
-                     code: {codes}"
-                )),
-                (true, true) => {}
-            }
-        }
-        let asked_for_native = settings.provenance(Name::Archs) != Provenance::Default;
-        if settings.archs.is_native() && wants.gpus.is_empty() && (compiles || asked_for_native) {
-            notes.push(format!(
-                "no GPU was found, so kernels are built for {codes}; set CUDA_PLATFORM_ARCHS to \
-                 choose"
-            ));
-        }
-        notes.extend(self.compiler_note.clone());
-        notes
-    }
 }

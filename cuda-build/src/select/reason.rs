@@ -4,27 +4,32 @@ use std::fmt;
 
 use cuda_platform_core::{Capability, Release};
 
-use crate::inputs::archs::Unreachable;
-use crate::inputs::settings::{Pin, Provenance, Source};
+use crate::host_compiler::Rejection;
+use crate::inputs::archs::Untargetable;
+use crate::inputs::settings::{Channel, Pin, ToolkitSource};
+use crate::managed::installer::Unavailable;
+use crate::managed::packages::NotPackaged;
+use crate::toolkit::Defect;
 
 /// It displays as the end of a sentence whose subject is the candidate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     Version(Pin),
     UnknownPatch(Pin),
-    Source(Source),
+    Source(ToolkitSource),
     NewerThanDriver(Release),
     /// The GPU would get only PTX, which this older driver cannot read.
     NeedsCubin(Capability, Release),
-    Unreachable(Unreachable),
-    /// It is broken, or lacks something that was asked for.
-    Incomplete(String),
-    Offline(Provenance),
-    NoClient(&'static str),
-    HostCompiler(String),
+    Untargetable(Untargetable),
+    /// It is on the disk, and is broken or lacks something that was asked for.
+    Defect(Defect),
+    NotPackaged(Channel, NotPackaged),
+    Unavailable(Unavailable),
+    HostCompiler(Rejection),
+    /// The package client failed, with this message.
     Install(String),
-    /// Earlier failures showed that trying it would be in vain.
-    NotTried(&'static str),
+    ChannelFailedTwice,
+    TwoToolkitsFailed,
     LocalFirst,
     Outranked,
 }
@@ -39,16 +44,16 @@ impl fmt::Display for Reason {
             Self::NeedsCubin(gpu, driver) => {
                 write!(f, "gives {gpu} only PTX, which a {driver} driver cannot read")
             }
-            Self::Unreachable(unreachable) => unreachable.fmt(f),
-            Self::Incomplete(why) | Self::HostCompiler(why) | Self::Install(why) => {
-                f.write_str(why)
+            Self::Untargetable(what) => what.fmt(f),
+            Self::Defect(defect) => defect.fmt(f),
+            Self::NotPackaged(channel, what) => write!(f, "{channel} {what}"),
+            Self::Unavailable(why) => why.fmt(f),
+            Self::HostCompiler(rejection) => rejection.fmt(f),
+            Self::Install(why) => f.write_str(why),
+            Self::ChannelFailedTwice => f.write_str("not tried, as this channel failed twice"),
+            Self::TwoToolkitsFailed => {
+                f.write_str("not tried, as two managed toolkits did not work here")
             }
-            Self::Offline(Provenance::Variable(name)) => {
-                write!(f, "not installed, and {name} is set")
-            }
-            Self::Offline(from) => write!(f, "not installed, and {from} sets `offline`"),
-            Self::NoClient(missing) => f.write_str(missing),
-            Self::NotTried(because) => write!(f, "not tried, as {because}"),
             Self::LocalFirst => f.write_str("fits, but a local toolkit comes first"),
             Self::Outranked => f.write_str("fits, but is not the first choice"),
         }

@@ -1,24 +1,36 @@
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Capability, Code, Release, Version};
 
-use super::Reason;
-use super::rules::*;
+use super::rules::{Requirements, judge};
+use super::{Candidate, Location, Reason};
 use crate::inputs::archs::Archs;
-use crate::inputs::settings::{Compatibility, Pin, Source};
+use crate::inputs::settings::{Channel, Compatibility, Pin, ToolkitSource};
+use crate::managed::packages::{Content, PackageSet};
+use crate::toolkit::FoundBy;
 
 const RELEASES: [&str; 9] =
     ["13.5.0", "13.2.2", "13.0.3", "12.9.2", "12.6.3", "12.4.1", "12.0.1", "11.8.0", "10.2.89"];
 
 fn candidate(version: &str, is_local: bool) -> Candidate {
     let version: Version = version.parse().unwrap();
-    let capabilities = Capability::targeted_by(version.release);
-    Candidate { version: Some(version), is_local, is_present: is_local, capabilities, defect: None }
+    let location = if is_local {
+        Location::Local { root: "/cuda".into(), found_by: FoundBy::DefaultFolder }
+    } else {
+        let content = Content::Toolkit(version);
+        let set = PackageSet { content, channel: Channel::Pip, packages: Vec::new() };
+        Location::Managed { set, is_downloaded: false }
+    };
+    Candidate::new(location, Some(version))
 }
 
-fn wants(driver: &str, gpus: &[u32]) -> Wants {
-    Wants {
+fn release(candidate: &Candidate) -> Release {
+    candidate.release().unwrap()
+}
+
+fn wants(driver: &str, gpus: &[u32]) -> Requirements {
+    Requirements {
         version: None,
-        source: Source::Auto,
+        source: ToolkitSource::Auto,
         archs: Archs::native(),
         compatibility: Compatibility::Strict,
         driver: driver.parse().ok(),
@@ -28,18 +40,17 @@ fn wants(driver: &str, gpus: &[u32]) -> Wants {
     }
 }
 
-fn pinned(pin: &str, wants: Wants) -> Wants {
-    Wants { version: pin.parse().ok(), lenient: true, ..wants }
+fn pinned(pin: &str, wants: Requirements) -> Requirements {
+    Requirements { version: pin.parse().ok(), lenient: true, ..wants }
 }
 
-fn chosen(wants: &Wants, local: &[&str]) -> String {
+fn chosen(wants: &Requirements, local: &[&str]) -> String {
     let managed = RELEASES.iter().map(|version| candidate(version, false));
     let candidates: Vec<Candidate> =
         local.iter().map(|version| candidate(version, true)).chain(managed).collect();
-    match select(wants, &candidates).iter().position(Result::is_ok).map(|index| &candidates[index])
-    {
+    match judge(wants, &candidates).iter().position(Result::is_ok).map(|index| &candidates[index]) {
         Some(winner) => {
-            format!("{}{}", winner.release(), if winner.is_local { " local" } else { "" })
+            format!("{}{}", release(winner), if winner.is_local() { " local" } else { "" })
         }
         None => "nothing".to_owned(),
     }
@@ -64,7 +75,7 @@ fn the_newest_gpu_wins_where_no_release_serves_all() {
 fn a_gpu_newer_than_the_toolkit_prefers_a_newer_toolkit() {
     assert_eq!(chosen(&wants("13.0", &[120]), &["12.4"]), "13.0");
     assert_eq!(
-        chosen(&Wants { source: Source::Local, ..wants("13.0", &[120]) }, &["12.4"]),
+        chosen(&Requirements { source: ToolkitSource::Local, ..wants("13.0", &[120]) }, &["12.4"]),
         "12.4 local"
     );
     assert_eq!(chosen(&wants("14.0", &[150]), &[]), "13.5");
@@ -73,14 +84,14 @@ fn a_gpu_newer_than_the_toolkit_prefers_a_newer_toolkit() {
 #[test]
 fn a_newer_minor_is_the_last_resort_unless_it_is_asked_for() {
     assert_eq!(chosen(&wants("12.4", &[90]), &["12.9"]), "12.4");
-    let local_only = Wants { source: Source::Local, ..wants("12.4", &[90]) };
+    let local_only = Requirements { source: ToolkitSource::Local, ..wants("12.4", &[90]) };
     assert_eq!(chosen(&local_only, &["13.0", "12.9"]), "12.9 local");
     assert_eq!(
-        chosen(&Wants { archs: "compute_90".parse().unwrap(), ..local_only }, &["12.9"]),
+        chosen(&Requirements { archs: "compute_90".parse().unwrap(), ..local_only }, &["12.9"]),
         "nothing"
     );
     assert_eq!(
-        chosen(&Wants { compatibility: Compatibility::Minor, ..wants("12.4", &[90]) }, &[]),
+        chosen(&Requirements { compatibility: Compatibility::Minor, ..wants("12.4", &[90]) }, &[]),
         "12.9"
     );
     assert_eq!(chosen(&wants("10.1", &[75]), &[]), "nothing");
@@ -98,13 +109,13 @@ fn a_pin_overrules_the_machines_driver_but_not_the_setting() {
     assert_eq!(chosen(&pinned("13.2", wants("12.4", &[90])), &["12.4"]), "13.2");
     assert_eq!(chosen(&pinned(">=12", wants("12.4", &[90])), &[]), "12.4");
     assert_eq!(
-        chosen(&Wants { lenient: false, ..pinned("13.2", wants("12.4", &[90])) }, &[]),
+        chosen(&Requirements { lenient: false, ..pinned("13.2", wants("12.4", &[90])) }, &[]),
         "nothing"
     );
     assert_eq!(chosen(&pinned("12.4.1", wants("", &[])), &["12.4"]), "12.4");
 }
 
-fn random_case(rng: &mut fastrand::Rng) -> (Wants, Vec<Candidate>) {
+fn random_case(rng: &mut fastrand::Rng) -> (Requirements, Vec<Candidate>) {
     let mut pick = |choices: &[&'static str]| choices[rng.usize(..choices.len())];
     let (driver, pin) = (
         pick(&["", "10.2", "11.4", "12.2", "12.7", "13.0", "13.4", "14.1"]),
@@ -116,36 +127,46 @@ fn random_case(rng: &mut fastrand::Rng) -> (Wants, Vec<Candidate>) {
         .map(|_| rng.choice([35, 61, 70, 86, 90, 107, 120, 150]).unwrap())
         .collect();
     let version: Option<Pin> = pin.parse().ok();
-    let wants = Wants {
+    let wants = Requirements {
         lenient: version.is_some() && rng.bool(),
         version,
-        source: rng.choice([Source::Auto, Source::Auto, Source::Local, Source::Managed]).unwrap(),
+        source: rng
+            .choice([
+                ToolkitSource::Auto,
+                ToolkitSource::Auto,
+                ToolkitSource::Local,
+                ToolkitSource::Managed,
+            ])
+            .unwrap(),
         archs,
         compatibility: rng.choice(Compatibility::ALL).unwrap(),
         ..wants(driver, &gpus)
     };
     let one = |_| Candidate {
-        defect: (rng.u8(..5) == 0).then_some(Reason::NoClient("")),
+        defect: (rng.u8(..5) == 0).then_some(Reason::ChannelFailedTwice),
         ..candidate(RELEASES[rng.usize(..RELEASES.len())], rng.bool())
     };
     let candidates = (0..6).map(one).collect();
     (wants, candidates)
 }
 
-fn meets_settings(wants: &Wants, candidate: &Candidate) -> bool {
-    let allowed = [Source::Auto, if candidate.is_local { Source::Local } else { Source::Managed }];
+fn meets_settings(wants: &Requirements, candidate: &Candidate) -> bool {
+    let allowed = [
+        ToolkitSource::Auto,
+        if candidate.is_local() { ToolkitSource::Local } else { ToolkitSource::Managed },
+    ];
     candidate.defect.is_none()
         && allowed.contains(&wants.source)
         && wants.version.as_ref().is_none_or(|pin| pin.matches(candidate.version.unwrap()))
 }
 
 /// The definition of a fit, written without the code under test.
-fn fits(wants: &Wants, candidate: &Candidate) -> bool {
+fn fits(wants: &Requirements, candidate: &Candidate) -> bool {
     let needed = if wants.archs.is_explicit() { wants.archs.named() } else { wants.gpus.clone() };
     let has_family_suffix =
-        wants.archs != "90a;100f".parse().unwrap() || candidate.release() >= Release::new(12, 9);
+        wants.archs != "90a;100f".parse().unwrap() || release(candidate) >= Release::new(12, 9);
     meets_settings(wants, candidate)
-        && wants.driver.is_none_or(|driver| candidate.release() <= driver)
+        && wants.driver.is_none_or(|driver| release(candidate) <= driver)
         && needed.iter().all(|gpu| candidate.capabilities.contains(gpu))
         && has_family_suffix
 }
@@ -156,7 +177,7 @@ fn what_is_picked_fits_and_something_is_picked_whenever_something_fits() {
     let (mut with_a_fit, mut fallbacks) = (0, 0);
     for _ in 0..5000 {
         let (wants, candidates) = random_case(&mut rng);
-        let verdicts = select(&wants, &candidates);
+        let verdicts = judge(&wants, &candidates);
         let winners: Vec<_> = candidates
             .iter()
             .zip(&verdicts)
@@ -168,7 +189,7 @@ fn what_is_picked_fits_and_something_is_picked_whenever_something_fits() {
         if candidates.iter().any(|candidate| fits(&wants, candidate)) {
             with_a_fit += 1;
             let (winner, _) = winners.first().unwrap_or_else(|| panic!("nothing picked: {case}"));
-            let unbounded = Wants { driver: None, ..wants.clone() };
+            let unbounded = Requirements { driver: None, ..wants.clone() };
             assert!(
                 fits(
                     if wants.compatibility == Compatibility::Strict { &wants } else { &unbounded },
@@ -177,8 +198,8 @@ fn what_is_picked_fits_and_something_is_picked_whenever_something_fits() {
                 "{case}"
             );
             let a_local_fits =
-                candidates.iter().any(|candidate| candidate.is_local && fits(&wants, candidate));
-            assert!(winner.is_local || !a_local_fits, "{case}");
+                candidates.iter().any(|candidate| candidate.is_local() && fits(&wants, candidate));
+            assert!(winner.is_local() || !a_local_fits, "{case}");
         }
         let Some((winner, fit)) = winners.first() else { continue };
         fallbacks += usize::from(!fits(&wants, winner));
@@ -190,11 +211,11 @@ fn what_is_picked_fits_and_something_is_picked_whenever_something_fits() {
             "{case}"
         );
         if let Some(driver) =
-            wants.driver.filter(|driver| !wants.lenient && winner.release() > *driver)
+            wants.driver.filter(|driver| !wants.lenient && release(winner) > *driver)
         {
             let has_cubin =
                 |gpu: &Capability| codes.iter().any(|code| code.is_cubin() && code.runs_on(*gpu));
-            assert!(winner.release().major == driver.major && driver.major >= 11, "{case}");
+            assert!(release(winner).major == driver.major && driver.major >= 11, "{case}");
             assert!(wants.archs.is_explicit() || wants.gpus.iter().all(has_cubin), "{case}");
         }
     }

@@ -1,4 +1,5 @@
-//! cuDNN, cuTENSOR and NCCL, which have their own versions and are often outside the toolkit.
+//! The add-on libraries: cuDNN, cuTENSOR and NCCL, which have their own versions and are often
+//! installed outside the toolkit.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,12 +7,12 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::layout::{Layout, entries, newest_first, version_in_name, wheels_beside};
 use cuda_platform_core::{Capability, Component, Origin, Release, Version};
 
+use super::defect::AddonMismatch;
 use super::inspect::defines;
-use crate::Toolkit;
-use crate::cargo::link;
+use super::{Defect, Toolkit, is_system_dir};
 use crate::inputs::request::Request;
 
-/// Whether this version of a standalone library runs on all of `gpus`.
+/// Whether this version of an add-on library runs on all of `gpus`.
 pub fn supports_gpus(component: Component, version: Version, gpus: &[Capability]) -> bool {
     let oldest = match component {
         Component::Cudnn if version.release >= Release::new(9, 11) => 75,
@@ -31,9 +32,9 @@ pub(super) fn add(
     component: Component,
     is_wanted: bool,
     request: &Request<'_>,
-) -> Result<(), String> {
+) -> Result<(), Defect> {
     let row = component.row();
-    let (Some(facts), Some(library)) = (&row.standalone, &row.library) else { return Ok(()) };
+    let (Some(facts), Some(library)) = (&row.addon, &row.library) else { return Ok(()) };
     let major = toolkit.release().major;
     let mut layouts = vec![toolkit.layout.clone()];
     if is_wanted && toolkit.origin == Origin::Local {
@@ -47,7 +48,7 @@ pub(super) fn add(
         layouts.extend(usual_prefixes(toolkit.root(), library.stem, request).into_iter().map(at));
     }
 
-    let mut first_refusal = None;
+    let mut first_mismatch = None;
     for layout in layouts {
         let Some(header) =
             layout.header(facts.version_header).or_else(|| layout.header(row.headers[0]))
@@ -68,34 +69,31 @@ pub(super) fn add(
         else {
             continue;
         };
-        let refusal = match (
+        let mismatch = match (
             request.settings.library_version(component),
             built_for(&file, library.stem, request),
         ) {
-            (Some(pin), _) if !pin.matches(version) => {
-                format!("does not match {component}_version {pin}")
-            }
-            (_, Some(other)) if other != major => format!("is for CUDA {other}"),
+            (Some(pin), _) if !pin.matches(version) => AddonMismatch::Version(pin.clone()),
+            (_, Some(other)) if other != major => AddonMismatch::CudaMajor(other),
             _ if !supports_gpus(component, version, &request.target_gpus()) => {
-                "has dropped a GPU that is to be served".to_owned()
+                AddonMismatch::DroppedGpu
             }
             _ => {
                 adopt(toolkit, &header, &file, &layout);
                 toolkit.libraries.push((component, file));
-                toolkit.standalone_versions.push((component, version));
+                toolkit.addon_versions.push((component, version));
                 return Ok(());
             }
         };
-        first_refusal
-            .get_or_insert(format!("{component} {version} at {} {refusal}", file.display()));
+        first_mismatch.get_or_insert(Defect::Addon { component, version, file, mismatch });
     }
-    Err(first_refusal.unwrap_or(format!("has no {component}")))
+    Err(first_mismatch.unwrap_or(Defect::lacks(component)))
 }
 
 /// Adds the library's folders to the toolkit's, but never a system folder of libraries, from which
 /// another toolkit's files could then be taken.
 fn adopt(toolkit: &mut Toolkit, header: &Path, file: &Path, found_in: &Layout) {
-    let is_system = link::is_system_folder(&file.with_file_name(""), found_in);
+    let is_system = is_system_dir(&file.with_file_name(""), found_in.platform);
     let layout = &mut toolkit.layout;
     if let Some(dir) =
         header.parent().filter(|dir| !layout.include.iter().any(|known| known == dir))

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use cuda_platform_core::Version;
+use cuda_platform_core::layout::Layout;
 
-use super::{Toolkit, inspect, search};
+use super::{Defect, search};
 use crate::inputs::request::Request;
 
-/// How a folder came to be looked at.
+/// What led the search to a directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FoundBy {
     /// The `root` setting.
@@ -33,17 +33,8 @@ impl fmt::Display for FoundBy {
     }
 }
 
-/// A folder that holds a toolkit, or was expected to.
-#[derive(Clone, Debug)]
-pub struct Found {
-    pub root: PathBuf,
-    pub found_by: FoundBy,
-    pub version: Option<Version>,
-    /// The toolkit, or why the folder cannot serve this build.
-    pub toolkit: Result<Toolkit, String>,
-}
-
-/// The local toolkits, in the order in which they are tried:
+/// The root of each local toolkit, how it was found, and its layout. A directory that was expected
+/// to hold a toolkit and does not comes with the reason. The order is:
 ///
 /// 1. with `root` set, those in that folder and no others;
 /// 2. those that `CUDA_HOME`, `NVCC` and their like name;
@@ -51,37 +42,23 @@ pub struct Found {
 /// 4. those in the active conda or Python environment, the HPC SDK, or Nix's `CUDAToolkit_ROOT`;
 /// 5. those in the default folders, the system's choice first and then the newest;
 /// 6. the wheels of the Python on `PATH`.
-pub fn discover(request: &Request<'_>) -> Vec<Found> {
-    let mut seen: Vec<PathBuf> = Vec::new();
-    let mut found = Vec::new();
+pub fn discover(request: &Request<'_>) -> Vec<(PathBuf, FoundBy, Result<Layout, Defect>)> {
+    let mut headers_seen = Vec::new();
+    let mut found: Vec<(PathBuf, _, _)> = Vec::new();
     for place in search::all(request) {
         let installs = place.installs(request);
-        if installs.is_empty()
-            && place.is_expected()
-            && !found.iter().any(|old: &Found| old.root == place.folder)
-        {
-            let why = if place.folder.exists() {
-                "is not a toolkit: it has no cuda.h"
-            } else {
-                "does not exist"
-            };
-            found.push(Found {
-                root: place.folder,
-                found_by: place.found_by,
-                version: None,
-                toolkit: Err(why.to_owned()),
-            });
+        let is_listed = found.iter().any(|(root, ..)| *root == place.folder);
+        if installs.is_empty() && place.is_expected() && !is_listed {
+            let defect =
+                if place.folder.exists() { Defect::NoCudaHeader } else { Defect::DoesNotExist };
+            found.push((place.folder, place.found_by, Err(defect)));
         }
         for (root, layout) in installs {
             // One install has many names, such as `/usr/local/cuda` and `/usr/local/cuda-13.0`.
-            let header = layout
-                .header("cuda.h")
-                .and_then(|header| header.canonicalize().ok())
-                .unwrap_or_default();
-            if !seen.contains(&header) {
-                seen.push(header);
-                let (version, toolkit) = inspect::local(&root, layout, request);
-                found.push(Found { root, found_by: place.found_by, version, toolkit });
+            let header = layout.header("cuda.h").and_then(|header| header.canonicalize().ok());
+            if !headers_seen.contains(&header) {
+                headers_seen.push(header);
+                found.push((root, place.found_by, Ok(layout)));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Asking an install what it is. No list of versions is involved, so a future one works.
+//! Learning what an install has from its own files, so that a future release works too.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -9,8 +9,7 @@ use cuda_platform_core::{
     Arch, Capability, Component, Origin, Release, Tool, Version, digest, driver, files, process,
 };
 
-use super::addons;
-use crate::Toolkit;
+use super::{Defect, Toolkit, addons};
 use crate::inputs::request::Request;
 
 /// Version macros come early in their headers, some of which are over a megabyte.
@@ -36,13 +35,13 @@ pub fn release_of(layout: &Layout) -> Option<Release> {
 }
 
 /// The version of a local install, and its toolkit or why it cannot serve `request`.
-pub(super) fn local(
+pub fn inspect_local(
     root: &Path,
     mut layout: Layout,
     request: &Request<'_>,
-) -> (Option<Version>, Result<Toolkit, String>) {
+) -> (Option<Version>, Result<Toolkit, Defect>) {
     let Some(release) = release_of(&layout) else {
-        return (None, Err("its cuda.h defines no CUDA_VERSION".to_owned()));
+        return (None, Err(Defect::NoVersion));
     };
     // CUDA 10.1 and 10.2 install cuBLAS in the system's folders.
     if release.major == 10 && layout.header("cublas_v2.h").is_none() {
@@ -50,7 +49,7 @@ pub(super) fn local(
     }
     let version =
         labelled_version(root).filter(|label| label.release == release).unwrap_or(release.into());
-    (Some(version), describe(root, layout, version, Origin::Local, request))
+    (Some(version), inspect(root, layout, version, Origin::Local, request))
 }
 
 /// The label in `version.json`, whose first version is that of the whole toolkit, or in
@@ -63,13 +62,13 @@ fn labelled_version(root: &Path) -> Option<Version> {
 }
 
 /// The toolkit in `layout`, or why it cannot serve `request`.
-pub fn describe(
+pub fn inspect(
     root: &Path,
     layout: Layout,
     version: Version,
     origin: Origin,
     request: &Request<'_>,
-) -> Result<Toolkit, String> {
+) -> Result<Toolkit, Defect> {
     let release = version.release;
     let mut toolkit = Toolkit {
         version,
@@ -79,7 +78,7 @@ pub fn describe(
         host: request.tool_platform(),
         components: Vec::new(),
         libraries: Vec::new(),
-        standalone_versions: Vec::new(),
+        addon_versions: Vec::new(),
         capabilities: Capability::targeted_by(release),
         identity: String::new(),
     };
@@ -88,8 +87,8 @@ pub fn describe(
         let is_wanted = wanted.contains(&component);
         let needs = component.row().needs.iter().filter(|need| release.major >= need.row().since);
         let added = match needs.copied().find(|need| !toolkit.has(*need)) {
-            Some(need) => Err(format!("has no {need}")),
-            None if component.row().standalone.is_some() => {
+            Some(need) => Err(Defect::lacks(need)),
+            None if component.row().addon.is_some() => {
                 addons::add(&mut toolkit, component, is_wanted, request)
             }
             None => add(&mut toolkit, component, is_wanted, request),
@@ -103,8 +102,8 @@ pub fn describe(
     let compiler = [Tool::Nvcc, Tool::Ptxas, Tool::Libdevice].map(|tool| toolkit.tool(tool).ok());
     let cicc =
         toolkit.layout.nvvm.first().map(|nvvm| nvvm.join("bin").join(toolkit.host.program("cicc")));
-    let telling = compiler.into_iter().chain([cicc, toolkit.layout.header("cuda.h")]).flatten();
-    let stamps = telling.filter_map(|path| {
+    let key_files = compiler.into_iter().chain([cicc, toolkit.layout.header("cuda.h")]).flatten();
+    let stamps = key_files.filter_map(|path| {
         Some(format!(
             "{} {}",
             path.canonicalize().ok()?.display(),
@@ -121,11 +120,11 @@ fn add(
     component: Component,
     is_wanted: bool,
     request: &Request<'_>,
-) -> Result<(), String> {
+) -> Result<(), Defect> {
     let (row, release) = (component.row(), toolkit.release());
     let layout = &toolkit.layout;
-    let tool = |tool: Tool| toolkit.tool(tool).map_err(|_| format!("has no {tool}"));
-    let header = |name: &str| layout.header(name).ok_or_else(|| format!("has no {name}"));
+    let tool = |tool: Tool| toolkit.tool(tool).map_err(|_| Defect::lacks(tool));
+    let header = |name: &str| layout.header(name).ok_or_else(|| Defect::lacks(name));
     match component {
         Component::Nvcc => {
             let nvcc = tool(Tool::Nvcc)?;
@@ -148,11 +147,11 @@ fn add(
         }
     }
     let Some(library) = &row.library else { return Ok(()) };
-    let file = layout
-        .shared_library(library, release)
-        .ok_or_else(|| format!("has no {} library of CUDA {}", library.stem, release.major))?;
+    let file = layout.shared_library(library, release).ok_or_else(|| {
+        Defect::Lacks(format!("{} library of CUDA {}", library.stem, release.major))
+    })?;
     // These two libraries show their release in a file's name.
-    let telling = match component {
+    let versioned_files = match component {
         Component::Runtime => vec![driver::versioned_file(&file)],
         Component::Nvrtc => sublibraries(library, &file),
         _ => Vec::new(),
@@ -160,7 +159,7 @@ fn add(
     let named_release =
         |path: &Path| Some(shared_library_name(path)?.1.parse::<Version>().ok()?.release);
     // CUDA 11's cudart is `libcudart.so.11.0` in every minor.
-    let releases: Vec<Release> = telling
+    let releases: Vec<Release> = versioned_files
         .iter()
         .filter_map(|path| named_release(path))
         .filter(|r| *r != Release::new(11, 0))
@@ -172,11 +171,9 @@ fn add(
     Ok(())
 }
 
-fn same_release(what: &str, found: Option<Release>, release: Release) -> Result<(), String> {
+fn same_release(part: &'static str, found: Option<Release>, header: Release) -> Result<(), Defect> {
     match found {
-        Some(other) if other != release => {
-            Err(format!("mixes releases: its cuda.h is {release} and its {what} is {other}"))
-        }
+        Some(found) if found != header => Err(Defect::MixedReleases { part, found, header }),
         _ => Ok(()),
     }
 }
@@ -186,17 +183,17 @@ fn ask_nvcc(
     nvcc: &Path,
     release: Release,
     request: &Request<'_>,
-) -> Result<Vec<Capability>, String> {
+) -> Result<Vec<Capability>, Defect> {
     let ask = |flag: &str| {
         let mut command = request.env.command(nvcc);
         command.arg(flag).env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
         process::ask(command)
     };
-    let banner = ask("--version").map_err(|why| format!("its nvcc does not run: {why}"))?;
+    let banner = ask("--version").map_err(Defect::NvccFails)?;
     let own = banner
         .split_once("release ")
         .and_then(|(_, rest)| rest.split(',').next()?.trim().parse().ok());
-    same_release("nvcc", Some(own.ok_or("its nvcc gives no release")?), release)?;
+    same_release("nvcc", Some(own.ok_or(Defect::NvccGivesNoRelease)?), release)?;
     // CUDA 10 has no such flag.
     let listed = ask("--list-gpu-code").unwrap_or_default();
     let archs = listed.split_whitespace().filter_map(|word| word.parse::<Arch>().ok());

@@ -1,7 +1,9 @@
-//! A toolkit that is on the disk.
+//! Toolkits on the disk: finding them, and learning what they have.
 
 mod addons;
-#[doc(hidden)]
+#[allow(missing_docs)]
+mod defect;
+#[allow(missing_docs)]
 mod discover;
 mod inspect;
 mod scratch;
@@ -12,13 +14,17 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::layout::Layout;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Capability, Component, Origin, Release, Tool, Version};
+use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Result};
 
 pub use addons::supports_gpus;
-pub use discover::{Found, FoundBy, discover};
-pub use inspect::{describe, release_of};
-pub use scratch::{is_mangled_by_nvcc, scratch_for_nvcc, suits_temporaries};
+pub use defect::Defect;
+pub use discover::{FoundBy, discover};
+pub use inspect::{inspect, inspect_local, release_of};
+pub use scratch::scratch_for_nvcc;
+#[cfg(feature = "kernels")]
+pub use scratch::{is_mangled_by_nvcc, suits_temporaries};
 pub use search::NAMING_VARIABLES;
 
 /// The toolkit that a build uses.
@@ -30,19 +36,19 @@ pub use search::NAMING_VARIABLES;
 /// }
 /// # Ok::<(), cuda_platform_build::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Toolkit {
     pub(crate) version: Version,
     pub(crate) origin: Origin,
     pub(crate) root: PathBuf,
-    /// Host programs and target libraries, standalone libraries included.
+    /// Host programs and target libraries, add-on libraries included.
     pub(crate) layout: Layout,
     pub(crate) host: Platform,
     pub(crate) components: Vec<Component>,
     /// The shared library of each component that has one, in load order.
     pub(crate) libraries: Vec<(Component, PathBuf)>,
-    pub(crate) standalone_versions: Vec<(Component, Version)>,
-    /// What it can target, in order.
+    pub(crate) addon_versions: Vec<(Component, Version)>,
+    /// The GPUs that it can target, sorted.
     pub(crate) capabilities: Vec<Capability>,
     /// Changes whenever the compiler may have, but not when a managed toolkit gains a library.
     pub(crate) identity: String,
@@ -90,7 +96,7 @@ impl Toolkit {
 
     /// The version of cuDNN, cuTENSOR or NCCL, which are released apart from the toolkit.
     pub fn version_of(&self, component: Component) -> Option<Version> {
-        self.standalone_versions.iter().find(|entry| entry.0 == component).map(|entry| entry.1)
+        self.addon_versions.iter().find(|entry| entry.0 == component).map(|entry| entry.1)
     }
 
     /// The path of a program or file.
@@ -113,14 +119,35 @@ impl Toolkit {
             format!("CUDA {} at {} has no {what}", self.version, self.root.display()),
         )
     }
+}
 
-    #[doc(hidden)]
+// For the other crates of cuda-platform.
+#[doc(hidden)]
+impl Toolkit {
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
 
-    #[doc(hidden)]
     pub fn components(&self) -> &[Component] {
         &self.components
     }
+
+    /// Its library directories, without those that the system searches anyway.
+    pub fn own_lib_dirs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.layout.lib.iter().filter(|dir| !is_system_dir(dir, self.layout.platform))
+    }
+
+    /// The directories of its stub libraries, which are for linking and not for running.
+    pub fn stub_dirs(&self) -> impl Iterator<Item = PathBuf> {
+        self.layout.lib.iter().map(|dir| dir.join("stubs")).filter(|dir| dir.is_dir())
+    }
+}
+
+/// Whether the linker and the loader search `dir` anyway. Naming it would put all of the system's
+/// libraries ahead of those that other crates name.
+fn is_system_dir(dir: &Path, platform: Platform) -> bool {
+    let multiarch = platform.library_folders().iter().map(|name| format!("usr/lib/{name}"));
+    multiarch
+        .chain(["usr/lib".to_owned(), "usr/lib64".to_owned()])
+        .any(|system| dir.ends_with(system))
 }

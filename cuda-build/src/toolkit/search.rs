@@ -67,7 +67,7 @@ pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
     places
 }
 
-/// The folder above the `bin` that really holds `nvcc`.
+/// The prefix that `nvcc` is installed under, with a link to it followed.
 fn prefix_of(nvcc: &Path) -> PathBuf {
     let above = |nvcc: &Path| nvcc.ancestors().nth(2).unwrap_or(nvcc).to_owned();
     // A link to a launcher such as ccache is not followed.
@@ -144,7 +144,7 @@ impl Place {
         // The folder may hold only a wrapper of nvcc, or only one of Nix's components.
         let mut layout = Layout::at(&self.folder, request.platform);
         let nvcc = layout.tool(cuda_platform_core::Tool::Nvcc, request.tool_platform());
-        let profile = nvcc.map(|nvcc| profile(&nvcc, request.env)).unwrap_or_default();
+        let profile = nvcc.map(|nvcc| profile_prefixes(&nvcc, request.env)).unwrap_or_default();
         if let Some(top) = profile.first().filter(|top| !in_folder(top).is_empty()) {
             return in_folder(top);
         }
@@ -159,8 +159,9 @@ impl Place {
     }
 }
 
-/// The prefixes that `nvcc` uses, its own first. A dry run prints its profile as `#$ NAME=value`.
-fn profile(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
+/// The prefixes that `nvcc.profile` names, nvcc's own first. A dry run prints the profile's
+/// variables as `#$ NAME=value`.
+fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
     let mut command = env.command(nvcc);
     command.args(["--dryrun", "-E", "-x", "cu", "-"]);
     // It fails without a host compiler, but only after it has printed the profile.

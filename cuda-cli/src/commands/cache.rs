@@ -1,11 +1,10 @@
 //! `cache`: the size, soundness and removal of what is kept under `home`.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use cuda_platform_build::internal::{Context, KernelCache, PROOFS_FOLDER, Store};
+use cuda_platform_build::internal::{Context, KernelCache, Store, TEST_COMPILES_DIR};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::nvrtc_cache::NvrtcCache;
@@ -134,7 +133,7 @@ impl Home {
     fn clean(&self, part: Option<Part>) -> Result<()> {
         let mut freed = 0;
         if part != Some(Part::Kernels) {
-            freed += self.clean_store(|_| true)? + remove(&self.files(PROOFS_FOLDER))?;
+            freed += self.clean_store(|_| true)? + remove(&self.files(TEST_COMPILES_DIR))?;
         }
         if part != Some(Part::Toolkits) {
             freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?;

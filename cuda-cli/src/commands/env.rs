@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{NAMING_VARIABLES, Name, Provenance, Request, Selection, link};
+use cuda_platform_build::internal::{NAMING_VARIABLES, Name, Provenance, Request, Selection};
 use cuda_platform_build::{Error, ErrorKind, Origin, Result, Tool, Toolkit};
 use cuda_platform_core::list;
 
@@ -95,9 +95,8 @@ pub fn variables(options: &inputs::Options) -> Result<Variables> {
 
 /// Sets up the view that holds the nvcc front, unless other tools are to get the real nvcc.
 fn view(toolkit: &Toolkit, selection: &Selection, request: &Request<'_>) -> Result<Option<View>> {
-    let switch = request.env.get("CUDA_PLATFORM_FRONT").and_then(|value| value.to_str());
     // A view is made of symbolic links, which need a privilege on Windows.
-    let is_wanted = cfg!(unix) && switch.and_then(cuda_platform_core::parse_switch) != Some(false);
+    let is_wanted = cfg!(unix) && request.settings.front;
     let Some(home) = selection.home.as_ref().filter(|_| is_wanted) else { return Ok(None) };
     let view = View::plan(toolkit, &front::Config::new(toolkit, selection, home)?)?;
     view.install()?;
@@ -116,8 +115,8 @@ fn names(toolkit: &Toolkit, view: Option<&View>, selection: &Selection) -> Resul
         set(name, if matches!(name, "NVCC" | "CUDACXX") { &nvcc } else { root });
     }
     if toolkit.origin() == Origin::Managed {
-        let standalone = toolkit.components().iter().filter_map(|c| c.row().standalone.as_ref());
-        standalone.flat_map(|library| library.variables).for_each(|name| set(name, toolkit.root()));
+        let addons = toolkit.components().iter().filter_map(|c| c.row().addon.as_ref());
+        addons.flat_map(|library| library.variables).for_each(|name| set(name, toolkit.root()));
     }
     if let Some(compiler) = &selection.host_compiler {
         Name::HostCompiler.other_variables().iter().for_each(|name| set(name, &compiler.path));
@@ -163,7 +162,7 @@ fn search_paths(
     let real = Some(&nvcc).filter(|nvcc| first.as_ref() != Some(nvcc));
     let bin: Vec<PathBuf> =
         front.iter().chain(real).filter_map(|nvcc| nvcc.parent()).map(Path::to_owned).collect();
-    let lib: Vec<PathBuf> = link::own_folders(toolkit).cloned().collect();
+    let lib: Vec<PathBuf> = toolkit.own_lib_dirs().cloned().collect();
     let include: Vec<PathBuf> = toolkit
         .include_dirs()
         .iter()

@@ -1,7 +1,7 @@
 //! `fetch`: installs now what a build would install.
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Name, Provenance, obtain_libclang};
+use cuda_platform_build::internal::{Installer, Libclang, Name, Provenance};
 
 use crate::inputs::{self, Build};
 use crate::{progress, ui};
@@ -13,7 +13,7 @@ pub fn run(options: &inputs::Options) -> Result<()> {
         // A project that sets `offline` in its file has no other way to get its toolkit.
         if matches!(request.settings.provenance(Name::Offline), Provenance::File(_)) {
             let by_cargo =
-                build.env.unwatched("CARGO_NET_OFFLINE").and_then(|value| value.to_str());
+                build.env.unwatched(inputs::CARGO_OFFLINE).and_then(|value| value.to_str());
             request.settings.offline &=
                 by_cargo.and_then(cuda_platform_core::parse_switch) == Some(true);
         }
@@ -27,7 +27,7 @@ pub fn run(options: &inputs::Options) -> Result<()> {
             (toolkit.version(), toolkit.origin(), toolkit.root().display());
         ui::result(format_args!("CUDA {version} ({origin}) is ready at {root}"))?;
         if request.features.bindings {
-            let file = obtain_libclang(&request, &progress::reporter())?;
+            let file = Libclang::obtain(&Installer::of(&request), &progress::reporter())?;
             ui::result(format_args!("libclang is ready at {}", file.display()))?;
         }
     }

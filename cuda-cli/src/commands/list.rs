@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use cuda_platform_build::internal::{
-    Catalog, Channel, Env, Features, Installed, Part, Request, describe, discover,
+    Candidate, Catalog, Channel, Content, Env, Features, Installer, Location, Part, Request, Store,
 };
-use cuda_platform_build::{Component, Origin, Result, Toolkit, Version};
-use cuda_platform_core::layout::Layout;
+use cuda_platform_build::{Component, Result, Version};
 use cuda_platform_core::list;
 use serde_json::{Value, json};
 
@@ -35,7 +34,7 @@ struct Present {
 }
 
 /// A toolkit that a channel has.
-struct Offer {
+struct CatalogEntry {
     version: Version,
     channel: Channel,
     has_nvcc: bool,
@@ -47,27 +46,28 @@ pub fn run(args: &Args) -> Result<()> {
         (config.script_variables().into_iter().collect(), cargo::host(&config));
     let target =
         args.target.clone().or(config.targets().pop()).filter(|target| target != "host-tuple");
-    let request = Request::new(&env, Features::default(), target.as_ref().unwrap_or(&host), &host)?;
-    let (local, installed, offers) = match request.is_supported {
-        true => (local(&request), installed(&request), offers(&request)?),
+    let request =
+        Request::gather(&env, Features::default(), target.as_ref().unwrap_or(&host), &host)?;
+    let (local, installed, entries) = match request.is_supported {
+        true => (local(&request), installed(&request), in_catalog(&request)?),
         false => {
             ui::warning(format_args!("CUDA does not exist for {}", request.target_triple));
             Default::default()
         }
     };
     if args.json {
-        let offer = |offer: &Offer| {
+        let entry = |entry: &CatalogEntry| {
             json!({
-                "version": offer.version.to_string(),
-                "channel": offer.channel.to_string(),
-                "nvcc": offer.has_nvcc,
+                "version": entry.version.to_string(),
+                "channel": entry.channel.to_string(),
+                "nvcc": entry.has_nvcc,
             })
         };
         return ui::json(&json!({
             "format": 1,
             "local": local.iter().map(Present::json).collect::<Value>(),
             "installed": installed.iter().map(Present::json).collect::<Value>(),
-            "available": offers.iter().map(offer).collect::<Value>(),
+            "available": entries.iter().map(entry).collect::<Value>(),
         }));
     }
     let mut page = Page::default();
@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> Result<()> {
     for (heading, rows) in [
         ("Local", rows(&local)),
         ("Installed", rows(&installed)),
-        ("Available", offer_rows(&offers)),
+        ("Available", catalog_rows(&entries)),
     ] {
         page.section(heading, &rows);
         if rows.is_empty() {
@@ -85,59 +85,55 @@ pub fn run(args: &Args) -> Result<()> {
     page.print()
 }
 
-fn components(toolkit: Result<Toolkit, String>) -> Result<Vec<Component>, String> {
-    toolkit.map(|toolkit| toolkit.components().to_vec())
-}
-
 fn local(request: &Request<'_>) -> Vec<Present> {
-    let found = discover(request).into_iter().filter_map(|found| {
-        let from = format!("found through {}", found.found_by);
-        Some(Present {
-            version: found.version?,
-            root: found.root,
-            from,
-            components: components(found.toolkit),
-        })
-    });
-    found.collect()
+    let present = |candidate: Candidate| {
+        let Location::Local { root, found_by } = candidate.location else { return None };
+        let components = match candidate.toolkit {
+            Some(toolkit) => Ok(toolkit.components().to_vec()),
+            None => Err(candidate.defect?.to_string()),
+        };
+        let from = format!("found through {found_by}");
+        Some(Present { version: candidate.version?, root, from, components })
+    };
+    Candidate::all_local(request).into_iter().filter_map(present).collect()
 }
 
 fn installed(request: &Request<'_>) -> Vec<Present> {
-    let present = |Installed { label, channel, dir, size }| {
-        let version = label.parse().ok()?;
-        let toolkit =
-            describe(&dir, Layout::at(&dir, request.platform), version, Origin::Managed, request);
-        let from = format!("from {channel}, {}", ui::size(size));
-        Some(Present { version, root: dir, from, components: components(toolkit) })
-    };
-    let all = request.store().map(|store| store.installed()).unwrap_or_default();
-    let mut toolkits: Vec<Present> = all.into_iter().filter_map(present).collect();
+    let mut toolkits = Vec::new();
+    for installed in Installer::of(request).store().iter().flat_map(Store::installed) {
+        let Content::Toolkit(version) = installed.content else { continue };
+        let components = (installed.inspect(version, request))
+            .map(|toolkit| toolkit.components().to_vec())
+            .map_err(|defect| defect.to_string());
+        let from = format!("from {}, {}", installed.channel, ui::size(installed.size));
+        toolkits.push(Present { version, root: installed.dir, from, components });
+    }
     toolkits.sort_by_key(|toolkit| std::cmp::Reverse(toolkit.version));
     toolkits
 }
 
 /// Newest first, and in the order of the channels.
-fn offers(request: &Request<'_>) -> Result<Vec<Offer>> {
+fn in_catalog(request: &Request<'_>) -> Result<Vec<CatalogEntry>> {
     let (platform, host) = (request.platform, request.tool_platform());
     let catalog = Catalog::load(&[platform, host], request.settings.catalog.as_deref())?;
-    let mut offers = Vec::new();
+    let mut entries = Vec::new();
     for &channel in &request.settings.channels {
-        offers.extend(catalog.toolkits(channel, platform).into_iter().map(|version| {
+        entries.extend(catalog.toolkits(channel, platform).into_iter().map(|version| {
             let nvcc = Part::Toolkit(version, Component::Nvcc);
-            Offer {
+            CatalogEntry {
                 version,
                 channel,
                 has_nvcc: catalog.rows(channel, host).any(|row| row.0 == nvcc),
             }
         }));
     }
-    offers.sort_by_key(|offer| std::cmp::Reverse(offer.version.release));
-    Ok(offers)
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.version.release));
+    Ok(entries)
 }
 
-fn offer_rows(offers: &[Offer]) -> Vec<[String; 2]> {
+fn catalog_rows(entries: &[CatalogEntry]) -> Vec<[String; 2]> {
     let mut releases = BTreeMap::<_, Vec<String>>::new();
-    for Offer { version, channel, has_nvcc } in offers {
+    for CatalogEntry { version, channel, has_nvcc } in entries {
         let lack = if *has_nvcc { "" } else { " (no nvcc)" };
         releases
             .entry(version.release)
@@ -147,7 +143,7 @@ fn offer_rows(offers: &[Offer]) -> Vec<[String; 2]> {
     releases
         .into_iter()
         .rev()
-        .map(|(release, offers)| [release.to_string(), list(offers)])
+        .map(|(release, entries)| [release.to_string(), list(entries)])
         .collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Env, FILE_VARIABLE, Name, Pin, Provenance, Settings};
+use cuda_platform_build::internal::{Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, Settings};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use toml_edit::{InlineTable, Value};
 
@@ -67,13 +67,12 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn present_choice(build: &Build) -> Result<Pin> {
     let request = build.request()?;
-    let plan = request.plan()?;
-    if let Some(why) = &plan.why_none {
+    let plan = Plan::preview(&request)?;
+    if let Some(why) = request.why_none() {
         return Err(Error::new(ErrorKind::NoToolkit, format!("there is no choice to pin: {why}"))
             .hint("name the version, as in `cargo cuda-platform pin 13.0`"));
     }
-    let version = plan.winner().and_then(|(winner, _)| winner.candidate.version);
-    let release = version.ok_or_else(|| plan.refusal(&request))?.release;
+    let release = plan.winner().ok_or_else(|| plan.refusal(&request))?.1.release;
     // A pin that names the patch is not loosened.
     match request.settings.version.clone().filter(Pin::is_one_release) {
         Some(pin) => Ok(pin),
@@ -87,9 +86,9 @@ fn present_choice(build: &Build) -> Result<Pin> {
 fn check(mut build: Build, pin: &Pin) -> Result<()> {
     build.set(&Name::Version.variable(), pin.to_string());
     let request = build.request()?;
-    let plan = request.plan()?;
-    let mut versions = plan.prospects.iter().filter_map(|prospect| prospect.candidate.version);
-    if plan.why_none.is_some() || plan.winner().is_some() {
+    let plan = Plan::preview(&request)?;
+    let mut versions = plan.candidates.iter().filter_map(|candidate| candidate.version);
+    if request.why_none().is_some() || plan.winner().is_some() {
         plan.notes(&request).iter().for_each(ui::warning);
     } else if request.settings.root.is_some() || versions.any(|version| pin.matches(version)) {
         ui::warning(format_args!(

@@ -19,7 +19,6 @@ pub struct Config {
     pub launcher: Option<PathBuf>,
     pub log: bool,
     /// The resolved architectures, which `-arch=native` stands for.
-    #[serde(with = "as_text")]
     pub targets: Vec<Target>,
     /// The packages whose build scripts compile for one architecture only. The front adds the other
     /// `targets` to their commands, which it knows by `CARGO_PKG_NAME`.
@@ -46,21 +45,5 @@ impl Config {
         let file = view.join(Self::FILE);
         let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&fs::read(&file)?)?) };
         read().cannot("read", &file).map_err(super::with_remedy)
-    }
-}
-
-mod as_text {
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    use super::Target;
-
-    pub fn serialize<S: Serializer>(targets: &[Target], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(targets.iter().map(Target::to_string))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Target>, D::Error> {
-        let names = Vec::<String>::deserialize(from)?;
-        names.iter().map(|name| name.parse().map_err(D::Error::custom)).collect()
     }
 }

@@ -146,7 +146,7 @@ impl Loader {
         for need in before.filter(|need| self.built(**need).is_some()) {
             self.library(*need)?;
         }
-        // A standalone library is often installed apart from the toolkit.
+        // An add-on library is often installed apart from the toolkit.
         let chosen = self.places().chosen();
         let name = built.file_name().unwrap_or_default();
         let mut tried = Vec::new();
@@ -154,7 +154,7 @@ impl Loader {
         for place in &self.places().all {
             let reason = match place.find(built) {
                 None => "not there".to_owned(),
-                Some(_) if !std::ptr::eq(place, chosen) && row.standalone.is_none() => {
+                Some(_) if !std::ptr::eq(place, chosen) && row.addon.is_none() => {
                     format!("not used: all libraries come from {}", chosen.describe(built))
                 }
                 Some(path) => match open_file(library, &path) {

@@ -98,11 +98,11 @@ impl Places {
 
 /// The build's files of the libraries that are released with the toolkit.
 fn toolkit_libraries(config: &Config) -> impl Iterator<Item = &'static Path> {
-    let libraries = config.libraries.iter().filter(|(c, _)| c.row().standalone.is_none());
+    let libraries = config.libraries.iter().filter(|(c, _)| c.row().addon.is_none());
     libraries.map(|(_, built)| Path::new(*built))
 }
 
-/// The layout of the one among `roots` that suits the build best, then those of the standalone
+/// The layout of the one among `roots` that suits the build best, then those of the add-on
 /// libraries beside it.
 ///
 /// A Python environment can hold two majors, and some sonames are the same in both.
@@ -125,7 +125,7 @@ fn layouts(roots: &[PathBuf], config: &Config) -> Vec<Layout> {
     let Some((root, best)) = candidates.max_by_key(|(_, layout)| score(layout)) else {
         return Vec::new();
     };
-    let standalone = ROWS.iter().filter(|row| row.standalone.is_some());
-    let wheels = standalone.flat_map(|row| layout::wheels_beside(root, row.name));
+    let addons = ROWS.iter().filter(|row| row.addon.is_some());
+    let wheels = addons.flat_map(|row| layout::wheels_beside(root, row.name));
     [best].into_iter().chain(wheels.map(|prefix| Layout::at(&prefix, platform))).collect()
 }

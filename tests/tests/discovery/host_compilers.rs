@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Limits, Supply};
-use cuda_platform_tests::{HOST, Machine, assert_contains, write, write_script};
+use cuda_platform_build::internal::testing::Limits;
+use cuda_platform_tests::{HOST, Machine, assert_contains, notes, write, write_script};
 
 /// A machine with the real 13.0 as its only toolkit, and an empty folder first on `PATH`.
 fn machine() -> (Machine, PathBuf) {
@@ -36,8 +36,8 @@ fn a_compiler_that_is_too_new_gives_way_to_an_older_one_with_a_warning() {
     wrapper(&bin.join("c++"), GCC_16);
     wrapper(&bin.join("g++-16"), GCC_16);
     let selection = machine.resolve(&["kernels"]).unwrap();
-    assert!(selection.host_compiler.unwrap().version.release.major <= 15);
-    assert_contains(selection.notes.join("\n"), "and the rest of the build gcc 16.");
+    assert!(selection.host_compiler.as_ref().unwrap().version.release.major <= 15);
+    assert_contains(notes(&selection), "and the rest of the build gcc 16.");
 
     // The user's own choice is never replaced.
     let error = machine.set("NVCC_CCBIN", bin.join("g++-16")).resolve(&["kernels"]).unwrap_err();
@@ -89,9 +89,7 @@ fn the_compiler_steers_selection_before_anything_is_downloaded() {
     let (home, compiler) = (machine.own_home(), machine.path("g++-16"));
     wrapper(&compiler, GCC_16);
     let plan = machine.set("CUDA_PLATFORM_HOST_COMPILER", &compiler).plan_for(HOST, &["kernels"]);
-    assert!(
-        matches!(&plan.winner().unwrap().0.supply, Supply::Managed { version, .. } if version.release.to_string() == "13.4")
-    );
+    assert_eq!(plan.winner().unwrap().0.to_string(), "13.4 from pip");
 
     let error = machine
         .set("CUDA_PLATFORM_HOST_COMPILER", "no-such-compiler")

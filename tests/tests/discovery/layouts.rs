@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use cuda_platform_build::internal::{Directive, link};
+use cuda_platform_build::internal::Directive;
+use cuda_platform_build::internal::testing::link_search;
 use cuda_platform_build::{Component, Tool};
 use cuda_platform_tests::{assert_contains, write, write_script};
 
@@ -44,7 +45,7 @@ fn nvidias_installer() {
     assert!(toolkit.tool(Tool::Libdevice).is_ok() && !toolkit.has(Component::Cublas));
     assert_contains(toolkit.tool(Tool::Nvdisasm).unwrap_err(), "turn on the `tools` feature");
     let folders = [target.join("lib"), root.join("extras/CUPTI/lib64"), target.join("lib/stubs")];
-    assert_eq!(link::search(&toolkit), folders.map(Directive::LinkSearch));
+    assert_eq!(link_search(&toolkit), folders.map(Directive::LinkSearch));
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn debian() {
     assert_eq!(toolkit.library(Component::CublasLt).unwrap(), libraries.join("libcublasLt.so.11"));
     assert!(toolkit.tool(Tool::Libdevice).is_ok());
     assert_eq!(
-        link::search(&toolkit),
+        link_search(&toolkit),
         [],
         "a system folder must not go ahead of other crates' folders"
     );
@@ -88,7 +89,7 @@ fn arch_with_cudnn_in_the_system_folders() {
 
     let toolkit = found(&machine, &["cudnn"]);
     assert_eq!(toolkit.version_of(Component::Cudnn).unwrap().to_string(), "9.14.2");
-    assert!(!toolkit.has(Component::Curand), "only standalone libraries may come from outside");
+    assert!(!toolkit.has(Component::Curand), "only add-on libraries may come from outside");
 
     assert_contains(
         machine.set("CUDA_PLATFORM_CUDNN_VERSION", "8").resolve(&["cudnn"]).unwrap_err(),
@@ -104,7 +105,7 @@ fn arch_with_cudnn_in_the_system_folders() {
 }
 
 #[test]
-fn a_standalone_library_of_another_major_or_for_newer_gpus_is_refused() {
+fn an_addon_library_of_another_major_or_for_newer_gpus_is_refused() {
     let (mut machine, system) = machine();
     let root = system.join("usr/local/cuda");
     Tree::of("12.9").standard(&root);
@@ -264,7 +265,7 @@ fn windows_12_and_13() {
 
 #[test]
 fn jetson_is_told_from_an_arm_server() {
-    use cuda_platform_build::internal::{Features, Request};
+    use cuda_platform_build::internal::{Features, Request, Selection};
     let (mut machine, system) = machine();
     let targets = system.join("usr/local/cuda/targets");
     for name in ["x86_64-linux", "sbsa-linux", "aarch64-linux"] {
@@ -285,7 +286,8 @@ fn jetson_is_told_from_an_arm_server() {
     files(&system, "etc/nv_tegra_release");
     let env = machine.unset("CUDA_PLATFORM_ARCHS").unset("LD_LIBRARY_PATH").env();
     let on_jetson =
-        Request::new(&env, Features::default(), ARM, ARM).unwrap().resolve(&|_| {}).unwrap();
+        Selection::make(&Request::gather(&env, Features::default(), ARM, ARM).unwrap(), &|_| {})
+            .unwrap();
     assert_eq!(on_jetson.toolkit.unwrap().lib_dirs(), [targets.join("aarch64-linux/lib")]);
     assert_contains(cuda_platform_core::list(on_jetson.targets), "sm_87");
 }

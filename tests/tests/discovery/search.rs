@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use cuda_platform_build::Origin;
-use cuda_platform_tests::{Driver, Project, assert_contains, write_script};
+use cuda_platform_tests::{Driver, Project, assert_contains, notes, write_script};
 
 use crate::tree::{Tree, files, found, machine};
 
@@ -43,7 +43,7 @@ fn a_toolkit_a_driver_and_a_gpu_from_the_future_work() {
             (selection.tag(), cuda_platform_core::list(&selection.targets)),
             (release.to_owned(), "sm_150, compute_150".to_owned())
         );
-        assert_eq!(selection.notes, [""; 0]);
+        assert_eq!(selection.notes, []);
     }
 }
 
@@ -53,7 +53,7 @@ fn a_gpu_newer_than_the_toolkit_gets_ptx_and_a_warning() {
     Tree::of("12.4").standard(&system.join("usr/local/cuda"));
     machine.install(&Driver::new("13.0", &[120]));
     assert_contains(
-        machine.resolve(&["kernels"]).unwrap().notes.join("\n"),
+        notes(&machine.resolve(&["kernels"]).unwrap()),
         "is newer than CUDA 12.4, and gets compatible code: compute_90",
     );
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use cuda_platform_build::internal::{Store, Supply};
+use cuda_platform_build::internal::{Location, Store};
 use cuda_platform_build::{Component, ErrorKind, Origin};
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::installs::installed;
@@ -194,6 +194,7 @@ fn tools_a_failing_channel_passes_to_the_next_and_the_error_lists_each() {
         .set("CUDA_PLATFORM_CHANNELS", "pip,conda,nvidia")
         .set("CUDA_PLATFORM_VERSION", "13.0");
     let notes = mirror.machine.resolve(&[]).unwrap().notes;
+    let notes: Vec<String> = notes.into_iter().map(|note| note.text).collect();
     assert_eq!(
         notes,
         ["CUDA 13.0 from pip was passed over: pip failed: ERROR: no route to the index"]
@@ -278,11 +279,10 @@ fn a_managed_cudnn_suits_the_major_and_the_gpus() {
         machine.own_home();
         machine.install(&Driver::new(driver, &[gpu]));
         let plan = machine.set("CUDA_PLATFORM_CUDNN_VERSION", pin).plan_for(HOST, &["cudnn"]);
-        let Supply::Managed { bundle, .. } = &plan.winner().unwrap().0.supply else {
+        let Location::Managed { set, .. } = &plan.winner().unwrap().0.location else {
             panic!("a local toolkit won")
         };
-        let package =
-            bundle.packages.iter().find(|package| package.name.contains("cudnn")).unwrap();
+        let package = set.packages.iter().find(|package| package.name.contains("cudnn")).unwrap();
         format!("{} {}", package.name, package.version)
     };
     assert_eq!(cudnn("13.0", 90, "9.14"), "nvidia-cudnn-cu13 9.14.0.64");

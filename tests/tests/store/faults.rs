@@ -5,7 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use cuda_platform_build::internal::{MARKER, Store};
+use cuda_platform_build::internal::Store;
+use cuda_platform_build::internal::testing::MARKER;
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Outcome, assert_contains, repo, write};
 

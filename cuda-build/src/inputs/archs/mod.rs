@@ -1,14 +1,15 @@
-//! The architectures that a user asks for, and what they come to for one toolkit.
+//! The architectures that a user asks for, and the code that they stand for with one toolkit.
 
+mod expand;
 mod parse;
-mod resolve;
 
 use std::fmt;
 use std::str::FromStr;
 
 use cuda_platform_core::{Arch, Capability, Code};
+use serde::{Deserialize, Serialize};
 
-pub use resolve::{Abilities, Unreachable};
+pub use expand::{ArchSupport, Untargetable};
 
 /// A list of architectures, as the `archs` setting gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ enum Item {
 }
 
 /// One piece of code to build. It displays as text that [`Archs`] parses back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Target {
     pub code: Code,
     /// The virtual architecture that the source is compiled for: 80 in `86(80)`.
@@ -87,7 +88,8 @@ impl Archs {
         self.0.iter().flat_map(of).collect()
     }
 
-    /// `CUDA_COMPUTE_CAP`'s grammar: its readers build PTX, so `8.6` means what `86` does.
+    /// Adds PTX for each architecture. The crates that read `CUDA_COMPUTE_CAP` build PTX, so there
+    /// `8.6` means the same as `86`.
     pub fn with_ptx(mut self) -> Self {
         for item in self.0.clone() {
             if let Item::One(target) = item {

@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::syntax::{self, Entry, Shape};
+use toml::de::{DeTable, DeValue};
+
 use super::{FILE_VARIABLE, Name};
 use crate::{Error, ErrorKind, Result};
 
@@ -44,18 +45,21 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
         let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         Error::new(ErrorKind::Setting, format!("{}:{line}: {why}", path.display()))
     };
-    let entries = syntax::entries(&text).map_err(|(offset, why)| {
-        at(offset, why).hint(
+    let table = DeTable::parse(&text).map_err(|error| {
+        at(error.span().map_or(0, |span| span.start), error.message().to_owned()).hint(
             "write each line as `key = \"value\"`; text and versions of three parts need the \
              quotes",
         )
     })?;
+    let mut entries: Vec<_> = table.get_ref().iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
 
     let mut settings = HashMap::new();
-    for Entry { offset, key, shape, words } in entries {
-        let name = Name::find(&key).map_err(|near| {
+    for (key, value) in entries {
+        let (offset, key, value) = (key.span().start, key.get_ref(), value.get_ref());
+        let name = Name::find(key).map_err(|near| {
             let hint = match near {
-                _ if shape == Shape::Table => {
+                _ if value.is_table() => {
                     "put the settings at the top of the file, under no heading".to_owned()
                 }
                 Some(name) => format!("did you mean `{name}`?"),
@@ -64,22 +68,33 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
             at(offset, format!("`{}` is not a setting", key.escape_debug())).hint(hint)
         })?;
         let is_list = matches!(name, Name::Archs | Name::Channels);
-        let fits = match shape {
-            Shape::Word => true,
-            Shape::List => is_list || words.len() <= 1,
-            Shape::Other | Shape::Table => false,
-        };
-        if !fits {
+        let words = words(value).filter(|words| is_list || words.len() <= 1).ok_or_else(|| {
             let shape = if is_list { "a word or a list of words" } else { "a single value" };
-            return Err(at(offset, format!("`{name}` must be {shape}"))
-                .hint(format!("`{name}` takes {}", name.accepts())));
-        }
+            at(offset, format!("`{name}` must be {shape}"))
+                .hint(format!("`{name}` takes {}", name.accepts()))
+        })?;
         if settings.insert(name, words.join(", ")).is_some() {
             return Err(at(offset, format!("`{name}` is set twice")).hint("remove one of them"));
         }
     }
     settings.retain(|_, text| !text.is_empty());
     Ok(settings)
+}
+
+/// The text of a plain value, or of each item of a list of them.
+fn words<'a>(value: &'a DeValue<'_>) -> Option<Vec<&'a str>> {
+    // A number is kept as it was typed, so that `12.10` does not become 12.1.
+    let word = |value: &'a DeValue<'_>| match value {
+        DeValue::String(text) => Some(text.trim()),
+        DeValue::Integer(number) if number.radix() == 10 => Some(number.as_str()),
+        DeValue::Float(number) => Some(number.as_str()),
+        DeValue::Boolean(switch) => Some(if *switch { "true" } else { "false" }),
+        _ => None,
+    };
+    match value {
+        DeValue::Array(items) => items.iter().map(|item| word(item.get_ref())).collect(),
+        single => Some(vec![word(single)?]),
+    }
 }
 
 /// UTF-8 with or without a byte order mark, or the UTF-16 that PowerShell's `>` writes.

@@ -5,26 +5,29 @@
 
 mod file;
 mod name;
-mod syntax;
 mod values;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::driver::Timeout;
 use cuda_platform_core::{Component, Linkage, Release, home};
+use serde::{Deserialize, Serialize};
 
 use crate::inputs::archs::Archs;
 use crate::inputs::env::Env;
-use crate::managed::catalog::Channel;
 use crate::{Error, ErrorKind, Result};
 
 pub use file::parse as parse_file;
 pub use name::Name;
-pub use values::{Compatibility, Mirror, Pin, Source};
+pub use values::{Channel, Compatibility, Mirror, Pin, ToolkitSource};
 
 /// The variable that names `cuda-platform.toml`.
 pub const FILE_VARIABLE: &str = "CUDA_PLATFORM_CONFIG";
+
+/// The value of `launcher` that overrides `RUSTC_WRAPPER`.
+const NO_LAUNCHER: &str = "none";
 
 const DEFAULT_CACHE_LIMIT: u64 = 5 << 30;
 
@@ -32,15 +35,19 @@ const DEFAULT_CACHE_LIMIT: u64 = 5 << 30;
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub version: Option<Pin>,
-    pub source: Source,
+    pub source: ToolkitSource,
     pub root: Option<PathBuf>,
     pub archs: Archs,
     pub driver: Option<Release>,
+    /// How long the driver may take to answer.
+    pub driver_timeout: Timeout,
     pub compatibility: Compatibility,
     pub cudart: Option<Linkage>,
     /// A program, a folder that holds one, or a launcher and a program.
     pub host_compiler: Option<PathBuf>,
     pub launcher: Option<PathBuf>,
+    /// Whether `exec`, `env` and `sync` give other tools the caching front in place of nvcc.
+    pub front: bool,
     pub channels: Vec<Channel>,
     pub mirror: Option<Mirror>,
     pub offline: bool,
@@ -54,12 +61,12 @@ pub struct Settings {
     pub file: Option<PathBuf>,
     /// Warnings about the settings.
     pub notes: Vec<String>,
-    given: HashMap<Name, Given>,
+    given: HashMap<Name, RawValue>,
 }
 
 /// A setting's text, before it is parsed.
 #[derive(Clone, Debug)]
-struct Given {
+struct RawValue {
     text: String,
     from: Provenance,
 }
@@ -85,8 +92,8 @@ impl fmt::Display for Provenance {
 }
 
 /// A setting as it is shown to people, and embedded in programs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shown {
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShownSetting {
     pub name: String,
     pub value: String,
     pub source: String,
@@ -109,7 +116,7 @@ impl Settings {
         let compute_cap = Provenance::Variable(name::COMPUTE_CAP.to_owned());
         let settings = Self {
             version: parser.text(Name::Version, str::parse)?,
-            source: parser.word(Name::Source, &Source::ALL)?.unwrap_or(Source::Auto),
+            source: parser.word(Name::Source, &ToolkitSource::ALL)?.unwrap_or(ToolkitSource::Auto),
             root: parser.path(Name::Root)?,
             archs: if given.get(&Name::Archs).is_some_and(|g| g.from == compute_cap) {
                 archs.with_ptx()
@@ -117,12 +124,16 @@ impl Settings {
                 archs
             },
             driver: parser.text(Name::Driver, values::driver)?,
+            driver_timeout: parser.text(Name::DriverTimeout, values::timeout)?.unwrap_or_default(),
             compatibility: parser
                 .word(Name::Compatibility, &Compatibility::ALL)?
                 .unwrap_or(Compatibility::Strict),
             cudart: parser.word(Name::Cudart, &[Linkage::Static, Linkage::Shared])?,
             host_compiler: parser.program(Name::HostCompiler)?,
-            launcher: parser.program(Name::Launcher)?,
+            launcher: parser
+                .program(Name::Launcher)?
+                .filter(|name| !name.as_os_str().eq_ignore_ascii_case(NO_LAUNCHER)),
+            front: parser.text(Name::Front, values::switch)?.unwrap_or(true),
             channels: parser
                 .text(Name::Channels, values::channels)?
                 .unwrap_or(Channel::ALL.to_vec()),
@@ -143,7 +154,7 @@ impl Settings {
             notes: name::misspelt_variables(env),
             given: given.clone(),
         };
-        if settings.root.is_some() && settings.source == Source::Managed {
+        if settings.root.is_some() && settings.source == ToolkitSource::Managed {
             let message = format!(
                 "`root` (from {}) names a local toolkit, but `source` (from {}) is `managed`",
                 settings.provenance(Name::Root),
@@ -158,47 +169,50 @@ impl Settings {
         self.given.get(&name).map_or(Provenance::Default, |given| given.from.clone())
     }
 
-    /// The version asked of a standalone library.
+    /// The version asked of an add-on library.
     pub fn library_version(&self, component: Component) -> Option<&Pin> {
         self.library_versions.iter().find(|entry| entry.0 == component).map(|entry| &entry.1)
     }
 
-    /// Every setting, with paths resolved and no credentials.
-    pub fn shown(&self) -> Vec<Shown> {
+    /// Every setting, as [`Settings::show`] gives it.
+    pub fn shown(&self) -> Vec<ShownSetting> {
+        Name::ALL.into_iter().map(|name| self.show(name)).collect()
+    }
+
+    /// One setting, with its path resolved and without credentials.
+    pub fn show(&self, name: Name) -> ShownSetting {
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let show = |name: Name| {
-            let text = self.given.get(&name).map(|given| given.text.as_str());
-            let value = match name {
-                Name::Root => path(&self.root),
-                Name::Home => path(&self.home),
-                Name::Catalog => path(&self.catalog),
-                Name::HostCompiler => path(&self.host_compiler),
-                Name::Launcher => path(&self.launcher),
-                Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
-                Name::Version => self.version.as_ref().map(Pin::to_string),
-                Name::Source => Some(self.source.to_string()),
-                Name::Compatibility => Some(self.compatibility.to_string()),
-                Name::Channels => Some(cuda_platform_core::list(&self.channels)),
-                Name::Offline => Some(self.offline.to_string()),
-                Name::Log => Some(self.log.to_string()),
-                Name::ForwardCompat => Some(
-                    text.and_then(cuda_platform_core::parse_switch).unwrap_or(true).to_string(),
-                ),
-                _ => text.map(str::to_owned),
-            };
-            Shown {
-                name: name.to_string(),
-                value: value.unwrap_or_default(),
-                source: self.provenance(name).to_string(),
+        let text = self.given.get(&name).map(|given| given.text.as_str());
+        let value = match name {
+            Name::Root => path(&self.root),
+            Name::Home => path(&self.home),
+            Name::Catalog => path(&self.catalog),
+            Name::HostCompiler => path(&self.host_compiler),
+            Name::Launcher => path(&self.launcher).or(text.map(|_| NO_LAUNCHER.to_owned())),
+            Name::Front => Some(self.front.to_string()),
+            Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
+            Name::Version => self.version.as_ref().map(Pin::to_string),
+            Name::Source => Some(self.source.to_string()),
+            Name::Compatibility => Some(self.compatibility.to_string()),
+            Name::Channels => Some(cuda_platform_core::list(&self.channels)),
+            Name::Offline => Some(self.offline.to_string()),
+            Name::Log => Some(self.log.to_string()),
+            Name::ForwardCompat => {
+                Some(text.and_then(cuda_platform_core::parse_switch).unwrap_or(true).to_string())
             }
+            _ => text.map(str::to_owned),
         };
-        Name::ALL.into_iter().map(show).collect()
+        ShownSetting {
+            name: name.to_string(),
+            value: value.unwrap_or_default(),
+            source: self.provenance(name).to_string(),
+        }
     }
 }
 
 /// The text of each setting that is given, and the file's path.
-fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Name, Given>)> {
-    let variable = |variable: &str| -> Result<Option<Given>> {
+fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Name, RawValue>)> {
+    let variable = |variable: &str| -> Result<Option<RawValue>> {
         let Some(value) = env.get(variable) else { return Ok(None) };
         let text = value.to_str().ok_or_else(|| {
             Error::new(
@@ -207,7 +221,7 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Na
             )
             .hint("rename what it points to")
         })?;
-        Ok(Some(Given {
+        Ok(Some(RawValue {
             text: text.trim().to_owned(),
             from: Provenance::Variable(variable.to_owned()),
         }))
@@ -227,17 +241,17 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Na
         let mut given = variable(&name.variable())?;
         let from_file = in_file.remove(&name).zip(file.clone());
         given =
-            given.or(from_file.map(|(text, path)| Given { text, from: Provenance::File(path) }));
+            given.or(from_file.map(|(text, path)| RawValue { text, from: Provenance::File(path) }));
         for other in name.other_variables() {
             if given.is_none() {
-                given = variable(other)?.and_then(|Given { text, from }| {
-                    Some(Given { text: name::translate(other, text)?, from })
+                given = variable(other)?.and_then(|RawValue { text, from }| {
+                    Some(RawValue { text: name::translate(other, text)?, from })
                 });
             }
         }
         if name == Name::Source && local_feature {
-            given.get_or_insert(Given {
-                text: Source::Local.to_string(),
+            given.get_or_insert(RawValue {
+                text: ToolkitSource::Local.to_string(),
                 from: Provenance::Feature("local"),
             });
         }
@@ -248,14 +262,14 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Na
 
 struct Parser<'a> {
     env: &'a Env,
-    given: &'a HashMap<Name, Given>,
+    given: &'a HashMap<Name, RawValue>,
 }
 
 impl Parser<'_> {
     fn parse<T>(
         &self,
         name: Name,
-        parse: impl Fn(&Given) -> Result<T, String>,
+        parse: impl Fn(&RawValue) -> Result<T, String>,
     ) -> Result<Option<T>> {
         let Some(given) = self.given.get(&name) else { return Ok(None) };
         let parsed = parse(given).map_err(|why| {
@@ -293,7 +307,7 @@ impl Parser<'_> {
         })
     }
 
-    fn resolve_path(&self, given: &Given) -> Result<PathBuf, String> {
+    fn resolve_path(&self, given: &RawValue) -> Result<PathBuf, String> {
         let quoted = given.text.escape_debug();
         if given.text.contains(['\n', '\r', '\0']) {
             return Err(format!("`{quoted}` has a line break or a NUL"));

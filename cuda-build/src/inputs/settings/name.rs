@@ -41,7 +41,7 @@ names! {
     Compatibility "compatibility" "strict or minor",
     Cudart "cudart" "static or shared",
     HostCompiler "host_compiler" "the name or the absolute path of a C++ compiler",
-    Launcher "launcher" "the name or the absolute path of a program such as sccache",
+    Launcher "launcher" "the name or the absolute path of a program such as sccache, or none",
     Channels "channels" "a list of pip, conda and nvidia",
     Mirror "mirror" "an http, https or file URL, or the absolute path of a folder",
     Offline "offline" "true or false",
@@ -53,6 +53,8 @@ names! {
     CutensorVersion "cutensor_version" "2, 2.2, 2.2.0, or a requirement such as \">=2.2\"",
     NcclVersion "nccl_version" "2.27, 2.27.7, or a requirement such as \">=2.27\"",
     ForwardCompat "forward_compat" "true or false",
+    DriverTimeout "driver_timeout" "a number of seconds",
+    Front "front" "true or false",
 }
 
 impl fmt::Display for Name {
@@ -62,12 +64,12 @@ impl fmt::Display for Name {
 }
 
 impl Name {
-    /// Its own variable.
+    /// The variable that sets it, such as `CUDA_PLATFORM_VERSION`.
     pub fn variable(self) -> String {
         format!("{PREFIX}{}", self.key().to_ascii_uppercase())
     }
 
-    /// Other tools' variables that give it, in order.
+    /// Other tools' variables that also set it. The first one that is set counts.
     pub fn other_variables(self) -> &'static [&'static str] {
         match self {
             Self::Source => &["DOCS_RS"],
@@ -91,7 +93,7 @@ impl Name {
     }
 }
 
-/// What another tool's variable says, in our terms; `None` if it says nothing.
+/// Turns the value of another tool's variable into ours; `None` if it should be ignored.
 pub(super) fn translate(variable: &str, text: String) -> Option<String> {
     match variable {
         "DOCS_RS" => Some("none".to_owned()),
@@ -110,7 +112,7 @@ pub(super) fn translate(variable: &str, text: String) -> Option<String> {
 pub(super) fn misspelt_variables(env: &Env) -> Vec<String> {
     let note = |variable: &str| {
         let near = Name::find(variable.strip_prefix(PREFIX)?).err()??;
-        // Unsetting it must clear the warning.
+        // The variable is watched, so that unsetting it clears the warning.
         env.get(variable)?;
         Some(format!(
             "{variable} is not a setting and is ignored; did you mean {}?",
@@ -121,7 +123,7 @@ pub(super) fn misspelt_variables(env: &Env) -> Vec<String> {
     env.names().filter(|variable| !not_settings.contains(variable)).filter_map(note).collect()
 }
 
-/// The choice that `text` is most likely a slip for.
+/// The choice that `text` is most likely a typo of.
 pub(super) fn nearest<T: fmt::Display>(
     text: &str,
     choices: impl IntoIterator<Item = T>,
@@ -130,20 +132,9 @@ pub(super) fn nearest<T: fmt::Display>(
         let word = choice.to_string();
         let limit = word.len().div_ceil(3);
         // The first test keeps a huge key from costing quadratic time.
-        let distance = (text.len() <= word.len() + limit).then(|| edit_distance(text, &word))?;
+        let distance =
+            (text.len() <= word.len() + limit).then(|| strsim::levenshtein(text, &word))?;
         (distance <= limit).then_some((distance, choice))
     });
     near.min_by_key(|(distance, _)| *distance).map(|(_, choice)| choice)
-}
-
-fn edit_distance(a: &str, b: &str) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, x) in a.bytes().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, y) in b.bytes().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
-        }
-    }
-    row[b.len()]
 }

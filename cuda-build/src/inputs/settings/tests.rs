@@ -20,10 +20,13 @@ fn variable_beats_file_beats_other_tools_beats_feature() {
         (settings.source, settings.provenance(Name::Source).to_string())
     };
     let both = [("CUDA_PLATFORM_SOURCE", "auto"), ("DOCS_RS", "1")];
-    assert_eq!(source("source = 'managed'", &both), (Source::Auto, "CUDA_PLATFORM_SOURCE".into()));
-    assert_eq!(source("source = 'managed'", &both[1..]).0, Source::Managed);
-    assert_eq!(source("", &both[1..]), (Source::None, "DOCS_RS".into()));
-    assert_eq!(source("", &[]), (Source::Local, "the `local` feature".into()));
+    assert_eq!(
+        source("source = 'managed'", &both),
+        (ToolkitSource::Auto, "CUDA_PLATFORM_SOURCE".into())
+    );
+    assert_eq!(source("source = 'managed'", &both[1..]).0, ToolkitSource::Managed);
+    assert_eq!(source("", &both[1..]), (ToolkitSource::None, "DOCS_RS".into()));
+    assert_eq!(source("", &[]), (ToolkitSource::Local, "the `local` feature".into()));
 }
 
 #[test]
@@ -76,6 +79,8 @@ fn other_tools_variables_keep_their_grammars() {
     assert_eq!(archs("CUDAARCHS", "OFF"), Archs::native());
     let launcher = |wrapper| read("", &[("RUSTC_WRAPPER", wrapper)], false).unwrap().launcher;
     assert_eq!((launcher("sccache"), launcher("/bin/other")), (Some("sccache".into()), None));
+    let overridden = read("launcher = 'none'", &[("RUSTC_WRAPPER", "sccache")], false).unwrap();
+    assert_eq!(overridden.launcher, None);
 }
 
 #[test]
@@ -87,6 +92,11 @@ fn bad_settings_name_the_cause() {
         ("version = ['12.4', '12.6']", "must be a single value"),
         ("version = '12.4, 12.6'", "could be a range or a list"),
         ("version = '12'\nVERSION = '13'", "is set twice"),
+        ("version = '12'\nversion = '13'", "cuda-platform.toml:2: duplicate key"),
+        ("version = 0x10", "must be a single value"),
+        ("archs = [[86]]", "must be a word or a list of words"),
+        (&format!("archs = {}", "[".repeat(100_000)), "cuda-platform.toml:1: "),
+        ("driver_timeout = 'soon'", "takes a number of seconds"),
         ("source = 'manged'", "did you mean `managed`?"),
         ("driver = '550.54.14'", "the driver's own number"),
         ("driver = 12040", "write 12.4"),

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use cuda_platform_core::{Release, Version};
+use cuda_platform_core::driver::Timeout;
+use cuda_platform_core::{ParseError, Release, Version};
 use semver::{Op, VersionReq};
 
 use super::name::nearest;
-use crate::managed::catalog::Channel;
 
 /// The versions that a user allows.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl FromStr for Pin {
                 "`{quoted}` could be a range or a list; give each part an operator such as `>=`"
             ));
         }
-        // To semver a bare `12.4` also allows 12.9.
+        // semver would take a bare `12.4` to allow 12.9 as well.
         let requirement = if is_plain(&bare) { format!("={bare}") } else { bare };
         requirement
             .parse()
@@ -67,20 +67,38 @@ impl Pin {
 
 /// Where a toolkit may come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum ToolkitSource {
     Auto,
     Local,
     Managed,
     None,
 }
 
-impl Source {
+impl ToolkitSource {
     pub const ALL: [Self; 4] = [Self::Auto, Self::Local, Self::Managed, Self::None];
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ToolkitSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(["auto", "local", "managed", "none"][*self as usize])
+    }
+}
+
+/// A way to get packages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Channel {
+    Pip,
+    Conda,
+    Nvidia,
+}
+
+impl Channel {
+    pub const ALL: [Self; 3] = [Self::Pip, Self::Conda, Self::Nvidia];
+}
+
+impl fmt::Display for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["pip", "conda", "nvidia"][*self as usize])
     }
 }
 
@@ -216,4 +234,8 @@ pub(super) fn size(text: &str) -> Result<u64, String> {
         }
         _ => Err(format!("`{}` is not a size", text.escape_debug())),
     }
+}
+
+pub(super) fn timeout(text: &str) -> Result<Timeout, String> {
+    text.parse().map_err(|error: ParseError| error.to_string())
 }

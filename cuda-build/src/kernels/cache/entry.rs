@@ -8,8 +8,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::Inputs;
+use super::record::{Reader, Writer};
 use crate::kernels::checksum;
-use crate::record::{Reader, Writer};
 
 const FORMAT: &str = "kernel-1";
 

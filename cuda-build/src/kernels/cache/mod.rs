@@ -6,6 +6,7 @@
 //! none, since an entry arrives by a rename and is checked whole.
 
 mod entry;
+mod record;
 mod survey;
 mod upkeep;
 
@@ -16,7 +17,6 @@ use std::time::{Duration, SystemTime};
 
 pub use entry::Output;
 pub use survey::{Inputs, Survey};
-pub use upkeep::{Usage, Verified};
 
 use crate::Result;
 use cuda_platform_core::lock::{Access, Lock};

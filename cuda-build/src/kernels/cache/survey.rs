@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use cuda_platform_core::{digest, files, layout};
 
+use super::record::{Reader, Writer};
 use crate::kernels::places::Places;
 use crate::kernels::{checksum, locked};
-use crate::record::{Reader, Writer};
 
 const FORMAT: &str = "headers-1";
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout;
 use cuda_platform_core::platform::Platform;
-use tinyjson::JsonValue;
+use serde::Deserialize;
 
 use super::{Client, Unpacked, failure, licence_path, run};
 use crate::Result;
@@ -70,37 +70,46 @@ fn subdir(platform: Platform) -> &'static str {
     }
 }
 
-fn field<'a>(value: &'a JsonValue, name: &str) -> Option<&'a JsonValue> {
-    let JsonValue::Object(fields) = value else { return None };
-    fields.get(name)
+/// What the client writes in `conda-meta` for each package that it installs.
+#[derive(Deserialize)]
+struct Record {
+    sha256: Option<String>,
+    #[serde(default)]
+    paths_data: Paths,
+    extracted_package_dir: Option<PathBuf>,
 }
 
-fn text<'a>(value: &'a JsonValue, name: &str) -> Option<&'a str> {
-    field(value, name)?.get::<String>().map(String::as_str)
+#[derive(Default, Deserialize)]
+struct Paths {
+    paths: Vec<PathEntry>,
 }
 
-/// Reads the client's record of what it installed.
+#[derive(Deserialize)]
+struct PathEntry {
+    #[serde(rename = "_path")]
+    path: PathBuf,
+    sha256: Option<String>,
+    /// Differs from `sha256` where the client wrote the prefix into the file.
+    sha256_in_prefix: Option<String>,
+}
+
+/// The files that the client installed for `package`, and its licences.
 fn files_of(package: &Package, prefix: &Path) -> Result<Vec<Unpacked>> {
     let name = format!("{}-{}-{}", package.name, package.version, package.file);
-    let record = fs::read_to_string(prefix.join(format!("conda-meta/{name}.json"))).ok();
-    let record: Option<JsonValue> = record.and_then(|text| text.parse().ok());
-    let record = record.ok_or_else(|| failure(format!("the client did not install {name}")))?;
-    if text(&record, "sha256") != Some(&package.sha256) {
+    let json = fs::read(prefix.join(format!("conda-meta/{name}.json"))).unwrap_or_default();
+    let record: Record = serde_json::from_slice(&json)
+        .map_err(|cause| failure(format!("the client did not install {name}")).caused_by(cause))?;
+    if record.sha256.as_ref() != Some(&package.sha256) {
         return Err(failure(format!("{name} does not have the SHA-256 that the catalog pins")));
     }
-    let paths =
-        field(&record, "paths_data").and_then(|data| field(data, "paths")?.get::<Vec<JsonValue>>());
-    let file = |entry: &JsonValue| {
-        let relative = PathBuf::from(text(entry, "_path")?);
-        let sha256 = text(entry, "sha256_in_prefix")
-            .or(text(entry, "sha256"))
-            .unwrap_or_default()
-            .to_owned();
-        Some(Unpacked { source: prefix.join(&relative), relative, sha256 })
+    let file = |entry: PathEntry| Unpacked {
+        source: prefix.join(&entry.path),
+        relative: entry.path,
+        sha256: entry.sha256_in_prefix.or(entry.sha256).unwrap_or_default(),
     };
-    let mut files: Vec<Unpacked> = paths.into_iter().flatten().filter_map(file).collect();
-    if let Some(extracted) = text(&record, "extracted_package_dir") {
-        let licences = layout::entries(&Path::new(extracted).join("info/licenses"))
+    let mut files: Vec<Unpacked> = record.paths_data.paths.into_iter().map(file).collect();
+    if let Some(extracted) = record.extracted_package_dir {
+        let licences = layout::entries(&extracted.join("info/licenses"))
             .into_iter()
             .filter(|path| path.is_file());
         files.extend(licences.map(|source| Unpacked {

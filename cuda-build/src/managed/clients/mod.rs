@@ -16,8 +16,8 @@ use cuda_platform_core::process;
 
 use crate::error::DISK_FULL_HINT;
 use crate::inputs::env::Env;
-use crate::inputs::settings::Mirror;
-use crate::managed::catalog::{Channel, Package};
+use crate::inputs::settings::{Channel, Mirror};
+use crate::managed::catalog::Package;
 use crate::{Error, ErrorKind, Result};
 
 /// The longest that one run of a client may take. Each also gives up on a silent server by itself.
@@ -81,12 +81,13 @@ impl<'a> Client<'a> {
     }
 }
 
-/// Runs a client. A full disk is told apart, since no other channel would fare better.
+/// Runs a client. A full disk gets its own kind of error, since no other channel would fare
+/// better. The clients have no exit status for it, so their output is all there is to go by.
 fn run(command: Command) -> Result<String> {
     let name =
         Path::new(command.get_program()).file_stem().unwrap_or_default().display().to_string();
     let finished = process::run(command, CLIENT_LIMIT)
-        .map_err(|error| failure(format!("{name} failed: {error}")))?;
+        .map_err(|cause| failure(format!("{name} failed: {cause}")).caused_by(cause))?;
     if finished.status.success() {
         return Ok(finished.output);
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::{digest, files, process};
+use cuda_platform_core::{digest, files};
 
 use super::{Client, Unpacked, failure, licence_path, run};
 use crate::Result;
@@ -17,7 +17,7 @@ const NVIDIA: &str = "https://developer.download.nvidia.com/compute";
 /// Cargo's own default, in seconds, for how long a server may be silent.
 const DEFAULT_TIMEOUT: u32 = 30;
 
-/// Gives tar; curl is checked for too where it will be needed.
+/// Gives the path of tar, and checks for curl unless the mirror is a directory.
 pub(super) fn find(env: &Env, mirror: Option<&Mirror>) -> Result<PathBuf, &'static str> {
     if !matches!(mirror, Some(Mirror::Folder(_))) && env.which("curl").is_none() {
         return Err("curl is not on PATH");
@@ -39,9 +39,8 @@ pub(super) fn fetch(
             Some(Mirror::Folder(folder)) => folder.join(&package.file),
             _ => download(client, package, scratch)?,
         };
-        let found = sha256(client.env, std::slice::from_ref(&archive))
-            .map_err(|error| failure(error.summary()))?;
-        if found != [package.sha256.as_str()] {
+        let found = digest::of_file(&archive).map_err(files::cannot("read", &archive));
+        if found.map_err(|cause| failure(cause.to_string()).caused_by(cause))? != package.sha256 {
             return Err(failure(format!(
                 "{} does not have the SHA-256 that the catalog pins",
                 file_name(package)
@@ -145,36 +144,15 @@ fn unpack(
         let inner: PathBuf = path.iter().skip(1).collect();
         let relative =
             if inner.starts_with("LICENSE") { licence_path(package, &inner) } else { inner };
-        if !relative.as_os_str().is_empty() {
-            unpacked.push(Unpacked { source: dir.join(path), relative, sha256: String::new() });
+        if relative.as_os_str().is_empty() {
+            continue;
         }
-    }
-    let mut regular: Vec<&mut Unpacked> = unpacked
-        .iter_mut()
-        .filter(|file| !file.source.is_symlink() && file.source.is_file())
-        .collect();
-    // In batches, to stay within the length of a command line.
-    for batch in regular.chunks_mut(100) {
-        let paths: Vec<PathBuf> = batch.iter().map(|file| file.source.clone()).collect();
-        for (file, hash) in batch.iter_mut().zip(sha256(client.env, &paths)?) {
-            file.sha256 = hash;
-        }
+        let source = dir.join(path);
+        let sha256 = match source.is_file() && !source.is_symlink() {
+            true => digest::of_file(&source).cannot("read", &source)?,
+            false => String::new(),
+        };
+        unpacked.push(Unpacked { source, relative, sha256 });
     }
     Ok(unpacked)
-}
-
-/// Build scripts are not optimised, so the system's program hashes a large file many times faster.
-fn sha256(env: &Env, paths: &[PathBuf]) -> Result<Vec<String>> {
-    let by_program = env.which("sha256sum").and_then(|program| {
-        let mut command = env.command(program);
-        command.arg("--").args(paths);
-        let output = process::ask(command).ok()?;
-        let hashes =
-            output.lines().map(|line| line.trim_start_matches('\\').get(..64).map(str::to_owned));
-        hashes.collect::<Option<Vec<String>>>().filter(|hashes| hashes.len() == paths.len())
-    });
-    by_program.map_or_else(
-        || paths.iter().map(|path| digest::of_file(path).cannot("read", path)).collect(),
-        Ok,
-    )
 }

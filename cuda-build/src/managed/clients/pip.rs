@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use cuda_platform_core::layout;
 use cuda_platform_core::platform::Platform;
 
@@ -150,17 +152,7 @@ fn place(package: &Package, path: &Path) -> Option<PathBuf> {
 }
 
 fn base64_to_hex(text: &str) -> Option<String> {
-    const DIGITS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    let (mut bytes, mut bits, mut count) = (Vec::new(), 0usize, 0);
-    for digit in text.trim_end_matches('=').chars() {
-        bits = (bits << 6 | DIGITS.find(digit)?) & 0xFFFF;
-        count += 6;
-        if count >= 8 {
-            count -= 8;
-            bytes.push((bits >> count) as u8);
-        }
-    }
-    (bytes.len() == 32).then(|| hex::encode(&bytes))
+    URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok().map(hex::encode)
 }
 
 #[cfg(test)]

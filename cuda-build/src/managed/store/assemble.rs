@@ -7,15 +7,15 @@ use std::path::{Component, Path, PathBuf};
 use cuda_platform_core::files;
 use cuda_platform_core::layout::shared_library_name;
 
-use super::Bundle;
 use super::manifest::{self, Entry};
 use crate::error::Context;
 use crate::managed::catalog::Package;
 use crate::managed::clients::Unpacked;
+use crate::managed::packages::{Content, PackageSet};
 use crate::{Error, ErrorKind, Result};
 
 /// What to put at each relative path.
-type Plan = BTreeMap<PathBuf, Item>;
+type Tree = BTreeMap<PathBuf, Item>;
 
 enum Item {
     File { source: PathBuf, sha256: String },
@@ -29,7 +29,7 @@ impl Item {
 }
 
 pub(super) fn package(package: &Package, unpacked: &[Unpacked], dir: &Path) -> Result<Vec<Entry>> {
-    let mut plan = Plan::new();
+    let mut tree = Tree::new();
     for Unpacked { source, relative, sha256 } in unpacked {
         let item = Item::of(source.clone(), sha256.clone());
         let stays_inside = match &item {
@@ -45,18 +45,18 @@ pub(super) fn package(package: &Package, unpacked: &[Unpacked], dir: &Path) -> R
             );
             return Err(Error::new(ErrorKind::Install, message));
         }
-        plan.insert(relative.clone(), item);
+        tree.insert(relative.clone(), item);
     }
-    let entries = build(plan, dir)?;
+    let entries = build(tree, dir)?;
     entries
         .iter()
         .filter(|entry| entry.size.is_some())
-        .try_for_each(|entry| share(dir, &entry.path))?;
+        .try_for_each(|entry| make_runnable_by_all(dir, &entry.path))?;
     Ok(entries)
 }
 
-pub(super) fn toolkit(bundle: &Bundle, packages: &[PathBuf], dir: &Path) -> Result<Vec<Entry>> {
-    let mut plan = Plan::new();
+pub(super) fn toolkit(set: &PackageSet, packages: &[PathBuf], dir: &Path) -> Result<Vec<Entry>> {
+    let mut tree = Tree::new();
     for package in packages {
         let entries = manifest::read(package).ok_or_else(|| {
             Error::new(
@@ -66,61 +66,62 @@ pub(super) fn toolkit(bundle: &Bundle, packages: &[PathBuf], dir: &Path) -> Resu
             .hint("build again")
         })?;
         for Entry { path, sha256, .. } in entries {
-            if let Some(place) = for_release(&path, &bundle.label) {
-                plan.entry(place).or_insert_with(|| Item::of(package.join(path), sha256));
+            if let Some(place) = for_release(&path, set.content) {
+                tree.entry(place).or_insert_with(|| Item::of(package.join(path), sha256));
             }
         }
     }
-    if !bundle.packages.iter().any(|package| package.platform.is_windows()) {
-        add_usual_links(&mut plan);
+    if !set.packages.iter().any(|package| package.platform.is_windows()) {
+        add_usual_links(&mut tree);
     }
-    build(plan, dir)
+    build(tree, dir)
 }
 
 /// Up to 2.2, cuTENSOR's archive has `lib/11` and `lib/12`. Moves the right one to `lib`.
-fn for_release(path: &Path, label: &str) -> Option<PathBuf> {
+fn for_release(path: &Path, content: Content) -> Option<PathBuf> {
     let parts: Vec<&str> = path.iter().filter_map(|part| part.to_str()).collect();
     match parts[..] {
-        ["lib", release, file] if release.starts_with(|c: char| c.is_ascii_digit()) => {
-            label.starts_with(&format!("{release}.")).then(|| Path::new("lib").join(file))
-        }
+        ["lib", release, file] if release.starts_with(|c: char| c.is_ascii_digit()) => content
+            .to_string()
+            .starts_with(&format!("{release}."))
+            .then(|| Path::new("lib").join(file)),
         _ => Some(path.to_owned()),
     }
 }
 
 /// nvcc, CMake and other crates expect `lib64` and `libcublas.so`, which wheels do not have.
-fn add_usual_links(plan: &mut Plan) {
+fn add_usual_links(tree: &mut Tree) {
     let libraries: Vec<PathBuf> =
-        plan.keys().filter(|path| path.parent() == Some("lib".as_ref())).cloned().collect();
+        tree.keys().filter(|path| path.parent() == Some("lib".as_ref())).cloned().collect();
     for path in &libraries {
         if let (Some((stem, _)), Some(name)) = (shared_library_name(path), path.file_name()) {
-            plan.entry(path.with_file_name(format!("lib{stem}.so")))
+            tree.entry(path.with_file_name(format!("lib{stem}.so")))
                 .or_insert(Item::Link(name.into()));
         }
     }
     // conda's packages keep their files under `targets` and rely on other packages for these links.
-    let targets: Vec<PathBuf> = plan
+    let targets: Vec<PathBuf> = tree
         .keys()
         .filter(|path| path.starts_with("targets"))
         .map(|path| path.iter().take(2).collect())
         .collect();
     if let Some(target) = targets.first() {
-        plan.entry("include".into()).or_insert(Item::Link(target.join("include")));
-        plan.entry("lib64".into()).or_insert(Item::Link(target.join("lib")));
+        tree.entry("include".into()).or_insert(Item::Link(target.join("include")));
+        tree.entry("lib64".into()).or_insert(Item::Link(target.join("lib")));
     } else if !libraries.is_empty() {
-        plan.entry("lib64".into()).or_insert(Item::Link("lib".into()));
+        tree.entry("lib64".into()).or_insert(Item::Link("lib".into()));
     }
 }
 
-fn build(plan: Plan, dir: &Path) -> Result<Vec<Entry>> {
+fn build(tree: Tree, dir: &Path) -> Result<Vec<Entry>> {
     // All folders are made before any link, so nothing is ever written through a link.
-    let mut folders: Vec<&Path> = plan.keys().filter_map(|path| path.parent()).collect();
+    let mut folders: Vec<&Path> = tree.keys().filter_map(|path| path.parent()).collect();
     folders.dedup();
     for folder in folders.into_iter().map(|folder| dir.join(folder)) {
         fs::create_dir_all(&folder).cannot("create", &folder)?;
     }
     let mut entries = Vec::new();
-    for (path, item) in plan {
+    for (path, item) in tree {
         let destination = dir.join(&path);
         match item {
             Item::File { source, sha256 } => {
@@ -155,7 +156,7 @@ fn is_inside(path: &Path) -> bool {
 
 /// Wheels store programs so that only their owner can run them, and a store may be shared.
 #[cfg(unix)]
-fn share(dir: &Path, relative: &Path) -> Result<()> {
+fn make_runnable_by_all(dir: &Path, relative: &Path) -> Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let path = dir.join(relative);
     let mode = path.metadata().cannot("read", &path)?.permissions().mode();
@@ -169,6 +170,6 @@ fn share(dir: &Path, relative: &Path) -> Result<()> {
 }
 
 #[cfg(not(unix))]
-fn share(_: &Path, _: &Path) -> Result<()> {
+fn make_runnable_by_all(_: &Path, _: &Path) -> Result<()> {
     Ok(())
 }

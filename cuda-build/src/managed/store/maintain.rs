@@ -4,27 +4,37 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::entries;
+use cuda_platform_core::layout::{Layout, entries};
 use cuda_platform_core::lock::{Access, Lock};
-use cuda_platform_core::{digest, files};
+use cuda_platform_core::{Origin, Version, digest, files};
 
 use super::{MARKER, Store, manifest};
 use crate::error::Context;
-use crate::managed::catalog::Channel;
+use crate::inputs::request::Request;
+use crate::inputs::settings::Channel;
+use crate::managed::packages::Content;
+use crate::toolkit::{self, Defect, Toolkit};
 use crate::{Error, ErrorKind, Result};
 
-/// The lock that every install shares and a clean takes alone.
+/// The lock that installs hold shared and `cache clean` holds exclusively.
 pub(super) const INSTALLING: &str = "installing";
 
 /// An installed toolkit, or libclang.
 #[derive(Clone, Debug)]
 pub struct Installed {
-    /// A toolkit's version, or `libclang`.
-    pub label: String,
+    pub content: Content,
     pub channel: Channel,
     pub dir: PathBuf,
     /// The bytes in its files, which it may share with other toolkits.
     pub size: u64,
+}
+
+impl Installed {
+    /// Inspects it as the toolkit `version`.
+    pub fn inspect(&self, version: Version, request: &Request<'_>) -> Result<Toolkit, Defect> {
+        let layout = Layout::at(&self.dir, request.platform);
+        toolkit::inspect(&self.dir, layout, version, Origin::Managed, request)
+    }
 }
 
 /// A file that is not as it was installed.
@@ -35,7 +45,7 @@ pub struct Damage {
     pub file: PathBuf,
 }
 
-/// What a clean did.
+/// The result of [`Store::clean`].
 #[derive(Clone, Debug, Default)]
 pub struct Cleaned {
     pub freed: u64,
@@ -48,7 +58,7 @@ fn size_of(dir: &Path) -> u64 {
 }
 
 impl Store {
-    /// The folders under `kind` that are ours, which a manifest shows.
+    /// The directories under `kind` that have a manifest. Anything else there is not ours.
     fn folders(&self, kind: &str) -> Vec<PathBuf> {
         entries(&self.dir.join(kind))
             .into_iter()
@@ -59,9 +69,9 @@ impl Store {
     pub fn installed(&self) -> Vec<Installed> {
         let describe = |dir: PathBuf| {
             let mut parts = dir.file_name()?.to_str()?.split('-');
-            let (label, channel) = (parts.next()?.to_owned(), parts.next()?);
+            let (content, channel) = (parts.next()?.parse().ok()?, parts.next()?);
             let channel = Channel::ALL.into_iter().find(|known| known.to_string() == channel)?;
-            Some(Installed { label, channel, size: size_of(&dir), dir })
+            Some(Installed { content, channel, size: size_of(&dir), dir })
         };
         self.folders("toolkits").into_iter().filter_map(describe).collect()
     }

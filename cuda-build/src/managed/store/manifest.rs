@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files;
 
-use crate::Result;
-use crate::cargo::directive::path_text;
+use crate::{Error, ErrorKind, Result};
 
 pub const FILE_NAME: &str = ".cuda-platform-files";
 
@@ -37,7 +36,10 @@ pub fn write(dir: &Path, entries: &[Entry]) -> Result<()> {
     let mut text = FIRST_LINE.to_owned();
     for Entry { path, size, sha256 } in entries {
         let size = size.map_or("-".to_owned(), |size| size.to_string());
-        text += &format!("{size}\t{sha256}\t{}\n", path_text(path)?);
+        let path = path.to_str().filter(|path| !path.contains(['\n', '\r'])).ok_or_else(|| {
+            Error::new(ErrorKind::Install, format!("a package has a file named {path:?}"))
+        })?;
+        text += &format!("{size}\t{sha256}\t{path}\n");
     }
     let path = dir.join(FILE_NAME);
     files::write_atomic(&path, text + LAST_LINE)?;

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! <home>/store-v1/packages/<name>-<version>-<hash>/    each download, once
-//!                 toolkits/<label>-<channel>-<hash>/   a set of packages, joined by hard links
+//!                 toolkits/<content>-<channel>-<hash>/   a set of packages, joined by hard links
 //!                 locks/, tmp/
 //! ```
 //!
@@ -22,28 +22,20 @@ use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{digest, files};
 
 use crate::error::Context;
-use crate::managed::catalog::{Channel, Package};
+use crate::inputs::settings::Channel;
+use crate::managed::catalog::Package;
 use crate::managed::clients::{CLIENT_LIMIT, Client};
+use crate::managed::packages::PackageSet;
 use crate::{Error, ErrorKind, Result};
 
-pub use maintain::{Cleaned, Damage, Installed};
 pub use manifest::FILE_NAME as MARKER;
 
 const FOLDER: &str = "store-v1";
 
-/// A set of packages from one channel that make one folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bundle {
-    /// A toolkit's version, or `libclang`.
-    pub label: String,
-    pub channel: Channel,
-    /// Where two have the same file, the earlier one's is used.
-    pub packages: Vec<Package>,
-}
-
-impl Bundle {
+impl PackageSet {
+    /// The name of the lock and the temporary directory of its install.
     fn stem(&self) -> String {
-        format!("{}-{}", self.label, self.channel)
+        format!("{}-{}", self.content, self.channel)
     }
 
     fn folder_name(&self) -> String {
@@ -59,8 +51,8 @@ impl Bundle {
 #[derive(Debug)]
 pub enum Progress<'a> {
     /// A client is starting to get `packages`, and writes under `scratch`.
-    Fetching { bundle: &'a Bundle, packages: &'a [&'a Package], scratch: &'a Path },
-    /// That client has ended, well or not.
+    Fetching { set: &'a PackageSet, packages: &'a [&'a Package], scratch: &'a Path },
+    /// That client has ended, whether or not it succeeded.
     Fetched,
 }
 
@@ -82,28 +74,22 @@ impl Store {
         self.dir.join("packages").join(package.folder_name())
     }
 
-    fn bundle_dir(&self, bundle: &Bundle) -> PathBuf {
-        self.dir.join("toolkits").join(bundle.folder_name())
+    fn set_dir(&self, set: &PackageSet) -> PathBuf {
+        self.dir.join("toolkits").join(set.folder_name())
     }
 
     fn lock_path(&self, name: &str) -> PathBuf {
         self.dir.join("locks").join(name)
     }
 
-    /// The bytes that installing `bundle` would download, or `None` if it needs no download.
-    pub fn download_size(&self, bundle: &Bundle) -> Option<u64> {
-        let absent = |package: &&Package| !self.package_dir(package).join(MARKER).exists();
-        bundle
-            .packages
-            .iter()
-            .filter(absent)
-            .map(|package| package.size)
-            .reduce(u64::saturating_add)
+    /// Whether `package` has been downloaded.
+    pub fn has(&self, package: &Package) -> bool {
+        self.package_dir(package).join(MARKER).exists()
     }
 
-    /// The folder of `bundle`, if it is installed and has all of its files.
-    pub fn find(&self, bundle: &Bundle) -> Option<PathBuf> {
-        let dir = self.bundle_dir(bundle);
+    /// The folder of `set`, if it is installed and has all of its files.
+    pub fn find(&self, set: &PackageSet) -> Option<PathBuf> {
+        let dir = self.set_dir(set);
         Self::hold(&dir);
         manifest::is_intact(&dir).then_some(dir)
     }
@@ -125,14 +111,14 @@ impl Store {
         }
     }
 
-    /// Installs `bundle`. `client` is asked for only if something must be downloaded.
+    /// Installs `set`. `client` is asked for only if something must be downloaded.
     pub fn install<'a>(
         &self,
-        bundle: &Bundle,
+        set: &PackageSet,
         client: impl Fn() -> Result<Client<'a>>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<PathBuf> {
-        let stem = bundle.stem();
+        let stem = set.stem();
         let unwritable = |error: Error| match error.kind() {
             ErrorKind::Io
                 if !self.lock_path(&stem).exists()
@@ -145,40 +131,40 @@ impl Store {
         let take = |name: &str, access, task: &str| {
             Lock::take(&self.lock_path(name), access, task, CLIENT_LIMIT).map_err(Error::from)
         };
-        let _turn = take(
+        let _only_installer = take(
             &stem,
             Access::Exclusive,
-            &format!("install {} from {}", bundle.label, bundle.channel),
+            &format!("install {} from {}", set.content, set.channel),
         )
         .map_err(unwritable)?;
-        let _not_cleaning = take(maintain::INSTALLING, Access::Shared, "clean the store")?;
-        if let Some(dir) = self.find(bundle) {
+        let _no_clean_meanwhile = take(maintain::INSTALLING, Access::Shared, "clean the store")?;
+        if let Some(dir) = self.find(set) {
             return Ok(dir);
         }
-        // What is there was left by a holder of this lock that was killed.
+        // Anything in it was left by an earlier holder of this lock that was killed.
         let tmp = self.dir.join("tmp").join(&stem);
         let _ = fs::remove_dir_all(&tmp);
-        let installed = self.fill(bundle, &tmp, client, progress);
+        let installed = self.fill(set, &tmp, client, progress);
         let _ = fs::remove_dir(&tmp);
         installed.inspect(|dir| Self::hold(dir))
     }
 
     fn fill<'a>(
         &self,
-        bundle: &Bundle,
+        set: &PackageSet,
         tmp: &Path,
         client: impl Fn() -> Result<Client<'a>>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<PathBuf> {
         let missing: Vec<&Package> =
-            bundle.packages.iter().filter(|p| !manifest::is_intact(&self.package_dir(p))).collect();
+            set.packages.iter().filter(|p| !manifest::is_intact(&self.package_dir(p))).collect();
         // NVIDIA's archives come one by one anyway, and each that is finished is then kept.
         let together =
             |a: &&Package, b: &&Package| a.platform == b.platform && a.channel != Channel::Nvidia;
         for packages in missing.chunk_by(together) {
             let client = client()?;
             let scratch = files::scratch_in(tmp)?;
-            progress(Progress::Fetching { bundle, packages, scratch: scratch.path() });
+            progress(Progress::Fetching { set, packages, scratch: scratch.path() });
             let fetched = client.fetch(packages, scratch.path());
             progress(Progress::Fetched);
             for (package, unpacked) in packages.iter().zip(fetched?) {
@@ -187,10 +173,10 @@ impl Store {
                 })?;
             }
         }
-        let dir = self.bundle_dir(bundle);
+        let dir = self.set_dir(set);
         let packages: Vec<PathBuf> =
-            bundle.packages.iter().map(|package| self.package_dir(package)).collect();
-        publish(tmp, &dir, |dir| assemble::toolkit(bundle, &packages, dir))?;
+            set.packages.iter().map(|package| self.package_dir(package)).collect();
+        publish(tmp, &dir, |dir| assemble::toolkit(set, &packages, dir))?;
         Ok(dir)
     }
 }

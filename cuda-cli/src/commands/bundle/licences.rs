@@ -48,7 +48,7 @@ impl<'a> Licences<'a> {
             .into_iter()
             .flat_map(|channel| self.catalog.rows(channel, self.request.platform));
         let rows = rows.filter(|(part, _)| {
-            matches!(part, Part::Toolkit(_, of) | Part::Standalone(_, of, _) if *of == component)
+            matches!(part, Part::Toolkit(_, of) | Part::Addon(_, of, _) if *of == component)
         });
         let mut names: Vec<&str> = rows.map(|(_, package)| package.name.as_str()).collect();
         names.sort_unstable();
@@ -59,7 +59,7 @@ impl<'a> Licences<'a> {
 
     fn of_installer(&self, library: &Path) -> Vec<Licence> {
         let root = self.toolkit.root();
-        // A standalone library has its licence above its own `lib`.
+        // An add-on library has its licence above its own `lib`.
         let levels = library.strip_prefix(root).map_or(2, |inside| inside.iter().count());
         let mut dirs = library.ancestors().skip(1).take(levels);
         dirs.find_map(|dir| {

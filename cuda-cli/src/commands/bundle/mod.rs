@@ -55,10 +55,10 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut variables = Vec::new();
     // The default is this machine's GPUs, and a bundle is for other machines.
-    if build.request()?.settings.provenance(Name::Archs) == Provenance::Default {
+    if build.settings()?.provenance(Name::Archs) == Provenance::Default {
         variables.push((Name::Archs.variable(), "portable"));
     }
-    variables.extend(build.cargo_is_offline.then(|| ("CARGO_NET_OFFLINE".to_owned(), "true")));
+    variables.extend(build.cargo_is_offline.then(|| (inputs::CARGO_OFFLINE.to_owned(), "true")));
     variables.iter().for_each(|(name, value)| build.set(name, value));
     let request = build.request()?;
     // Installing first gives progress bars, where a build script would be silent.

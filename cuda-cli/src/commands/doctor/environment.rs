@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_build::Toolkit;
 use cuda_platform_build::internal::{
-    Features, Found, FoundBy, NAMING_VARIABLES, Name, Provenance, Request, discover,
+    Candidate, Defect, Features, FoundBy, Location, NAMING_VARIABLES, Name, Note, Provenance,
+    Reason, Request, Topic,
 };
 use cuda_platform_core::driver::{self, Depth, Fault};
 use cuda_platform_core::list;
@@ -14,13 +15,24 @@ use crate::inputs::Build;
 const LIBRARY_PATH: &str = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
 const USE_ENV: &str = "run other tools through `cargo cuda-platform exec`";
 
-/// Each warning with its hint, and then those of the build's `notes` that say something else.
+pub struct Warning {
+    pub text: String,
+    pub fix: Option<String>,
+}
+
+impl Warning {
+    fn new(text: String, fix: impl Into<String>) -> Self {
+        Self { text, fix: Some(fix.into()) }
+    }
+}
+
+/// The faults found here, and then those of the build's `notes` that `doctor` does not cover.
 pub fn warnings<'a>(
     build: &Build,
     request: &Request<'_>,
     toolkit: Option<&Toolkit>,
-    notes: impl Iterator<Item = &'a String>,
-) -> Vec<String> {
+    notes: impl Iterator<Item = &'a Note>,
+) -> Vec<Warning> {
     let listed = build.env.unwatched(LIBRARY_PATH).into_iter().flat_map(std::env::split_paths);
     let mut library_path: Vec<PathBuf> = Vec::new();
     for dir in listed.filter(|dir| dir.is_absolute()) {
@@ -28,20 +40,17 @@ pub fn warnings<'a>(
     }
     let mut warnings = stubs(&library_path, request);
     warnings.extend(overridden_variables(request));
-    warnings.extend(other_toolkits(build, toolkit));
+    warnings.extend(other_toolkits(build, request, toolkit));
     warnings.extend(mixed_installs(request));
     warnings.extend(
         toolkit.iter().flat_map(|toolkit| other_libraries(&library_path, toolkit, request)),
     );
 
-    let is_said = |note: &String| {
-        let is_of_variable =
-            NAMING_VARIABLES.iter().any(|name| note.starts_with(&format!("{name} names ")));
-        is_of_variable
-            || note.starts_with("no GPU was found")
-            || request.probe().problems.iter().any(|problem| problem.to_string() == *note)
+    let is_covered = |note: &&Note| {
+        matches!(note.topic, Topic::IgnoredVariable | Topic::NoGpu | Topic::DriverProblem)
     };
-    warnings.extend(notes.filter(|note| !is_said(note)).cloned());
+    let rest = notes.filter(|note| !is_covered(note));
+    warnings.extend(rest.map(|note| Warning { text: note.to_string(), fix: None }));
     warnings
 }
 
@@ -51,14 +60,14 @@ fn is_same(a: &Path, b: &Path) -> bool {
 
 /// The search for the driver stops at the first real one and never opens `libcuda.so`, but other
 /// programs do, so every folder is looked at here.
-fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<String> {
-    let probe = request.probe();
+fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<Warning> {
+    let probe = &request.probe;
     let is_stub = |file: PathBuf| {
         let was_asked = probe.driver.iter().any(|driver| is_same(&driver.path, &file))
             || probe.problems.iter().any(|problem| problem.fault.is_fatal());
         file.is_file()
             && !was_asked
-            && driver::probe(&[file], Depth::Version)
+            && super::probe_again(request, &file, Depth::Version)
                 .problems
                 .iter()
                 .any(|problem| problem.fault == Fault::Stub)
@@ -68,10 +77,12 @@ fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<String> {
             || [driver::FILE_NAME, "libcuda.so"].iter().any(|name| is_stub(dir.join(name)))
     };
     let on_path = library_path.iter().filter(has_stubs).map(|dir| {
-        format!(
-            "{LIBRARY_PATH} has a folder of stubs, on which programs fail with error 34: {}\n\
-             hint: take it off {LIBRARY_PATH}; a linker finds stubs through LIBRARY_PATH",
-            dir.display()
+        Warning::new(
+            format!(
+                "{LIBRARY_PATH} has a folder of stubs, on which programs fail with error 34: {}",
+                dir.display()
+            ),
+            format!("take it off {LIBRARY_PATH}; a linker finds stubs through LIBRARY_PATH"),
         )
     });
     let elsewhere = probe.problems.iter().filter(|problem| {
@@ -79,17 +90,17 @@ fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<String> {
             && !library_path.iter().any(|dir| problem.path.starts_with(dir))
     });
     let elsewhere = elsewhere.map(|problem| {
-        format!(
-            "the system's loader finds a stub in place of the driver: {}\n\
-             hint: remove that file or its folder's line in /etc/ld.so.conf.d, and run `ldconfig`",
-            problem.path.display()
+        let path = problem.path.display();
+        Warning::new(
+            format!("the system's loader finds a stub in place of the driver: {path}"),
+            "remove that file or its folder's line in /etc/ld.so.conf.d, and run `ldconfig`",
         )
     });
     on_path.chain(elsewhere).collect()
 }
 
 /// Variables that are set for one purpose with different values.
-fn overridden_variables(request: &Request<'_>) -> Vec<String> {
+fn overridden_variables(request: &Request<'_>) -> Vec<Warning> {
     let conflict = |name: Name| {
         let winner = request.settings.provenance(name);
         let used = match &winner {
@@ -102,66 +113,74 @@ fn overridden_variables(request: &Request<'_>) -> Vec<String> {
         };
         let losers: Vec<&&str> = name.other_variables().iter().filter(differs).collect();
         (!losers.is_empty()).then(|| {
-            format!(
-                "`{name}` comes from {winner} and not from {}, which other tools go by\n\
-                 hint: unset what you do not mean, or {USE_ENV}",
-                list(losers)
+            Warning::new(
+                format!(
+                    "`{name}` comes from {winner} and not from {}, which other tools go by",
+                    list(losers)
+                ),
+                format!("unset what you do not mean, or {USE_ENV}"),
             )
         })
     };
     [Name::Archs, Name::HostCompiler].into_iter().filter_map(conflict).collect()
 }
 
-/// The install that is found in the way of `found_by`, with no variable to go before it.
-fn install(build: &Build, found_by: FoundBy) -> Option<Found> {
+/// The install that other tools find through `found_by`, when no other variable comes first.
+fn install(
+    build: &Build,
+    request: &Request<'_>,
+    found_by: FoundBy,
+) -> Option<(PathBuf, Candidate)> {
     let others: Vec<&str> =
         NAMING_VARIABLES.into_iter().filter(|name| found_by != FoundBy::Naming(name)).collect();
-    let env = build.env_without(&others);
-    let mut request = Request::new(&env, Features::default(), &build.target, &build.host).ok()?;
+    let env = &build.env_without(&others);
+    let mut request = Request { env, features: Features::default(), ..request.clone() };
     request.settings.root = None;
-    discover(&request).into_iter().find(|found| found.found_by == found_by)
+    Candidate::all_local(&request).into_iter().find_map(|candidate| match &candidate.location {
+        Location::Local { root, found_by: way } if *way == found_by => {
+            Some((root.clone(), candidate))
+        }
+        _ => None,
+    })
 }
 
 /// The variables, and the nvcc on `PATH`, that lead other tools to another toolkit than `chosen`.
-fn other_toolkits(build: &Build, chosen: Option<&Toolkit>) -> Vec<String> {
+fn other_toolkits(build: &Build, request: &Request<'_>, chosen: Option<&Toolkit>) -> Vec<Warning> {
     let named = NAMING_VARIABLES.into_iter().filter(|name| build.env.unwatched(name).is_some());
     let ways =
         named.map(FoundBy::Naming).chain(build.env.which("nvcc").map(|_| FoundBy::Path("nvcc")));
-    let conflict = |Found { root, found_by, version, toolkit }| {
+    let conflict = |found_by: FoundBy| {
+        let (root, found) = install(build, request, found_by)?;
         let fix = match found_by {
             FoundBy::Naming(name) => format!("unset {name}"),
             _ => "take its folder off PATH".to_owned(),
         };
-        let Some(version) = version else {
-            return Some(format!(
-                "{found_by} leads to {}, which {}\nhint: {fix}",
-                root.display(),
-                toolkit.err()?
-            ));
+        let Some(release) = found.release() else {
+            let text = format!("{found_by} leads to {}, which {}", root.display(), found.defect?);
+            return Some(Warning::new(text, fix));
         };
         let chosen = chosen.filter(|chosen| !is_same(chosen.root(), &root))?;
-        Some(format!(
-            "{found_by} leads other tools to CUDA {} at {}, but the build uses {} ({})\n\
-             hint: {fix}, or {USE_ENV}",
-            version.release,
+        let text = format!(
+            "{found_by} leads other tools to CUDA {release} at {}, but the build uses {} ({})",
             root.display(),
             chosen.version().release,
             chosen.origin(),
-        ))
+        );
+        Some(Warning::new(text, format!("{fix}, or {USE_ENV}")))
     };
-    ways.filter_map(|found_by| conflict(install(build, found_by)?)).collect()
+    ways.filter_map(conflict).collect()
 }
 
 /// Installs that hold parts of several releases.
-fn mixed_installs(request: &Request<'_>) -> Vec<String> {
-    let mixed = |found: Found| {
-        let why = found.toolkit.err().filter(|why| why.starts_with("mixes releases"))?;
-        Some(format!(
-            "{} {why}\nhint: remove it, and install one release in a folder of its own",
-            found.root.display()
-        ))
+fn mixed_installs(request: &Request<'_>) -> Vec<Warning> {
+    let mixed = |candidate: Candidate| match (candidate.location, candidate.defect?) {
+        (Location::Local { root, .. }, Reason::Defect(why @ Defect::MixedReleases { .. })) => {
+            let fix = "remove it, and install one release in a folder of its own";
+            Some(Warning::new(format!("{} {why}", root.display()), fix))
+        }
+        _ => None,
     };
-    discover(request).into_iter().filter_map(mixed).collect()
+    Candidate::all_local(request).into_iter().filter_map(mixed).collect()
 }
 
 /// Folders in which the system's loader finds another copy of one of the toolkit's libraries.
@@ -169,7 +188,7 @@ fn other_libraries(
     library_path: &[PathBuf],
     toolkit: &Toolkit,
     request: &Request<'_>,
-) -> Vec<String> {
+) -> Vec<Warning> {
     let components = request.components(toolkit.version().release);
     let ours: Vec<&Path> =
         components.into_iter().filter_map(|component| toolkit.library(component)).collect();
@@ -181,13 +200,13 @@ fn other_libraries(
         };
         let names: Vec<String> = ours.iter().filter_map(other).collect();
         (!names.is_empty()).then(|| {
-            format!(
+            let text = format!(
                 "{LIBRARY_PATH} has another install's {}, which may get mixed with the toolkit's \
-                 libraries: {}\n\
-                 hint: take it off {LIBRARY_PATH}, or {USE_ENV}",
+                 libraries: {}",
                 list(names),
                 dir.display()
-            )
+            );
+            Warning::new(text, format!("take it off {LIBRARY_PATH}, or {USE_ENV}"))
         })
     };
     library_path.iter().filter_map(in_folder).collect()

@@ -29,8 +29,16 @@ enum Level {
 struct Findings(Vec<Level>);
 
 impl Findings {
-    /// `text` may go on with indented lines and a `hint:`, as an error does.
     fn add(&mut self, level: Level, text: impl Display) -> Result<()> {
+        self.add_with_fix(level, text, None)
+    }
+
+    fn add_error(&mut self, error: &Error) -> Result<()> {
+        let (error, hint) = error.clone().split_hint();
+        self.add_with_fix(Level::Error, error, hint.as_deref())
+    }
+
+    fn add_with_fix(&mut self, level: Level, text: impl Display, fix: Option<&str>) -> Result<()> {
         self.0.push(level);
         let label = match level {
             Level::Ok => style("ok     ").green(),
@@ -40,13 +48,13 @@ impl Findings {
         };
         let mut page = Page::default();
         for (index, line) in text.to_string().lines().enumerate() {
-            match (index, line.strip_prefix("hint: ")) {
-                (0, _) => page.line(format_args!("{label}  {line}")),
-                (_, Some(fix)) => {
-                    page.line(format_args!("{:9}{} {fix}", "", style("fix:").cyan().bold()))
-                }
-                (_, None) => page.line(format_args!("{:9}{line}", "")),
+            match index {
+                0 => page.line(format_args!("{label}  {line}")),
+                _ => page.line(format_args!("{:9}{line}", "")),
             }
+        }
+        if let Some(fix) = fix {
+            page.line(format_args!("{:9}{} {fix}", "", style("fix:").cyan().bold()));
         }
         page.print()
     }
@@ -73,11 +81,11 @@ pub fn run(options: &inputs::Options) -> Result<()> {
             findings.add(Level::Ok, format_args!("CUDA {version} ({origin}) at {root}"))?;
         }
         (Ok(selection), None) => findings.add(Level::Skipped, &selection.why_none)?,
-        (Err(error), None) => findings.add(Level::Error, error)?,
+        (Err(error), None) => findings.add_error(error)?,
     }
     let notes = selection.iter().flat_map(|selection| &selection.notes);
     for warning in environment::warnings(&build, &request, toolkit, notes) {
-        findings.add(Level::Warning, warning)?;
+        findings.add_with_fix(Level::Warning, warning.text, warning.fix.as_deref())?;
     }
     if let Some(selection) = selection.as_ref().ok().filter(|_| toolkit.is_some()) {
         let scratch = files::scratch_in(&std::env::temp_dir())?;
@@ -91,7 +99,7 @@ pub fn run(options: &inputs::Options) -> Result<()> {
                 )?;
                 check_launch(&request, selection, &started, &fatbin, &mut findings)?;
             }
-            Err(error) => findings.add(Level::Error, error)?,
+            Err(error) => findings.add_error(&error)?,
         }
     }
     match (findings.count(Level::Error), findings.count(Level::Warning)) {
@@ -104,14 +112,16 @@ pub fn run(options: &inputs::Options) -> Result<()> {
     }
 }
 
+fn probe_again(request: &Request<'_>, library: &Path, depth: Depth) -> Probe {
+    driver::probe_within(&[library.to_owned()], depth, request.settings.driver_timeout)
+}
+
 /// Starts the driver as a program would, which a build never does, and gives what it then sees.
 fn check_driver(request: &Request<'_>, findings: &mut Findings) -> Result<Probe> {
-    let asked = request.probe();
+    let asked = &request.probe;
     let is_fatal = asked.problems.iter().any(|problem| problem.fault.is_fatal());
     let started = match &asked.driver {
-        Some(found) if !is_fatal => {
-            driver::probe(std::slice::from_ref(&found.path), Depth::Initialize)
-        }
+        Some(found) if !is_fatal => probe_again(request, &found.path, Depth::Initialize),
         _ => Probe::default(),
     };
     let mut problems: Vec<_> = asked.problems.iter().collect();
@@ -150,12 +160,11 @@ fn check_launch(
         let why = if request.is_cross() { "this is a cross build" } else { "no GPU can be used" };
         return findings.add(Level::Skipped, format_args!("the kernel was not run, as {why}"));
     };
-    let visible = driver::probe(std::slice::from_ref(&found.path), Depth::Visible).driver;
+    let visible = probe_again(request, &found.path, Depth::Visible).driver;
     let gpus = visible.map(|driver| driver.gpus).unwrap_or_default();
     if gpus.is_empty() {
-        let text =
-            "CUDA_VISIBLE_DEVICES hides every GPU, so the kernel was not run\nhint: unset it";
-        return findings.add(Level::Warning, text);
+        let text = "CUDA_VISIBLE_DEVICES hides every GPU, so the kernel was not run";
+        return findings.add_with_fix(Level::Warning, text, Some("unset it"));
     }
     for (ordinal, gpu) in gpus.iter().enumerate() {
         match launch::run(request.env, selection, fatbin, ordinal) {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use cuda_platform_build::internal::{Prospect, Supply};
+use cuda_platform_build::internal::{Candidate, Location, PackageSet};
 use serde_json::{Value, json};
 
-use super::{Report, bytes, origin};
+use super::Report;
 
 /// Goes up when a field is removed or changes its meaning.
 const FORMAT: u32 = 1;
@@ -13,19 +13,19 @@ const FORMAT: u32 = 1;
 pub(super) fn of(report: &Report<'_>) -> Value {
     let Report { request, plan, .. } = report;
     let winner = plan.winner().map(|(winner, _)| winner);
-    let none = plan.why_none.as_ref().map(|_| "none".to_owned());
+    let none = request.why_none().map(|_| "none".to_owned());
     let version = report.version();
-    let driver = request.probe().driver.as_ref();
+    let driver = request.probe.driver.as_ref();
     let components = version.map(|version| request.components(version.release)).unwrap_or_default();
-    let packages = report.downloads.iter().flat_map(|bundle| &bundle.packages);
+    let packages = report.downloads.iter().flat_map(|set| &set.packages);
     json!({
         "format": FORMAT,
         "tag": version.map(|version| version.release.to_string()).or(none.clone()),
-        "origin": winner.map(|winner| origin(&winner.supply).to_string()).or(none),
+        "origin": winner.map(|winner| winner.origin().to_string()).or(none),
         "version": text(version),
-        "channel": text(winner.and_then(Prospect::channel)),
-        "root": plan.toolkit.as_ref().map(|toolkit| path(toolkit.root())),
-        "why_none": plan.why_none,
+        "channel": text(winner.and_then(Candidate::channel)),
+        "root": plan.toolkit().map(|toolkit| path(toolkit.root())),
+        "why_none": request.why_none(),
         "target": request.target_triple,
         "features": report.build.features,
         "components": each(components, |component| json!(component.to_string())),
@@ -49,8 +49,8 @@ pub(super) fn of(report: &Report<'_>) -> Value {
             "value": setting.value,
             "source": setting.source,
         })),
-        "candidates": each(&plan.prospects, candidate),
-        "download_bytes": report.downloads.iter().map(bytes).sum::<u64>(),
+        "candidates": each(&plan.candidates, candidate),
+        "download_bytes": report.downloads.iter().map(PackageSet::size).sum::<u64>(),
         "downloads": each(packages, |package| json!({
             "name": package.name,
             "version": package.version,
@@ -62,22 +62,21 @@ pub(super) fn of(report: &Report<'_>) -> Value {
     })
 }
 
-fn candidate(prospect: &Prospect) -> Value {
-    let version = prospect.candidate.version;
-    let found = match &prospect.supply {
-        Supply::Local(found) => Some(found),
-        Supply::Managed { .. } => None,
+fn candidate(candidate: &Candidate) -> Value {
+    let (root, found_by) = match &candidate.location {
+        Location::Local { root, found_by } => (Some(path(root)), Some(found_by)),
+        Location::Managed { .. } => (None, None),
     };
     json!({
-        "tag": text(version.map(|version| version.release)),
-        "origin": origin(&prospect.supply).to_string(),
-        "version": text(version),
-        "channel": text(prospect.channel()),
-        "root": found.map(|found| path(&found.root)),
-        "found_by": text(found.map(|found| found.found_by)),
-        "present": prospect.candidate.is_present,
-        "chosen": prospect.verdict.is_ok(),
-        "reason": text(prospect.verdict.as_ref().err()),
+        "tag": text(candidate.release()),
+        "origin": candidate.origin().to_string(),
+        "version": text(candidate.version),
+        "channel": text(candidate.channel()),
+        "root": root,
+        "found_by": text(found_by),
+        "present": candidate.is_present(),
+        "chosen": candidate.verdict.is_ok(),
+        "reason": text(candidate.verdict.as_ref().err()),
     })
 }
 

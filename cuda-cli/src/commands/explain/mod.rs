@@ -5,10 +5,8 @@ mod text;
 
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{
-    Bundle, Libclang, Plan, Request, Source, Supply, conclude, obtain_libclang, plan_libclang,
-};
-use cuda_platform_build::{Error, Origin, Result, Version};
+use cuda_platform_build::internal::{Installer, Libclang, Location, PackageSet, Plan, Request};
+use cuda_platform_build::{Error, Result, Version};
 
 use crate::inputs::{self, Build};
 use crate::ui;
@@ -25,7 +23,7 @@ pub struct Args {
     build: inputs::Options,
 }
 
-/// All that either form shows.
+/// Everything that the text and the JSON show.
 struct Report<'a> {
     build: &'a Build,
     request: &'a Request<'a>,
@@ -33,7 +31,7 @@ struct Report<'a> {
     /// The libclang that bindgen would use, if it is needed and is here.
     libclang: Option<PathBuf>,
     /// What the build would download, without the packages that the store has.
-    downloads: Vec<Bundle>,
+    downloads: Vec<PackageSet>,
     notes: Vec<String>,
     /// Why the build would fail.
     failure: Option<Error>,
@@ -50,15 +48,15 @@ pub fn run(args: &Args) -> Result<()> {
         report.notes.iter().for_each(ui::warning);
     }
     match report.failure {
-        Some(error) if report.plan.winner().is_none() && !args.json => Err(ui::headline(&error)),
+        Some(error) if report.plan.winner().is_none() && !args.json => Err(error.without_details()),
         failure => failure.map_or(Ok(()), Err),
     }
 }
 
 impl<'a> Report<'a> {
     fn new(build: &'a Build, request: &'a Request<'a>) -> Result<Self> {
-        let plan = request.plan()?;
-        let notes = plan.notes(request);
+        let plan = Plan::preview(request)?;
+        let notes = plan.notes(request).iter().map(ToString::to_string).collect();
         let mut report = Self {
             build,
             request,
@@ -68,15 +66,15 @@ impl<'a> Report<'a> {
             notes,
             failure: None,
         };
-        let winner = report.plan.winner().map(|(winner, _)| winner.supply.clone());
+        let winner = report.plan.winner().map(|(winner, _)| winner.location.clone());
         match &winner {
-            Some(Supply::Managed { bundle, .. }) if report.plan.toolkit.is_none() => {
-                report.downloads.extend(report.missing(bundle));
+            Some(Location::Managed { set, .. }) if report.plan.toolkit().is_none() => {
+                report.downloads.extend(Installer::of(request).missing(set));
             }
-            _ => report.failure = conclude(request, &report.plan).err(),
+            _ => report.failure = report.plan.selection(request).err(),
         }
         if winner.is_none() {
-            report.notes.extend(request.probe().problems.iter().map(ToString::to_string));
+            report.notes.extend(request.probe.problems.iter().map(ToString::to_string));
         } else if request.features.bindings && report.failure.is_none() {
             report.failure = report.find_libclang().err();
         }
@@ -91,56 +89,21 @@ impl<'a> Report<'a> {
     }
 
     fn find_libclang(&mut self) -> Result<()> {
-        let request = self.request;
-        let bundles = match plan_libclang(request)? {
-            Libclang::Present(file) => {
-                self.libclang = Some(file);
-                return Ok(());
-            }
-            Libclang::ToInstall(bundles) => bundles,
-        };
-        let can_be_had = |bundle: &&Bundle| {
-            request.settings.source != Source::Local
-                && (request.client(bundle.channel).is_ok() || self.missing(bundle).is_none())
-        };
-        match bundles.iter().find(can_be_had) {
-            Some(bundle) => self.downloads.extend(self.missing(bundle)),
-            // Nothing can be downloaded, so this gives the build's own error.
-            None => self.libclang = Some(obtain_libclang(request, &|_| {})?),
+        let installer = Installer::of(self.request);
+        match Libclang::find(&installer)?.first_obtainable(&installer) {
+            Some(set) => self.downloads.extend(installer.missing(set)),
+            // Nothing will be downloaded, so this gives the file or else the build's own error.
+            None => self.libclang = Some(Libclang::obtain(&installer, &|_| {})?),
         }
         Ok(())
     }
 
-    /// The part of `bundle` that the store lacks, if any.
-    fn missing(&self, bundle: &Bundle) -> Option<Bundle> {
-        let mut missing = bundle.clone();
-        if let Ok(store) = self.request.store() {
-            missing.packages.retain(|package| {
-                store
-                    .download_size(&Bundle { packages: vec![package.clone()], ..bundle.clone() })
-                    .is_some()
-            });
-        }
-        (!missing.packages.is_empty()).then_some(missing)
-    }
-
     fn version(&self) -> Option<Version> {
-        self.plan.winner()?.0.candidate.version
+        self.plan.winner()?.0.version
     }
 
     fn archs(&self) -> Vec<String> {
         let targets = self.plan.winner().into_iter().flat_map(|(_, fit)| &fit.targets);
         targets.map(|target| target.code.to_string()).collect()
     }
-}
-
-fn origin(supply: &Supply) -> Origin {
-    match supply {
-        Supply::Local(_) => Origin::Local,
-        Supply::Managed { .. } => Origin::Managed,
-    }
-}
-
-fn bytes(bundle: &Bundle) -> u64 {
-    bundle.packages.iter().map(|package| package.size).sum()
 }

@@ -1,10 +1,10 @@
 //! The report for people.
 
 use console::style;
-use cuda_platform_build::internal::{Provenance, Supply};
+use cuda_platform_build::internal::{Candidate, Location, Name, Provenance};
 use cuda_platform_core::list;
 
-use super::{Report, bytes};
+use super::Report;
 use crate::cargo::BUILD_CRATE;
 use crate::progress;
 use crate::ui::{self, Page};
@@ -12,15 +12,15 @@ use crate::ui::{self, Page};
 pub(super) fn of(report: &Report<'_>, verbose: bool) -> Page {
     let mut page = Page::default();
     choice(report, &mut page);
-    if report.plan.why_none.is_none() {
+    if report.request.why_none().is_none() {
         page.section("Machine", &machine(report));
     }
     settings(report, verbose, &mut page);
-    if report.plan.why_none.is_none() {
+    if report.request.why_none().is_none() {
         page.section("Candidates", &candidates(report));
     }
-    for bundle in &report.downloads {
-        let rows: Vec<_> = (bundle.packages.iter())
+    for set in &report.downloads {
+        let rows: Vec<_> = (set.packages.iter())
             .map(|package| {
                 [
                     package.name.clone(),
@@ -30,7 +30,7 @@ pub(super) fn of(report: &Report<'_>, verbose: bool) -> Page {
             })
             .collect();
         page.section(
-            format!("To download: {}, {}", progress::title(bundle), ui::size(bytes(bundle))),
+            format!("To download: {}, {}", progress::title(set), ui::size(set.size())),
             &rows,
         );
     }
@@ -55,28 +55,30 @@ fn choice(report: &Report<'_>, page: &mut Page) {
     );
     let mut rows = vec![row("target", &request.target_triple), features];
     let (Some((winner, _)), Some(version)) = (plan.winner(), report.version()) else {
-        rows.extend(plan.why_none.iter().map(|why| row("reason", why)));
-        return page
-            .section(if plan.why_none.is_some() { "No CUDA" } else { "No toolkit fits" }, &rows);
+        rows.extend(request.why_none().iter().map(|why| row("reason", why)));
+        return page.section(
+            if request.why_none().is_some() { "No CUDA" } else { "No toolkit fits" },
+            &rows,
+        );
     };
     rows.push(row("components", list(request.components(version.release))));
     rows.push(row("archs", list(report.archs())));
-    rows.extend(plan.toolkit.iter().map(|toolkit| row("folder", toolkit.root().display())));
+    rows.extend(plan.toolkit().map(|toolkit| row("folder", toolkit.root().display())));
     rows.extend(report.libclang.iter().map(|file| row("libclang", file.display())));
-    let origin = match &winner.supply {
-        Supply::Local(found) => format!("local, found through {}", found.found_by),
-        Supply::Managed { bundle, download: None, .. } => {
-            format!("managed, from {}", bundle.channel)
+    let origin = match &winner.location {
+        Location::Local { found_by, .. } => format!("local, found through {found_by}"),
+        Location::Managed { set, is_downloaded: true } => {
+            format!("managed, from {}", set.channel)
         }
-        Supply::Managed { bundle, .. } => {
-            format!("managed, from {}, not yet installed", bundle.channel)
+        Location::Managed { set, .. } => {
+            format!("managed, from {}, not yet installed", set.channel)
         }
     };
     page.section(format!("CUDA {version} ({origin})"), &rows);
 }
 
 fn machine(report: &Report<'_>) -> Vec<[String; 2]> {
-    let driver = report.request.probe().driver.as_ref();
+    let driver = report.request.probe.driver.as_ref();
     let mut rows = vec![row(
         "driver",
         match driver {
@@ -100,20 +102,18 @@ fn machine(report: &Report<'_>) -> Vec<[String; 2]> {
 }
 
 fn settings(report: &Report<'_>, verbose: bool, page: &mut Page) {
-    let default = Provenance::Default.to_string();
-    let shown = report.request.settings.shown().into_iter();
-    let rows: Vec<_> = shown
-        .filter(|setting| verbose || setting.source != default)
-        .map(|setting| {
-            let value = if setting.value.is_empty() { "not set" } else { &setting.value };
-            let source = if setting.source == default {
-                setting.source
-            } else {
-                format!("from {}", setting.source)
-            };
-            row(&setting.name, format!("{value} {}", style(format!("({source})")).dim()))
-        })
-        .collect();
+    let settings = &report.request.settings;
+    let mut rows = Vec::new();
+    for name in Name::ALL {
+        let source = match settings.provenance(name) {
+            Provenance::Default if !verbose => continue,
+            Provenance::Default => "(default)".to_owned(),
+            from => format!("(from {from})"),
+        };
+        let value = settings.show(name).value;
+        let value = if value.is_empty() { "not set" } else { &value };
+        rows.push(row(name.key(), format!("{value} {}", style(source).dim())));
+    }
     page.section("Settings", &rows);
     if rows.is_empty() {
         page.line("  all at their defaults");
@@ -122,7 +122,7 @@ fn settings(report: &Report<'_>, verbose: bool, page: &mut Page) {
 
 fn candidates(report: &Report<'_>) -> Vec<[String; 2]> {
     let mut rows = Vec::new();
-    let has_local = report.plan.prospects.iter().any(|prospect| prospect.candidate.is_local);
+    let has_local = report.plan.candidates.iter().any(Candidate::is_local);
     rows.extend((!has_local).then(|| row("local", "none was found")));
     for candidate in report.plan.rows() {
         let paint = |text: &str| match candidate.is_winner {

@@ -1,6 +1,6 @@
 //! `init`: adds what a crate needs in order to build and run a kernel. It overwrites nothing.
 
-mod source;
+mod origin;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,7 +14,7 @@ use toml_edit::{Item, Value};
 use crate::cargo::{self, BUILD_CRATE};
 use crate::edit::TomlFile;
 use crate::ui;
-use source::Source;
+use origin::CrateOrigin;
 
 const BUILD_SCRIPT: &str = include_str!("../../../templates/build.rs");
 const KERNEL: &str = include_str!("../../../templates/saxpy.cu");
@@ -112,12 +112,13 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn add_dependencies(args: &Args, manifest: &mut TomlFile) -> Result<()> {
     // The two crates must come from one place, or cargo would build each of ours twice.
-    let of_the_other =
-        DEPENDENCIES.iter().find_map(|known| Source::of_entry(known, known.entry_in(manifest)?));
+    let of_the_other = DEPENDENCIES
+        .iter()
+        .find_map(|known| CrateOrigin::of_entry(known, known.entry_in(manifest)?));
     let source = match (&args.path, &args.git) {
-        (Some(dir), _) => Source::checkout(dir)?,
-        (_, Some(url)) => Source::git(url),
-        (None, None) => of_the_other.unwrap_or_else(Source::of_this_program),
+        (Some(dir), _) => CrateOrigin::checkout(dir)?,
+        (_, Some(url)) => CrateOrigin::git(url),
+        (None, None) => of_the_other.unwrap_or_else(CrateOrigin::of_this_program),
     };
     let mut steps = Vec::new();
     for dependency in &DEPENDENCIES {

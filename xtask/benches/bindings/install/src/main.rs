@@ -3,14 +3,14 @@
 
 use std::cell::RefCell;
 
-use cuda_platform_build::internal::{Env, Features, Progress, Request};
+use cuda_platform_build::internal::{Env, Features, Progress, Request, Selection};
 
 fn main() -> cuda_platform_build::Result<()> {
     let (env, names) = (Env::current(), std::env::args().skip(1).collect::<Vec<_>>());
     let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
     let features = Features::from_names(names.iter().map(String::as_str));
     let pins = RefCell::new(String::new());
-    Request::new(&env, features, &triple, &triple)?.resolve(&|step| {
+    Selection::make(&Request::gather(&env, features, &triple, &triple)?, &|step| {
         let Progress::Fetching { packages, .. } = step else { return };
         for package in packages {
             let hashes = package.sha256.replace(',', " --hash=sha256:");

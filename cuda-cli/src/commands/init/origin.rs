@@ -11,7 +11,7 @@ use super::{DEPENDENCIES, Dependency};
 use crate::edit::TomlFile;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum CrateOrigin {
     /// The default registry, with this requirement.
     Registry(String),
     Checkout(PathBuf),
@@ -22,7 +22,7 @@ pub enum Source {
     },
 }
 
-impl Source {
+impl CrateOrigin {
     pub fn git(url: &str) -> Self {
         Self::Git { url: url.to_owned(), reference: None }
     }
@@ -115,7 +115,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for CrateOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Registry(_) => f.write_str("the registry"),
@@ -132,13 +132,19 @@ mod tests {
     #[test]
     fn a_recorded_url_keeps_its_commit_and_loses_its_token() {
         let at = |url: &str| {
-            Some(Source::Git { url: url.to_owned(), reference: Some(("rev", "0a1b".to_owned())) })
+            Some(CrateOrigin::Git {
+                url: url.to_owned(),
+                reference: Some(("rev", "0a1b".to_owned())),
+            })
         };
         assert_eq!(
-            Source::from_git_id("https://me:token@localhost/x?branch=b#0a1b"),
+            CrateOrigin::from_git_id("https://me:token@localhost/x?branch=b#0a1b"),
             at("https://localhost/x")
         );
-        assert_eq!(Source::from_git_id("ssh://git@localhost/x#0a1b"), at("ssh://git@localhost/x"));
-        assert_eq!(Source::from_git_id("file:///a/folder/that/is/gone#0a1b"), None);
+        assert_eq!(
+            CrateOrigin::from_git_id("ssh://git@localhost/x#0a1b"),
+            at("ssh://git@localhost/x")
+        );
+        assert_eq!(CrateOrigin::from_git_id("file:///a/folder/that/is/gone#0a1b"), None);
     }
 }

@@ -72,19 +72,6 @@ impl<'a> Reader<'a> {
     pub fn one<T: FromStr>(&self, key: &str) -> Option<T> {
         self.optional(key)?
     }
-
-    /// The entry of one field that displays as one of `choices`.
-    pub fn choice<T: Display>(&self, key: &str, choices: impl IntoIterator<Item = T>) -> Option<T> {
-        let text: String = self.one(key)?;
-        choices.into_iter().find(|choice| choice.to_string() == text)
-    }
-
-    /// Each entry of two fields with this key.
-    pub fn pairs<A: FromStr, B: FromStr>(&self, key: &str) -> Option<Vec<(A, B)>> {
-        let pair =
-            |fields: &[String]| Some((fields.first()?.parse().ok()?, fields.get(1)?.parse().ok()?));
-        self.all(key).map(pair).collect()
-    }
 }
 
 fn unescape(field: &str) -> Option<String> {

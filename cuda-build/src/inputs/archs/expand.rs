@@ -7,25 +7,25 @@ use cuda_platform_core::{Arch, Capability, Code, Release, Suffix};
 
 use super::{Archs, Item, Target};
 
-/// What a toolkit can target.
+/// The architectures that a toolkit can target.
 #[derive(Clone, Copy, Debug)]
-pub struct Abilities<'a> {
+pub struct ArchSupport<'a> {
     pub release: Release,
-    /// In order.
+    /// Sorted.
     pub capabilities: &'a [Capability],
     pub platform: Platform,
 }
 
 /// Something that a toolkit cannot target.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Unreachable {
+pub enum Untargetable {
     Arch(Arch, Release),
     Family(&'static str),
     /// `sm_100` and `sm_100f` together, which nvcc refuses.
     Clash(Capability),
 }
 
-impl fmt::Display for Unreachable {
+impl fmt::Display for Untargetable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (arch, release) = match self {
             Self::Family(name) => return write!(f, "cannot target {name}"),
@@ -55,7 +55,7 @@ fn first_with_suffix(arch: Arch) -> Option<Release> {
     }
 }
 
-impl Abilities<'_> {
+impl ArchSupport<'_> {
     pub fn targets(&self, arch: Arch) -> bool {
         self.capabilities.contains(&arch.capability)
             && first_with_suffix(arch).is_some_and(|first| first <= self.release)
@@ -65,7 +65,7 @@ impl Abilities<'_> {
         Code::best_for(gpu, self.capabilities)
     }
 
-    /// The GPUs that the platform can have.
+    /// The GPUs that exist for the platform.
     fn on_platform(&self) -> Vec<Capability> {
         let fits = |gpu: &Capability| match self.platform {
             Platform::LinuxTegra => gpu.is_tegra(),
@@ -76,7 +76,8 @@ impl Abilities<'_> {
         self.capabilities.iter().copied().filter(fits).collect()
     }
 
-    /// The fewest cubins that reach every GPU of the platform from the major `from` on.
+    /// The fewest capabilities whose cubins run on every GPU of the platform, from the major `from`
+    /// on.
     fn one_per_family(&self, from: u32) -> Vec<Capability> {
         let mut kept: Vec<Capability> = Vec::new();
         for gpu in self.on_platform().into_iter().filter(|gpu| gpu.major >= from) {
@@ -88,7 +89,7 @@ impl Abilities<'_> {
     }
 }
 
-/// A cubin for each, and PTX of the last for the GPUs to come.
+/// A cubin for each capability, and PTX of the last for future GPUs.
 fn cubins_and_ptx(capabilities: &[Capability]) -> Vec<Code> {
     let cubins = capabilities.iter().map(|c| Code::Cubin((*c).into()));
     cubins.chain(capabilities.last().map(|c| Code::Ptx((*c).into()))).collect()
@@ -99,9 +100,9 @@ impl Archs {
     /// reach.
     pub fn resolve(
         &self,
-        toolkit: Abilities<'_>,
+        toolkit: ArchSupport<'_>,
         gpus: &[Capability],
-    ) -> Result<Vec<Target>, Unreachable> {
+    ) -> Result<Vec<Target>, Untargetable> {
         // Before Pascal there are no half-precision operations and no `atomicAdd` on doubles, so
         // much everyday code would not compile.
         const PORTABLE_FROM: u32 = 6;
@@ -124,7 +125,7 @@ impl Archs {
                     let known: Vec<Capability> =
                         members.filter(|c| toolkit.capabilities.contains(c)).collect();
                     if known.is_empty() {
-                        return Err(Unreachable::Family(name));
+                        return Err(Untargetable::Family(name));
                     }
                     cubins_and_ptx(&known)
                         .into_iter()
@@ -136,7 +137,7 @@ impl Archs {
                         .into_iter()
                         .find(|arch| !toolkit.targets(*arch))
                     {
-                        return Err(Unreachable::Arch(arch, toolkit.release));
+                        return Err(Untargetable::Arch(arch, toolkit.release));
                     }
                     targets.push(target);
                     continue;
@@ -153,7 +154,7 @@ impl Archs {
         let clash = toolkit.capabilities.iter().find(|&&capability| {
             has(capability.into()) && has(Arch { capability, suffix: Some(Suffix::Family) })
         });
-        clash.map_or(Ok(()), |gpu| Err(Unreachable::Clash(*gpu)))?;
+        clash.map_or(Ok(()), |gpu| Err(Untargetable::Clash(*gpu)))?;
         Ok(targets)
     }
 }
@@ -165,7 +166,7 @@ mod tests {
     fn resolved(text: &str, release: &str, platform: Platform, gpus: &[u32]) -> String {
         let release = release.parse().unwrap();
         let toolkit =
-            Abilities { release, capabilities: &Capability::targeted_by(release), platform };
+            ArchSupport { release, capabilities: &Capability::targeted_by(release), platform };
         let gpus: Vec<Capability> = gpus.iter().copied().map(Capability::from_sm).collect();
         match text.parse::<Archs>().map(|archs| archs.resolve(toolkit, &gpus)) {
             Ok(Ok(targets)) => cuda_platform_core::list(targets),

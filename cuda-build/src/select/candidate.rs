@@ -1,0 +1,141 @@
+//! A toolkit that might be chosen, whether it is on the machine or in the catalog.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::path::PathBuf;
+
+use cuda_platform_core::{Capability, Origin, Release, Version};
+
+use super::Reason;
+use super::rules::Fit;
+use crate::Result;
+use crate::inputs::request::Request;
+use crate::inputs::settings::Channel;
+use crate::managed::catalog::Catalog;
+use crate::managed::installer::Installer;
+use crate::managed::packages::{ChannelRows, Content, PackageSet};
+use crate::toolkit::{self, FoundBy, Toolkit};
+
+/// It displays as `13.0 at /usr/local/cuda` or `13.0 from pip`.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub location: Location,
+    /// `None` for a directory that turned out not to be a toolkit.
+    pub version: Option<Version>,
+    /// The GPUs that it can target.
+    pub capabilities: Vec<Capability>,
+    /// Set once it is on the disk and has passed inspection.
+    pub toolkit: Option<Toolkit>,
+    /// Why it cannot be used, as far as inspecting or trying it has shown.
+    pub defect: Option<Reason>,
+    /// Whether it was the winner until it was tried.
+    pub failed: bool,
+    /// `Ok` for the winner alone.
+    pub verdict: Result<Fit, Reason>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Location {
+    Local { root: PathBuf, found_by: FoundBy },
+    Managed { set: PackageSet, is_downloaded: bool },
+}
+
+impl Candidate {
+    pub(super) fn new(location: Location, version: Option<Version>) -> Self {
+        let capabilities = version.map(|version| Capability::targeted_by(version.release));
+        Self {
+            location,
+            version,
+            capabilities: capabilities.unwrap_or_default(),
+            toolkit: None,
+            defect: None,
+            failed: false,
+            verdict: Err(Reason::Outranked),
+        }
+    }
+
+    /// The toolkits on the machine, inspected, in the order of the search.
+    pub fn all_local(request: &Request<'_>) -> Vec<Self> {
+        let inspected = |(root, found_by, layout): (PathBuf, _, Result<_, _>)| {
+            let (version, toolkit) = match layout {
+                Ok(layout) => toolkit::inspect_local(&root, layout, request),
+                Err(defect) => (None, Err(defect)),
+            };
+            let mut candidate = Self::new(Location::Local { root, found_by }, version);
+            match toolkit {
+                Ok(toolkit) => {
+                    candidate.capabilities = toolkit.capabilities.clone();
+                    candidate.toolkit = Some(toolkit);
+                }
+                Err(defect) => candidate.defect = Some(Reason::Defect(defect)),
+            }
+            candidate
+        };
+        toolkit::discover(request).into_iter().map(inspected).collect()
+    }
+
+    /// Each release of each allowed channel, newest first.
+    pub(super) fn all_managed(request: &Request<'_>) -> Result<Vec<Self>> {
+        let platforms = [request.platform, request.tool_platform()];
+        let catalog = Catalog::load(&platforms, request.settings.catalog.as_deref())?;
+        let installer = Installer::of(request);
+        let mut candidates = Vec::new();
+        for &channel in &request.settings.channels {
+            let rows = ChannelRows::new(&catalog, channel, request);
+            let unavailable = installer.unavailable(channel);
+            for version in catalog.toolkits(channel, request.platform) {
+                let (packages, lacking) = match rows.packages(version) {
+                    Ok(packages) => (packages, None),
+                    Err(what) => (Vec::new(), Some(Reason::NotPackaged(channel, what))),
+                };
+                let set = PackageSet { content: Content::Toolkit(version), channel, packages };
+                let is_downloaded = lacking.is_none() && installer.missing(&set).is_none();
+                let blocked = unavailable.clone().filter(|_| !is_downloaded);
+                candidates.push(Self {
+                    defect: lacking.or(blocked.map(Reason::Unavailable)),
+                    ..Self::new(Location::Managed { set, is_downloaded }, Some(version))
+                });
+            }
+        }
+        candidates.sort_by_key(|candidate| Reverse(candidate.release()));
+        Ok(candidates)
+    }
+
+    pub fn release(&self) -> Option<Release> {
+        self.version.map(|version| version.release)
+    }
+
+    pub fn origin(&self) -> Origin {
+        if self.is_local() { Origin::Local } else { Origin::Managed }
+    }
+
+    pub fn is_local(&self) -> bool {
+        matches!(self.location, Location::Local { .. })
+    }
+
+    /// Whether it can be had without a download.
+    pub fn is_present(&self) -> bool {
+        !matches!(self.location, Location::Managed { is_downloaded: false, .. })
+    }
+
+    pub fn channel(&self) -> Option<Channel> {
+        match &self.location {
+            Location::Local { .. } => None,
+            Location::Managed { set, .. } => Some(set.channel),
+        }
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.location, self.release()) {
+            (Location::Local { root, .. }, None) => root.display().fmt(f),
+            (Location::Local { root, .. }, Some(release)) => {
+                write!(f, "{release} at {}", root.display())
+            }
+            (Location::Managed { set, .. }, release) => {
+                write!(f, "{} from {}", cuda_platform_core::list(release), set.channel)
+            }
+        }
+    }
+}

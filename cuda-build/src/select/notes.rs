@@ -1,0 +1,152 @@
+//! What the user should know about the choice.
+
+use std::fmt;
+
+use cuda_platform_core::driver::{self, Fault};
+use cuda_platform_core::{Component, list};
+use serde::{Deserialize, Serialize};
+
+use super::rules::{DriverFit, Fit};
+use super::{Candidate, Location, Plan, Reason};
+use crate::inputs::request::Request;
+use crate::inputs::settings::{Name, Provenance};
+use crate::toolkit::FoundBy;
+
+/// A warning. It displays as its text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub topic: Topic,
+    pub text: String,
+}
+
+/// What a note is about, so that a command which reports on that itself can leave the note out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Topic {
+    Settings,
+    /// A driver library did not answer as it should.
+    DriverProblem,
+    /// A variable such as `CUDA_HOME` names a toolkit that was not chosen.
+    IgnoredVariable,
+    /// A candidate won, and then failed when it was tried.
+    FailedCandidate,
+    /// The toolkit is newer than the driver.
+    DriverVersion,
+    /// One of the machine's GPUs gets no code, or another architecture's.
+    GpuCoverage,
+    NoGpu,
+    HostCompiler,
+}
+
+impl Topic {
+    fn note(self, text: impl ToString) -> Note {
+        Note { topic: self, text: text.to_string() }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Plan {
+    pub fn notes(&self, request: &Request<'_>) -> Vec<Note> {
+        let mut notes: Vec<Note> =
+            request.settings.notes.iter().map(|text| Topic::Settings.note(text)).collect();
+        let Some((winner, fit)) = self.winner() else { return notes };
+        if !request.ignores_machine() {
+            // A driver without a GPU is covered by the note on portable code.
+            let problems = (request.probe.problems.iter())
+                .filter(|problem| problem.fault != Fault::Status(driver::NO_DEVICE));
+            notes.extend(problems.map(|problem| Topic::DriverProblem.note(problem)));
+        }
+        notes.extend(self.on_losers());
+        notes.extend(on_driver(request, fit));
+        notes.extend(on_gpus(request, winner, fit));
+        if let Some((chosen, other)) = self.host_compiler.as_ref().zip(self.other_compiler.as_ref())
+        {
+            notes.push(Topic::HostCompiler.note(format_args!(
+                "nvcc uses {chosen} ({}), and the rest of the build {other}; if their objects do \
+                 not link, set CXX to the former",
+                chosen.path.display()
+            )));
+        }
+        notes
+    }
+
+    /// The candidates that the user may have expected to win.
+    fn on_losers(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        // One compiler is usually refused by many releases, which is worth saying only once.
+        let mut compiler_was_named = false;
+        for candidate in &self.candidates {
+            let Err(reason) = &candidate.verdict else { continue };
+            if let Location::Local { found_by: variable @ FoundBy::Naming(_), .. } =
+                candidate.location
+            {
+                notes.push(Topic::IgnoredVariable.note(format_args!(
+                    "{variable} names {candidate}, which was passed over: {reason}"
+                )));
+                continue;
+            }
+            let is_about_compiler = matches!(reason, Reason::HostCompiler(_));
+            if candidate.failed && !(is_about_compiler && compiler_was_named) {
+                let text = format!("CUDA {candidate} was passed over: {reason}");
+                notes.push(Topic::FailedCandidate.note(text));
+            }
+            compiler_was_named |= is_about_compiler;
+        }
+        notes
+    }
+}
+
+fn on_driver(request: &Request<'_>, fit: &Fit) -> Option<Note> {
+    let (release, driver) = (fit.release, request.target_driver()?);
+    let text = match fit.driver {
+        DriverFit::Supported => return None,
+        DriverFit::NewerMinor => format!(
+            "CUDA {release} is newer than the driver ({driver}), so its cubins load and its PTX \
+             does not"
+        ),
+        DriverFit::ForAnotherMachine => {
+            format!(
+                "CUDA {release} is pinned, and will not run on this machine's driver ({driver})"
+            )
+        }
+    };
+    Some(Topic::DriverVersion.note(text))
+}
+
+fn on_gpus(request: &Request<'_>, winner: &Candidate, fit: &Fit) -> Vec<Note> {
+    let (archs, from) = (&request.settings.archs, request.settings.provenance(Name::Archs));
+    let (release, codes) = (fit.release, list(fit.targets.iter().map(|target| target.code)));
+    let mut gpus: Vec<_> = request.probe.driver.iter().flat_map(|driver| &driver.gpus).collect();
+    gpus.dedup();
+    let mut notes = Vec::new();
+    for gpu in gpus {
+        let text = match (
+            fit.runs_on(gpu.capability),
+            winner.capabilities.contains(&gpu.capability),
+        ) {
+            (true, true) => continue,
+            (true, false) => format!(
+                "this machine's GPU ({gpu}) is newer than CUDA {release}, and gets compatible \
+                 code: {codes}"
+            ),
+            (false, _) if archs.is_explicit() => {
+                format!("{from} asks for {codes}, which this machine's GPU ({gpu}) cannot run")
+            }
+            (false, _) => format!(
+                "no toolkit serves all of this machine's GPUs, and CUDA {release} leaves out {gpu}"
+            ),
+        };
+        notes.push(Topic::GpuCoverage.note(text));
+    }
+    let archs_matter = request.features.has(Component::Nvcc) || from != Provenance::Default;
+    if archs.is_native() && request.machine_gpus().is_empty() && archs_matter {
+        notes.push(Topic::NoGpu.note(format_args!(
+            "no GPU was found, so kernels are built for {codes}; set CUDA_PLATFORM_ARCHS to choose"
+        )));
+    }
+    notes
+}
