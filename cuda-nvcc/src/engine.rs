@@ -3,10 +3,17 @@
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
 
 use cuda_platform_core::platform::System;
 
+use crate::run::{self, Services};
+use crate::schedule::Task;
 use crate::{Declined, Invocation, Outcome};
+
+/// The most invocations of one batch that are under way, each with a thread and temporary files.
+const MOST_UNDER_WAY: usize = 128;
 
 /// How an [`Engine`] works. Start from `Options::default()`.
 #[derive(Clone, Debug)]
@@ -47,37 +54,26 @@ impl Default for Options {
 /// Runs invocations. Threads that share one engine share its job slots, so make one per process.
 #[derive(Debug)]
 pub struct Engine {
-    options: Options,
+    services: Services,
 }
 
 impl Engine {
-    /// An engine. This touches no file.
+    /// An engine. This writes no file.
     pub fn new(options: Options) -> Self {
-        Self { options }
+        Self { services: Services::new(options) }
     }
 
     /// Runs `invocation` in stages, unless it is one that only the real nvcc can run.
-    pub fn try_run(&self, _invocation: &Invocation) -> Result<Outcome, Declined> {
-        let declined = Declined("no command line is run in stages yet".to_owned());
-        if self.options.log {
-            eprintln!("cuda-platform: left to nvcc: {declined}");
-        }
-        Err(declined)
+    pub fn try_run(&self, invocation: &Invocation) -> Result<Outcome, Declined> {
+        let outcome = run::in_stages(&self.services, invocation, None, &AtomicBool::new(false))?;
+        Ok(outcome.unwrap_or_else(|| self.services.cancelled()))
     }
 
     /// Like [`try_run`](Self::try_run), but runs the real nvcc for a command that is declined. The
     /// error is that nvcc could not be started.
     pub fn run(&self, invocation: &Invocation) -> io::Result<Outcome> {
-        self.try_run(invocation).or_else(|declined| {
-            let output = invocation.command().output()?;
-            Ok(Outcome {
-                status: output.status,
-                stdout: output.stdout,
-                stderr: output.stderr,
-                declined: Some(declined),
-                ..Outcome::default()
-            })
-        })
+        let result = self.run_unless(invocation, &AtomicBool::new(false));
+        result.unwrap_or_else(|| Ok(self.services.cancelled()))
     }
 
     /// Runs independent invocations together, the critical path first.
@@ -85,12 +81,51 @@ impl Engine {
     /// After a failure no stage starts, but those that are running finish, so that the cache keeps
     /// them. An invocation that was given up for that reason has `None`.
     pub fn run_all(&self, invocations: &[Invocation]) -> Vec<Option<io::Result<Outcome>>> {
-        let mut failed = false;
-        let run = |invocation| {
-            let result = (!failed).then(|| self.run(invocation))?;
-            failed = !result.as_ref().is_ok_and(Outcome::success);
-            Some(result)
+        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+        let work = || {
+            let mut results = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some(invocation) = invocations.get(index) else { return results };
+                let result = self.run_unless(invocation, &failed);
+                if !matches!(&result, Some(Ok(outcome)) if outcome.success()) {
+                    failed.store(true, Ordering::Relaxed);
+                }
+                results.push((index, result));
+            }
         };
-        invocations.iter().map(run).collect()
+        let mut results: Vec<_> = thread::scope(|scope| {
+            let count = invocations.len().min(MOST_UNDER_WAY);
+            let threads = Vec::from_iter((0..count).map(|_| scope.spawn(work)));
+            let join = |thread: thread::ScopedJoinHandle<'_, _>| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            threads.into_iter().flat_map(join).collect()
+        });
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Ends all work for good, as after Ctrl-C. Call it from another thread, not a signal handler.
+    ///
+    /// The running tools and their children are killed. Each call that is under way removes its
+    /// temporary files, returns its job slots, and ends with the status of a death by `signal`.
+    pub fn cancel(&self, signal: i32) {
+        self.services.cancel(signal);
+    }
+
+    fn run_unless(
+        &self,
+        invocation: &Invocation,
+        failed: &AtomicBool,
+    ) -> Option<io::Result<Outcome>> {
+        let permit = self.services.scheduler.wait_for(Task::scouting())?;
+        if failed.load(Ordering::Relaxed) {
+            return None;
+        }
+        match run::in_stages(&self.services, invocation, Some(permit), failed) {
+            Ok(outcome) => outcome.map(Ok),
+            Err(declined) => run::whole(&self.services, invocation, declined, failed),
+        }
     }
 }

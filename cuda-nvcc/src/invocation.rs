@@ -1,7 +1,7 @@
 //! One nvcc command line, with all that it runs in.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
@@ -22,6 +22,9 @@ pub struct Invocation {
     /// neither that option nor `-G`. The code then differs from plain nvcc's, but does not depend
     /// on the number of cores.
     pub split_front_end: bool,
+    /// Accepts device code that was cached for the same code at other paths and lines, although its
+    /// debug information and internal symbols name those. This is for output that is only inspected.
+    pub ignore_debug_paths: bool,
 }
 
 impl Invocation {
@@ -36,7 +39,12 @@ impl Invocation {
             cwd: std::env::current_dir()?,
             env: std::env::vars_os().collect(),
             split_front_end: false,
+            ignore_debug_paths: false,
         })
+    }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.env.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
     /// The command that runs the real nvcc in this way.

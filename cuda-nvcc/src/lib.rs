@@ -13,13 +13,27 @@
 //! ```
 
 mod cache;
+mod digest;
 mod engine;
+mod inputs;
 mod invocation;
 mod outcome;
+mod plan;
 mod progress;
+mod run;
+mod schedule;
+mod text;
+mod warnings;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::{Cache, Miss, MissReason, Stats, Usage, Verified};
 pub use engine::{Engine, Options};
 pub use invocation::Invocation;
 pub use outcome::{Declined, Fault, Inputs, Outcome, StageReport, Tool};
 pub use progress::{Progress, Snapshot};
+
+/// Locks `mutex` even if a thread has panicked with it, since that panic reaches the caller anyway.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

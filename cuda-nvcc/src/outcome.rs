@@ -97,7 +97,7 @@ impl fmt::Display for Tool {
 }
 
 /// One finished stage.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StageReport {
     /// What ran.
@@ -111,7 +111,7 @@ pub struct StageReport {
 }
 
 /// The absolute paths that a build system must watch. The toolkit's and the system's are included.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Inputs {
     /// The files that were read: sources, headers, response files and libraries.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,46 @@ struct Event {
 enum Change {
     Started { source: String, at: SystemTime },
     Ended { cached: bool },
+}
+
+/// Reports one command. Dropping it reports the end.
+pub(crate) struct Reporter<'a> {
+    file: Option<&'a Path>,
+    command: u64,
+    has_started: bool,
+    pub cached: bool,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(file: Option<&'a Path>) -> Self {
+        static COMMANDS: AtomicU64 = AtomicU64::new(0);
+        let command = COMMANDS.fetch_add(1, Ordering::Relaxed);
+        Self { file, command, has_started: false, cached: false }
+    }
+
+    /// Says that a tool has started. Only the first call counts.
+    pub fn start(&mut self, source: &str) {
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.send(Change::Started { source: source.to_owned(), at: SystemTime::now() });
+        }
+    }
+
+    fn send(&self, change: Change) {
+        let event = Event { process: std::process::id(), command: self.command, change };
+        if let Some(path) = self.file
+            && let Ok(line) = serde_json::to_string(&event)
+            && let Ok(mut file) = File::options().append(true).create(true).open(path)
+        {
+            // One write, so that the lines of different processes do not mix.
+            let _ = file.write_all((line + "\n").as_bytes());
+        }
+    }
+}
+
+impl Drop for Reporter<'_> {
+    fn drop(&mut self) {
+        self.send(Change::Ended { cached: self.cached });
+    }
 }
 
 /// The state of the commands that report to one file.

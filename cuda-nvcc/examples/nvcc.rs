@@ -1,0 +1,26 @@
+//! The least that stands in for nvcc: `nvcc HOME REAL_NVCC ARGUMENT...`.
+//!
+//! It logs what it runs if `LOG` is set, and takes a launcher from `LAUNCHER`.
+
+use std::env;
+use std::io::{self, Write};
+
+use cuda_platform_nvcc::{Engine, Invocation, Options};
+
+fn main() -> io::Result<()> {
+    let mut args = env::args_os().skip(1);
+    let (Some(home), Some(nvcc)) = (args.next(), args.next()) else {
+        return Err(io::Error::other("usage: nvcc HOME REAL_NVCC ARGUMENT..."));
+    };
+    let engine = Engine::new(Options {
+        home: Some(home.into()),
+        launcher: env::var_os("LAUNCHER").map(Into::into),
+        log: env::var_os("LOG").is_some(),
+        ..Options::default()
+    });
+    let outcome = engine.run(&Invocation::new(nvcc, args)?)?;
+    io::stdout().write_all(&outcome.stdout)?;
+    io::stderr().write_all(&outcome.stderr)?;
+    outcome.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    std::process::exit(outcome.status.code().unwrap_or(1));
+}

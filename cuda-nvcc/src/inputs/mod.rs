@@ -1,0 +1,5 @@
+//! What a command reads from the file system, and whether that is still the same.
+
+pub mod evidence;
+pub mod files;
+pub mod host;

@@ -1,0 +1,106 @@
+//! The few options of nvcc whose effect its dry run does not show.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::Invocation;
+
+/// With these nvcc prints, keeps, removes or runs something of its own.
+const LEFT_TO_NVCC: [(&str, &str); 14] = [
+    ("-v", "--verbose"),
+    ("-V", "--version"),
+    ("-h", "--help"),
+    ("-dryrun", "--dryrun"),
+    ("-keep", "--keep"),
+    ("-save-temps", "--save-temps"),
+    ("-clean", "--clean-targets"),
+    ("-time", "--time"),
+    ("-run", "--run"),
+    ("-objtemp", "--objdir-as-tempdir"),
+    ("-E", "--preprocess"),
+    ("-M", "--generate-dependencies"),
+    ("-MM", "--generate-nonsystem-dependencies"),
+    ("-fdevice-time-trace", "--fdevice-time-trace"),
+];
+
+/// Options files may name each other, and nvcc stops at this depth too.
+const DEEPEST_NESTING: usize = 15;
+
+#[derive(Debug, Default)]
+pub struct Options {
+    pub output: Option<String>,
+    pub output_dir: Option<String>,
+    pub dependency_target: Option<String>,
+    pub omits_system_headers: bool,
+    pub has_phony_targets: bool,
+    /// The options files that were read.
+    pub files: Vec<PathBuf>,
+}
+
+impl Options {
+    /// Fails with the reason, if only nvcc can run this command.
+    pub fn of(invocation: &Invocation) -> Result<Self, String> {
+        let writes_depfile = |name: &&str| invocation.variable(name).is_some();
+        if let Some(name) =
+            ["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"].into_iter().find(writes_depfile)
+        {
+            return Err(format!("{name} is set"));
+        }
+        let variable =
+            |name| split(&invocation.variable(name).unwrap_or_default().to_string_lossy());
+        let mut words = variable("NVCC_PREPEND_FLAGS");
+        words.extend(invocation.args.iter().map(|word| word.to_string_lossy().into_owned()));
+        words.extend(variable("NVCC_APPEND_FLAGS"));
+        let mut options = Self::default();
+        options.read(&words, &invocation.cwd, 0)?;
+        Ok(options)
+    }
+
+    fn read(&mut self, words: &[String], cwd: &Path, depth: usize) -> Result<(), String> {
+        let mut words = words.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            let (name, joined) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
+            let mut value = || joined.or_else(|| words.next()).map(str::to_owned);
+            match name {
+                "-" => return Err("the source is the standard input".to_owned()),
+                "-o" | "--output-file" => self.output = value(),
+                "-odir" | "--output-directory" => self.output_dir = value(),
+                "-MT" | "--dependency-target-name" => self.dependency_target = value(),
+                "-MP" | "--generate-dependency-targets" => self.has_phony_targets = true,
+                "-MMD" | "--generate-nonsystem-dependencies-with-compile" => {
+                    self.omits_system_headers = true;
+                }
+                "-optf" | "--options-file" => {
+                    for file in value().unwrap_or_default().split(',') {
+                        self.read_file(cwd.join(file), cwd, depth)?;
+                    }
+                }
+                _ if LEFT_TO_NVCC.iter().any(|(short, long)| name == *short || name == *long) => {
+                    return Err(format!("it has the option {name}"));
+                }
+                // The value is an option of another tool, such as `-Xptxas -v`.
+                _ if name.starts_with("-X")
+                    || (name.starts_with("--") && name.ends_with("-options")) =>
+                {
+                    value();
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn read_file(&mut self, path: PathBuf, cwd: &Path, depth: usize) -> Result<(), String> {
+        // Reading a pipe here would leave nothing for nvcc.
+        let is_usable = depth < DEEPEST_NESTING && path.is_file();
+        let text = is_usable.then(|| fs::read(&path).ok()).flatten();
+        let text = text.ok_or_else(|| format!("{} cannot be read", path.display()))?;
+        self.files.push(path);
+        self.read(&split(&String::from_utf8_lossy(&text)), cwd, depth + 1)
+    }
+}
+
+/// nvcc accepts a stray quote, which a shell does not.
+fn split(text: &str) -> Vec<String> {
+    shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect())
+}

@@ -1,0 +1,116 @@
+//! Takes each stage from the cache or has it run, as soon as the stages that it needs are done.
+
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::thread;
+
+use super::job::Job;
+use super::{Done, Run, Stop};
+use crate::Fault;
+use crate::progress::Reporter;
+use crate::schedule::{Permit, Ticket};
+
+enum Message {
+    Answer(usize, Option<Permit>),
+    Finished(usize, Permit, Box<thread::Result<Result<Done, Stop>>>),
+}
+
+struct Graph<'a> {
+    run: &'a Run<'a>,
+    sender: mpsc::Sender<Message>,
+    done: Vec<Option<Done>>,
+    /// The stages that are queued or running.
+    active: BTreeMap<usize, (Job<'a>, Ticket)>,
+    /// The first stage, in nvcc's order, that did not succeed. The stages before it still run,
+    /// since nvcc would have shown their diagnostics, or stopped at one of them.
+    stop: Option<(usize, Stop)>,
+}
+
+impl<'a> Graph<'a> {
+    fn is_wanted(&self, index: usize) -> bool {
+        self.stop.as_ref().is_none_or(|(first, _)| index < *first)
+    }
+
+    /// A stage comes after those that it needs, so one pass finds all that can be done.
+    fn advance(&mut self) {
+        for (index, stage) in self.run.plan.stages.iter().enumerate() {
+            let is_new = self.done[index].is_none() && !self.active.contains_key(&index);
+            let is_ready = stage.needs.iter().all(|need| self.done[*need].is_some());
+            if is_new && is_ready && self.is_wanted(index) {
+                let job = Job::new(self.run, index, &self.done);
+                match job.reuse() {
+                    Some(done) => self.done[index] = Some(done),
+                    None => self.submit(job),
+                }
+            }
+        }
+    }
+
+    fn submit(&mut self, job: Job<'a>) {
+        let (index, sender) = (job.index, self.sender.clone());
+        let reply = move |permit| drop(sender.send(Message::Answer(index, permit)));
+        let ticket = self.run.services.scheduler.submit(job.task(&self.done), reply);
+        self.active.insert(index, (job, ticket));
+    }
+
+    fn finish(&mut self, index: usize, result: Result<Done, Stop>) {
+        let Some((job, _)) = self.active.remove(&index) else { return };
+        match result {
+            Ok(done) => self.done[index] = Some(done),
+            Err(_) if !self.is_wanted(index) => {}
+            Err(Stop::Failed { fault: Some(Fault::Killed(_)), .. }) if !job.alone => {
+                self.run.services.scheduler.expect_less_memory();
+                self.submit(Job { alone: true, ..job });
+            }
+            Err(stop) => {
+                self.stop = Some((index, stop));
+                for (_, ticket) in self.active.range(index..).map(|(_, active)| active) {
+                    self.run.services.scheduler.withdraw(*ticket);
+                }
+            }
+        }
+    }
+}
+
+/// Gives the results of the stages up to the first that did not succeed, and why that did not.
+pub fn run<'a>(
+    run: &'a Run<'a>,
+    permit: Option<Permit>,
+    batch_failed: &AtomicBool,
+    reporter: &mut Reporter<'_>,
+) -> (Vec<Done>, Option<Stop>) {
+    let (sender, receiver) = mpsc::channel();
+    let done = run.plan.stages.iter().map(|_| None).collect();
+    let mut graph = Graph { run, sender, done, active: BTreeMap::new(), stop: None };
+    graph.advance();
+    drop(permit);
+    thread::scope(|scope| {
+        while !graph.active.is_empty()
+            && let Ok(message) = receiver.recv()
+        {
+            match message {
+                Message::Answer(index, Some(permit)) if !batch_failed.load(Ordering::Relaxed) => {
+                    reporter.start(&run.plan.source);
+                    let (job, sender) = (graph.active[&index].0.clone(), graph.sender.clone());
+                    scope.spawn(move || {
+                        let result =
+                            panic::catch_unwind(AssertUnwindSafe(|| job.run(permit.threads)));
+                        let _ = sender.send(Message::Finished(index, permit, Box::new(result)));
+                    });
+                }
+                Message::Answer(index, _) => graph.finish(index, Err(Stop::Abandoned)),
+                Message::Finished(index, permit, result) => {
+                    graph.finish(index, result.unwrap_or_else(|panic| panic::resume_unwind(panic)));
+                    // The next stages are queued first, or a less urgent task would get the slot.
+                    graph.advance();
+                    drop(permit);
+                }
+            }
+        }
+    });
+    let count = graph.stop.as_ref().map_or(usize::MAX, |(first, _)| *first);
+    let done = graph.done.into_iter().take(count).map_while(|done| done).collect();
+    (done, graph.stop.map(|(_, stop)| stop))
+}

@@ -1,0 +1,155 @@
+//! A stage whose inputs are there.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::keys::Keys;
+use super::preprocess::Reading;
+use super::{Done, Run, Stop, history};
+use crate::Tool;
+use crate::digest::Key;
+use crate::inputs::evidence::Lookups;
+use crate::plan::Stage;
+use crate::schedule::Task;
+
+/// More threads than this gain little, and ptxas's record of the number must be one digit long.
+const MOST_THREADS: usize = 8;
+
+/// PTX smaller than this takes ptxas too little time to be worth splitting.
+const SMALLEST_SPLIT: u64 = 64 << 10;
+
+#[derive(Clone)]
+pub struct Job<'a> {
+    pub run: &'a Run<'a>,
+    pub index: usize,
+    pub stage: &'a Stage,
+    /// What the preprocessor made of its input.
+    pub reading: Option<Arc<Reading>>,
+    /// The objects and libraries that it reads, as they were before it ran.
+    pub given: Lookups,
+    /// `None` for a stage that is not cached.
+    pub keys: Option<Keys>,
+    /// Why it cannot be cached.
+    pub doubt: Option<String>,
+    /// Whether it was killed once, and now runs with no other compiler beside it.
+    pub alone: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(run: &'a Run<'a>, index: usize, done: &[Option<Done>]) -> Self {
+        let stage = &run.plan.stages[index];
+        let reading = stage.needs.iter().find_map(|need| done[*need].as_ref()?.reading.clone());
+        let (given, keys, doubt) = Default::default();
+        let mut job = Self { run, index, stage, reading, given, keys, doubt, alone: false };
+        if stage.tool != Tool::Preprocessor {
+            let keys = job.find_given().and_then(|()| Keys::of(&job, done));
+            (job.doubt, job.keys) = (keys.as_ref().err().cloned(), keys.ok().flatten());
+        }
+        job
+    }
+
+    /// Records the files that the command line names, and each place where a library may be.
+    fn find_given(&mut self) -> Result<(), String> {
+        let (stage, plan, services) = (self.stage, self.run.plan, self.run.services);
+        let mut paths =
+            Vec::from_iter(stage.given_files().into_iter().map(|it| plan.cwd.join(it.1)));
+        if stage.tool == Tool::Nvlink {
+            let values = |option| stage.args.iter().filter_map(move |it| it.strip_prefix(option));
+            self.given.search.extend(values("-L").map(|dir| plan.cwd.join(dir)));
+            for library in values("-l") {
+                let names = match library.strip_prefix(':') {
+                    Some(name) => vec![name.to_owned()],
+                    None => vec![format!("lib{library}.so"), format!("lib{library}.a")],
+                };
+                paths.extend(
+                    self.given.search.iter().flat_map(|dir| names.iter().map(|it| dir.join(it))),
+                );
+            }
+        }
+        for path in paths {
+            let state = services.files.state(&path, services.store.as_ref());
+            let state = state.map_err(|error| format!("{}: {error}", path.display()))?;
+            self.given.files.insert(path, state);
+        }
+        Ok(())
+    }
+
+    pub fn path(&self, temporary: &str) -> PathBuf {
+        self.run.work.join(temporary)
+    }
+
+    /// The size of the first temporary file that it reads.
+    pub fn input_size(&self) -> Option<u64> {
+        Some(self.path(self.stage.reads.first()?).metadata().ok()?.len())
+    }
+
+    /// Whether we add the tool's option for threads. That must not depend on what is idle, since
+    /// the option leaves a trace in the output.
+    pub fn splits(&self) -> bool {
+        let (stage, plan) = (self.stage, self.run.plan);
+        let may = plan.can_seed_and_split && !stage.mentions("split-compile") && !stage.has("-g");
+        may && match stage.tool {
+            Tool::Cicc => plan.splits_front_end && stage.makes_only_ptx(),
+            Tool::Ptxas => stage.has("-o") && self.input_size() >= Some(SMALLEST_SPLIT),
+            _ => false,
+        }
+    }
+
+    /// The seed for a module id that this stage makes, in place of nvcc's process id.
+    ///
+    /// The id keeps apart the objects made from one file with different macros, so the seed comes
+    /// from the code. Relocatable objects for different architectures may be linked together too.
+    pub fn seed(&self) -> Option<u32> {
+        let reading = self.reading.as_ref().filter(|_| self.stage.has("--gen_module_id_file"))?;
+        let mut key = Key::new("seed");
+        key.add(&reading.text.code);
+        if self.stage.tool == Tool::Cudafe && self.stage.has("--device-c") {
+            key.add_all(self.run.plan.stages.iter().filter_map(Stage::arch));
+        }
+        let seed = u32::from_str_radix(&key.finish().as_str()[..7], 16).ok();
+        seed.filter(|_| !self.stage.has("--frandom-seed"))
+    }
+
+    pub fn task(&self, done: &[Option<Done>]) -> Task {
+        let tool = self.stage.tool;
+        if tool == Tool::Preprocessor && !self.stage.is_survey {
+            return Task { alone: self.alone, ..Task::scouting() };
+        }
+        // A launcher keys its own cache on the command line, which must then stay the same.
+        let may_vary = self.splits() && self.launcher().is_none();
+        Task {
+            path: history::remaining_time(self, done).as_millis() as u64,
+            width: if may_vary { MOST_THREADS } else { 1 },
+            is_compiler: tool.is_compiler(),
+            alone: self.alone,
+            claim: self.keys.as_ref().map(|keys| keys.base.clone()),
+        }
+    }
+
+    pub fn log(&self, text: impl std::fmt::Display) {
+        let (source, tool) = (&self.run.plan.source, self.stage.tool);
+        let arch = self.stage.arch().map(|arch| format!(" for {arch}")).unwrap_or_default();
+        self.run.services.log(format_args!("{source}: {tool}{arch}: {text}"));
+    }
+
+    /// Runs the tool, unless another process has made the result while this job was waiting.
+    pub fn run(&self, threads: usize) -> Result<Done, Stop> {
+        if self.stage.tool == Tool::Preprocessor {
+            return self.preprocess();
+        }
+        if let Some(done) = self.reuse() {
+            return Ok(done);
+        }
+        let started = Instant::now();
+        let printed = self.compile(threads)?;
+        let (time, lookups, doubt) = (started.elapsed(), self.given.clone(), self.doubt.clone());
+        let mut done = Done { printed, time, threads, lookups, doubt, ..Done::default() };
+        self.note_assembler_inputs(&mut done);
+        self.keep(&mut done)?;
+        if let Some(doubt) = &done.doubt {
+            self.log(format_args!("not cached, because {doubt}"));
+        }
+        Ok(done)
+    }
+}

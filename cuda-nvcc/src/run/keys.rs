@@ -1,0 +1,234 @@
+//! The cache keys of a stage.
+//!
+//! Most results do not depend on where the source is, or on how its lines are laid out. Which do is
+//! known only once they are made, so a stage has up to four keys, and a lookup tries each.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::Done;
+use super::job::Job;
+use super::preprocess::Reading;
+use crate::Tool;
+use crate::digest::{Digest, Key};
+use crate::plan::Plan;
+use crate::plan::host_flags::Kind;
+use crate::plan::stage::split_temporary;
+
+/// The variables that NVIDIA's tools may read start like this.
+const TOOL_VARIABLES: [&str; 8] =
+    ["NVVM", "NV_NVVM", "LIBNVVM", "CICC", "PTX", "EDG_", "OCG", "NVLINK"];
+/// These match, but nvcc sets them to paths, and the files there are in the key.
+const TOOL_PATHS: [&str; 2] = ["CICC_PATH", "NVVMIR_LIBRARY_DIR"];
+/// These change only the wording and colours of diagnostics.
+const WORDING: [&str; 7] =
+    ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "GCC_COLORS", "GCC_URLS"];
+
+/// What a result depends on, beyond the code, the flags and the tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Binding {
+    /// The source's path and the module id, or the names of the objects that are linked.
+    pub origin: bool,
+    /// File names, line numbers and the locale.
+    pub layout: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Keys {
+    pub base: Digest,
+    origin: Digest,
+    layout: Digest,
+    /// What every result of this stage depends on.
+    pub least: Binding,
+}
+
+impl Keys {
+    /// Gives `None` if there is no cache, and fails with the reason if the stage cannot be cached.
+    pub fn of(job: &Job<'_>, done: &[Option<Done>]) -> Result<Option<Self>, String> {
+        let (stage, plan) = (job.stage, job.run.plan);
+        if let Some(flag) = &stage.unknown {
+            return Err(format!("the effects of {flag} are not known"));
+        }
+        if job.run.services.store.is_none() {
+            return Ok(None);
+        }
+        let mut keys = Builder {
+            job,
+            base: Key::new("stage"),
+            origin: Key::new("origin"),
+            layout: Key::new("layout"),
+        };
+        keys.base.add(stage.tool.to_string());
+        keys.programs(&plan.tool_files(stage))?;
+        keys.base.add_all(tool_variables(plan).flat_map(|(name, value)| [name, value]));
+        keys.layout.add_all(
+            WORDING.map(|name| plan.variable(name).unwrap_or_default().as_encoded_bytes()),
+        );
+        if stage.tool == Tool::HostCompiler {
+            keys.host_compile(done)?;
+        } else {
+            keys.nvidia_tool()?;
+        }
+
+        let ignores_paths = plan.ignores_debug_paths && stage.tool == Tool::Cicc;
+        keys.base.add([u8::from(ignores_paths)]);
+        let is_opaque = stage.tool == Tool::Cicc && !stage.makes_only_ptx();
+        let is_located = (stage.records_locations() || is_opaque) && !ignores_paths;
+        if is_located {
+            keys.layout.add(logical_cwd(plan).as_os_str().as_encoded_bytes());
+        }
+        let sees_locations = job.reading.as_ref().is_some_and(|it| it.text.sees_locations);
+        Ok(Some(Self {
+            base: keys.base.finish(),
+            origin: keys.origin.finish(),
+            layout: keys.layout.finish(),
+            least: Binding { origin: is_located, layout: is_located || sees_locations },
+        }))
+    }
+
+    pub fn at(&self, binding: Binding) -> Digest {
+        let mut key = Key::new("entry");
+        key.add(&self.base);
+        key.add_all(binding.origin.then_some(&self.origin));
+        key.add_all(binding.layout.then_some(&self.layout));
+        key.finish()
+    }
+
+    /// The keys that a usable result may have, the most specific first.
+    pub fn candidates(&self) -> impl Iterator<Item = Digest> {
+        let all = [(true, true), (false, true), (true, false), (false, false)];
+        let bindings = all.into_iter().map(|(origin, layout)| Binding { origin, layout });
+        let suffices =
+            |it: &Binding| it.origin >= self.least.origin && it.layout >= self.least.layout;
+        bindings.filter(suffices).map(|binding| self.at(binding))
+    }
+}
+
+struct Builder<'a> {
+    job: &'a Job<'a>,
+    base: Key,
+    origin: Key,
+    layout: Key,
+}
+
+impl Builder<'_> {
+    /// Tools count by their contents, so that a toolkit that is installed again still hits.
+    fn programs(&mut self, paths: &[PathBuf]) -> Result<(), String> {
+        let services = self.job.run.services;
+        for path in paths {
+            let state = services.files.state(path, services.store.as_ref());
+            self.base
+                .add_all(state.map_err(|error| format!("{}: {error}", path.display()))?.digest);
+        }
+        Ok(())
+    }
+
+    fn nvidia_tool(&mut self) -> Result<(), String> {
+        let (job, stage) = (self.job, self.job.stage);
+        self.base.add_all(job.additions(1));
+        let given = stage.given_files();
+        for (index, argument) in stage.args.iter().enumerate() {
+            let option = index.checked_sub(1).map_or("", |before| stage.args[before].as_str());
+            if let Some((before, name, after)) = split_temporary(argument) {
+                self.base.add_all([before, after]);
+                // With debug information, ptxas records the names of its files.
+                if stage.tool == Tool::Ptxas && (stage.has("-g") || stage.mentions("line-info")) {
+                    self.base.add(name);
+                }
+                if stage.reads.iter().any(|read| read == name) {
+                    self.temporary(name, option)?;
+                }
+            } else if option == "--orig_src_path_name" {
+                self.origin.add(argument);
+            } else if option == "--orig_src_file_name" {
+                self.base.add(argument.rsplit('/').next().unwrap_or_default());
+                self.origin.add(argument);
+            } else if let Some((_, name)) = given.iter().find(|(at, _)| *at == index) {
+                let state = job.given.files.get(&job.run.plan.cwd.join(name));
+                self.base.add_all(state.and_then(|state| state.digest.as_ref()));
+                self.layout.add(argument);
+                // fatbinary may compress a name, and we would then not find it in the output.
+                if stage.tool == Tool::Fatbinary { &mut self.base } else { &mut self.origin }
+                    .add(argument);
+            } else {
+                self.base.add(argument);
+            }
+        }
+        let named = Vec::from_iter(given.iter().map(|(_, name)| job.run.plan.cwd.join(name)));
+        for (path, state) in &job.given.files {
+            if state.digest.is_some() && is_thin_archive(path) {
+                return Err(format!("{} is a thin archive", path.display()));
+            }
+            if !named.contains(path) {
+                self.base.add_all(&state.digest);
+            }
+        }
+        Ok(())
+    }
+
+    fn temporary(&mut self, name: &str, option: &str) -> Result<(), String> {
+        if let Some(reading) = self.job.reading.as_ref().filter(|_| name.ends_with(".ii")) {
+            let text = &reading.text;
+            // cudafe++ copies the layout into its output.
+            self.base.add(if self.job.stage.tool == Tool::Cicc { &text.code } else { &text.exact });
+            self.layout.add(&text.exact);
+            return Ok(());
+        }
+        let contents = fs::read(self.job.path(name)).map_err(|error| error.to_string())?;
+        let key = if option == "--module_id_file_name" { &mut self.origin } else { &mut self.base };
+        key.add(Digest::of(&contents));
+        self.layout.add(name);
+        Ok(())
+    }
+
+    fn host_compile(&mut self, done: &[Option<Done>]) -> Result<(), String> {
+        let (job, stage) = (self.job, self.job.stage);
+        let reading = job.reading.as_ref().ok_or("its input could not be preprocessed")?;
+        let host =
+            reading.host.as_ref().ok_or("the host compiler does not answer as gcc and clang do")?;
+        self.programs(&host.programs)?;
+        self.base.add_all(&host.options);
+        self.base.add_all(stage.host_flags(&[Kind::Warning, Kind::Debug, Kind::Code]).concat());
+        // The object records its source's name. Comments can decide warnings, and so -Werror.
+        self.base.add(reading.text.names[0].rsplit('/').next().unwrap_or_default());
+        self.base.add(&reading.text.code).add_all(contents(reading));
+        let survey = done[stage.needs[0]].iter();
+        self.base.add_all(survey.map(|survey| &survey.printed.stderr));
+
+        self.layout.add(&reading.text.exact).add_all(stage.host_flags(&[Kind::Text]).concat());
+        // A diagnostic quotes the line from the original source, comments and all.
+        let readings =
+            done[..job.index].iter().flatten().filter_map(|done| done.reading.as_deref());
+        self.layout.add_all(readings.flat_map(contents));
+        Ok(())
+    }
+}
+
+fn contents(reading: &Reading) -> impl Iterator<Item = &Digest> {
+    reading.read.iter().filter_map(|path| reading.lookups.files.get(path)?.digest.as_ref())
+}
+
+/// A thin archive only names its members.
+fn is_thin_archive(path: &Path) -> bool {
+    let mut magic = [0; 8];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && &magic == b"!<thin>\n"
+}
+
+pub fn tool_variables(plan: &Plan) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let bears = |name: &[u8]| {
+        TOOL_VARIABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+            && !TOOL_PATHS.iter().any(|path| name == path.as_bytes())
+    };
+    let all =
+        plan.env.iter().map(|(name, value)| (name.as_encoded_bytes(), value.as_encoded_bytes()));
+    all.filter(move |(name, value)| bears(name) && !value.is_empty())
+}
+
+/// The working directory as debug information names it: by `PWD` if that leads there.
+pub fn logical_cwd(plan: &Plan) -> PathBuf {
+    let real = plan.cwd.canonicalize().unwrap_or_else(|_| plan.cwd.clone());
+    let named = plan.variable("PWD").map(PathBuf::from);
+    named.filter(|named| named.canonicalize().is_ok_and(|it| it == real)).unwrap_or(real)
+}

@@ -1,0 +1,203 @@
+//! Running one command: by the shortcut if nothing has changed, else stage by stage.
+
+mod children;
+mod execute;
+mod graph;
+mod history;
+mod job;
+mod keys;
+mod launcher;
+mod preprocess;
+mod reuse;
+mod services;
+mod shortcut;
+mod whole;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use cuda_platform_core::files;
+
+use self::children::Printed;
+use self::history::History;
+use self::preprocess::Reading;
+pub use self::services::Services;
+use self::shortcut::Shortcut;
+pub use self::whole::whole;
+use crate::digest::Digest;
+use crate::inputs::evidence::Lookups;
+use crate::plan::{Plan, Stage};
+use crate::progress::Reporter;
+use crate::schedule::Permit;
+use crate::text::preprocessed::Header;
+use crate::{Declined, Fault, Inputs, Invocation, Outcome, StageReport};
+
+/// A command whose stages are being run.
+struct Run<'a> {
+    services: &'a Services,
+    plan: &'a Plan,
+    /// The directory of the temporary files.
+    work: &'a Path,
+    history: OnceLock<Option<History>>,
+}
+
+/// A stage that has succeeded.
+#[derive(Debug, Default)]
+struct Done {
+    printed: Printed,
+    cached: bool,
+    time: Duration,
+    threads: usize,
+    /// The cache entry that has its files.
+    entry: Option<Digest>,
+    /// Why it must be run each time.
+    doubt: Option<String>,
+    /// For a preprocessor, what it made and read.
+    reading: Option<Arc<Reading>>,
+    /// The files that it read or looked for, and that no preprocessor reported.
+    lookups: Lookups,
+}
+
+/// Why a stage did not succeed.
+#[derive(Debug)]
+enum Stop {
+    Failed {
+        status: ExitStatus,
+        printed: Printed,
+        fault: Option<Fault>,
+    },
+    /// Something unusual happened, for which the real nvcc has its own words.
+    Declined(Declined),
+    /// The engine was cancelled, or another command of the batch has failed.
+    Abandoned,
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Declined(Declined(error.to_string()))
+    }
+}
+
+/// Gives `None` if the command was abandoned. `permit` is held until the first stages are queued.
+pub fn in_stages(
+    services: &Services,
+    invocation: &Invocation,
+    permit: Option<Permit>,
+    batch_failed: &AtomicBool,
+) -> Result<Option<Outcome>, Declined> {
+    let planned = Plan::of(invocation).map_err(Stop::Declined);
+    match planned.and_then(|plan| carry_out(services, &plan, permit, batch_failed)) {
+        Ok(outcome) => Ok(Some(Outcome { warnings: services.warnings.take(), ..outcome })),
+        Err(Stop::Declined(declined)) if !services.children.is_cancelled() => {
+            services.log(format_args!("left to nvcc, because {declined}"));
+            services.count(|stats| stats.declined += 1);
+            Err(declined)
+        }
+        Err(_) => Ok(None),
+    }
+}
+
+fn carry_out(
+    services: &Services,
+    plan: &Plan,
+    permit: Option<Permit>,
+    batch_failed: &AtomicBool,
+) -> Result<Outcome, Stop> {
+    let mut reporter = Reporter::new(services.options.progress.as_deref());
+    let mut shortcut = Shortcut::new(services, plan);
+    if let Some(outcome) = shortcut.take()? {
+        services.log(format_args!("{}: nothing has changed", plan.source));
+        services.count(|stats| {
+            stats.hits += 1;
+            stats.saved += outcome.compile_time();
+        });
+        reporter.cached = true;
+        return Ok(outcome);
+    }
+    if !plan.temp_dir.is_dir() {
+        return Err(Stop::Declined(Declined("TMPDIR is not a directory".to_owned())));
+    }
+    let work = files::scratch_in(&plan.temp_dir)?;
+    let run = Run { services, plan, work: work.path(), history: OnceLock::new() };
+    let started = SystemTime::now();
+    let (done, stop) = graph::run(&run, permit, batch_failed, &mut reporter);
+
+    let mut outcome = run.outcome(&done);
+    match stop {
+        None => {}
+        Some(Stop::Failed { status, printed, fault }) => {
+            outcome.stdout.extend(printed.stdout);
+            outcome.stderr.extend(printed.stderr);
+            return Ok(Outcome { status, fault, ..outcome });
+        }
+        Some(stop) => return Err(stop),
+    }
+    let contents = plan.products.iter().map(|product| fs::read(run.work.join(&product.temporary)));
+    let headers = run.headers(&done);
+    deliver(plan, &contents.collect::<io::Result<Vec<_>>>()?, &headers)?;
+    shortcut.record(&done, &outcome, headers, started);
+    history::record(&run, &done, &outcome);
+    reporter.cached = !outcome.compiled();
+    Ok(outcome)
+}
+
+impl Run<'_> {
+    /// The stages that nvcc itself would run, with what came of each.
+    fn real_stages<'a>(&'a self, done: &'a [Done]) -> impl Iterator<Item = (&'a Stage, &'a Done)> {
+        self.plan.stages.iter().zip(done).filter(|(stage, _)| !stage.is_survey)
+    }
+
+    fn outcome(&self, done: &[Done]) -> Outcome {
+        let mut outcome = Outcome { stderr: self.plan.notes.clone().into(), ..Outcome::default() };
+        for (stage, done) in self.real_stages(done) {
+            outcome.stdout.extend(&done.printed.stdout);
+            outcome.stderr.extend(&done.printed.stderr);
+            let arch = stage.arch().map(str::to_owned);
+            outcome.stages.push(StageReport {
+                tool: stage.tool,
+                arch,
+                cached: done.cached,
+                time: done.time,
+            });
+        }
+        let Inputs { files, directories } = &mut outcome.inputs;
+        files.extend(self.plan.response_files.iter().cloned());
+        for done in done {
+            for lookups in done.reading.iter().map(|it| &it.lookups).chain([&done.lookups]) {
+                let found = lookups.files.values().filter(|file| file.digest.is_some());
+                files.extend(found.map(|file| file.path.clone()));
+                directories.extend(lookups.search.iter().chain(lookups.beside.keys()).cloned());
+            }
+            directories.extend(done.reading.iter().flat_map(|it| it.tested_dirs.iter().cloned()));
+        }
+        outcome
+    }
+
+    /// The headers for the dependency file.
+    fn headers(&self, done: &[Done]) -> Vec<Header> {
+        let readings = self.real_stages(done).filter_map(|(_, done)| done.reading.as_ref());
+        let mut seen = BTreeSet::new();
+        let headers = readings.flat_map(|reading| &reading.text.headers);
+        headers.filter(|header| seen.insert((&header.path, header.is_system))).cloned().collect()
+    }
+}
+
+/// Writes the command's outputs.
+fn deliver(plan: &Plan, contents: &[Vec<u8>], headers: &[Header]) -> io::Result<()> {
+    let write = |path: &Path, bytes: &[u8]| {
+        // A rename would replace a link or a device such as `/dev/null`.
+        let is_special = path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file());
+        if is_special { fs::write(path, bytes) } else { files::write_atomic(path, bytes) }
+    };
+    // If we are killed between the two, the old output is still older than its sources.
+    if let Some(depfile) = &plan.depfile {
+        write(&plan.cwd.join(&depfile.path), depfile.render(&plan.source, headers).as_bytes())?;
+    }
+    plan.products.iter().zip(contents).try_for_each(|(product, bytes)| write(&product.path, bytes))
+}

@@ -1,0 +1,137 @@
+//! Runs the preprocessor, and learns from it what the command reads.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::job::Job;
+use super::{Done, Stop};
+use crate::Declined;
+use crate::inputs::evidence::Lookups;
+use crate::inputs::host::Host;
+use crate::plan::host_flags::{self, Kind};
+use crate::plan::stage;
+use crate::text::hazards;
+use crate::text::preprocessed::Preprocessed;
+
+/// gcc includes this by itself, and `-dI` does not show that.
+const IMPLICIT_HEADER: &str = "stdc-predef.h";
+
+/// One preprocessing.
+#[derive(Debug)]
+pub struct Reading {
+    pub text: Preprocessed,
+    pub host: Option<Arc<Host>>,
+    /// Its `files` are the ones that were read.
+    pub lookups: Lookups,
+    /// The same files, in the order of the first reading.
+    pub read: Vec<PathBuf>,
+    /// The directories of the files that `__has_include` may look for beside a source.
+    pub tested_dirs: BTreeSet<PathBuf>,
+    /// Why `lookups` may not be all that the text depends on.
+    pub doubt: Option<String>,
+}
+
+impl Job<'_> {
+    pub fn preprocess(&self) -> Result<Done, Stop> {
+        let (stage, run, started) = (self.stage, self.run, Instant::now());
+        let is_usual = stage.unknown.is_none() || stage.is_survey;
+        let host = is_usual.then(|| run.services.hosts.ask(run.plan, stage)).flatten();
+        let printed = match self.execute(&Vec::from_iter(host.is_some().then(|| "-dI".to_owned())))
+        {
+            // The compile itself will say what is wrong.
+            Err(Stop::Failed { .. }) if stage.is_survey => return Ok(Done::default()),
+            result => result?.printed,
+        };
+        let output = self.path(stage.file("-o").unwrap_or_default());
+        let mut bytes = fs::read(&output)?;
+        let source = stage::place(stage.host_input().unwrap_or_default(), run.work);
+        // The temporary directory has a new name each time, so its files get names of their own.
+        let work = run.work.join("").display().to_string();
+        if stage.is_survey {
+            bytes = crate::text::bytes::replace(&bytes, &work, TEMPORARY);
+        }
+        let text = Preprocessed::read(&mut bytes, &source.replace(&work, TEMPORARY));
+        let text =
+            text.ok_or_else(|| Stop::Declined(Declined("a header's name is not UTF-8".into())))?;
+        if !stage.is_survey {
+            fs::write(&output, &bytes)?;
+        }
+        let (lookups, read, tested_dirs, doubt) = Default::default();
+        let mut reading = Reading { text, host, lookups, read, tested_dirs, doubt };
+        self.note_flags(&mut reading);
+        self.note_files(&mut reading);
+        let (time, reading) = (started.elapsed(), Some(Arc::new(reading)));
+        Ok(Done { printed, time, reading, ..Done::default() })
+    }
+
+    fn note_flags(&self, reading: &mut Reading) {
+        let (stage, cwd) = (self.stage, &self.run.plan.cwd);
+        let Reading { lookups, doubt, host, .. } = reading;
+        lookups.search.extend(host.iter().flat_map(|host| host.search.iter().cloned()));
+        for flag in stage.host_flags(&[Kind::Search]) {
+            let options = ["-I", "-isystem", "-iquote", "-idirafter"];
+            lookups.search.extend(host_flags::value(flag, &options).map(|dir| cwd.join(dir)));
+        }
+        lookups.names.insert(IMPLICIT_HEADER.to_owned());
+        for flag in stage.host_flags(&[Kind::Text]) {
+            if let Some(name) = host_flags::value(flag, &["-include", "-imacros"]) {
+                lookups.names.insert(name.to_owned());
+                lookups.beside.entry(cwd.clone()).or_default().insert(name.to_owned());
+            } else if let Some(definition) = host_flags::value(flag, &["-D"])
+                && let Err(hazard) = hazards::scan(format!("#define {definition}").as_bytes())
+            {
+                *doubt = Some(format!("-D{definition} {}", hazard.describe()));
+            }
+        }
+        if let Some(flag) = &stage.unknown {
+            *doubt = Some(format!("the effects of {flag} are not known"));
+        } else if host.is_none() {
+            *doubt = Some("the host compiler does not answer as gcc and clang do".to_owned());
+        } else if stage.mentions("=native") {
+            *doubt = Some("the code depends on this machine's processor".to_owned());
+        }
+    }
+
+    fn note_files(&self, reading: &mut Reading) {
+        let Reading { text, lookups, read, tested_dirs, doubt, .. } = reading;
+        let cwd = &self.run.plan.cwd;
+        let real = |name: &str| (!name.starts_with(TEMPORARY)).then(|| cwd.join(name));
+        let dir_of = |path: &Path| path.parent().unwrap_or(cwd).to_owned();
+
+        for include in text.includes.iter().filter(|include| real(&include.name).is_some()) {
+            lookups.names.insert(include.name.clone());
+            if let Some(includer) = include.beside.as_deref().and_then(real) {
+                lookups.beside.entry(dir_of(&includer)).or_default().insert(include.name.clone());
+            }
+        }
+        let names = text.names.first().into_iter().chain(text.headers.iter().map(|it| &it.path));
+        let mut seen = BTreeSet::new();
+        for path in names.filter(|name| seen.insert(*name)).filter_map(|name| real(name)) {
+            let Ok((state, scan)) = self.run.services.files.scan(&path) else {
+                *doubt = Some(format!("{} cannot be read", path.display()));
+                continue;
+            };
+            match &*scan {
+                Ok(tested) => {
+                    for name in tested {
+                        lookups.names.insert(name.clone());
+                        lookups.beside.entry(dir_of(&path)).or_default().insert(name.clone());
+                        tested_dirs.insert(dir_of(&dir_of(&path).join(name)));
+                    }
+                }
+                Err(hazard) => {
+                    lookups.beside.entry(dir_of(&path)).or_default();
+                    *doubt = Some(format!("{} {}", path.display(), hazard.describe()));
+                }
+            }
+            lookups.files.insert(path.clone(), state);
+            read.push(path);
+        }
+    }
+}
+
+/// Stands for the temporary directory in the text of a survey.
+const TEMPORARY: &str = "<temporary>/";

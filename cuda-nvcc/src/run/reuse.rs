@@ -1,0 +1,144 @@
+//! Storing a stage's result, and fitting a stored one to this command.
+
+use std::fs;
+use std::io;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Done;
+use super::children::Printed;
+use super::job::Job;
+use super::keys::Binding;
+use crate::Tool;
+use crate::digest::Digest;
+use crate::text::locations::{Anchors, Style};
+use crate::text::{bytes, module_id};
+
+/// An entry's parts are stdout, stderr, and from this index on the files that the stage writes.
+pub const FIRST_FILE: usize = 2;
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    time: Duration,
+    /// The tag in the module id, if it is among the files.
+    tag: Option<String>,
+    /// The parts whose locations follow the code, by index.
+    anchors: Vec<(usize, Anchors)>,
+}
+
+impl Job<'_> {
+    /// The stage's result from the cache, with its files in place.
+    pub fn reuse(&self) -> Option<Done> {
+        let done = self.keys.as_ref()?.candidates().find_map(|key| self.reuse_entry(key))?;
+        self.log("cached");
+        Some(done)
+    }
+
+    fn reuse_entry(&self, key: Digest) -> Option<Done> {
+        let (record, mut parts) = self.run.services.store.as_ref()?.get::<Record>(&key)?;
+        for (index, anchors) in &record.anchors {
+            let part = parts.get_mut(*index)?;
+            *part = anchors.apply(part, &self.reading.as_ref()?.text)?;
+        }
+        let is_complete = parts.len() == FIRST_FILE + self.stage.writes.len();
+        let files = is_complete.then(|| parts.split_off(FIRST_FILE))?;
+        for (name, mut contents) in self.stage.writes.iter().zip(files) {
+            if self.is_module_id(name) {
+                contents = bytes::replace(&contents, record.tag.as_ref()?, self.tag()?);
+            }
+            fs::write(self.path(name), contents).ok()?;
+        }
+        let [stdout, stderr] = parts.try_into().ok()?;
+        let (printed, lookups) = (Printed { stdout, stderr }, self.given.clone());
+        Some(Done {
+            printed,
+            cached: true,
+            time: record.time,
+            entry: Some(key),
+            lookups,
+            ..Done::default()
+        })
+    }
+
+    pub fn is_module_id(&self, name: &str) -> bool {
+        self.stage.file("--module_id_file_name") == Some(name)
+    }
+
+    /// Stores what the tool has just made.
+    pub fn keep(&self, done: &mut Done) -> io::Result<()> {
+        let (services, stage) = (self.run.services, self.stage);
+        let (Some(store), Some(keys), None) = (&services.store, &self.keys, &done.doubt) else {
+            return Ok(());
+        };
+        // Unlike the other tools, these read the user's files and not our copies.
+        let reread = self.reading.iter().filter(|_| stage.tool == Tool::HostCompiler);
+        let mut read =
+            reread.map(|it| &it.lookups).chain([&self.given]).flat_map(|it| it.files.values());
+        if let Some(changed) = read.find(|old| !services.files.is_current(old, Some(store))) {
+            done.doubt = Some(format!("{} changed during the compile", changed.path.display()));
+            return Ok(());
+        }
+        let files = stage.writes.iter().map(|name| fs::read(self.path(name)));
+        let files = files.collect::<io::Result<Vec<_>>>()?;
+        let anchors = self.anchors(&done.printed, &files).filter(|_| !keys.least.layout);
+        let binding = Binding {
+            origin: keys.least.origin || self.shows_origin(&files),
+            layout: anchors.is_none(),
+        };
+        let record =
+            Record { time: done.time, tag: self.tag(), anchors: anchors.unwrap_or_default() };
+        let parts = [&done.printed.stdout, &done.printed.stderr].into_iter().chain(&files);
+        let key = keys.at(binding);
+        if store.put(&key, &record, &Vec::from_iter(parts.map(Vec::as_slice))) {
+            done.entry = Some(key);
+        }
+        Ok(())
+    }
+
+    /// The locations in the result, or `None` if it has some that cannot be moved.
+    fn anchors(&self, printed: &Printed, files: &[Vec<u8>]) -> Option<Vec<(usize, Anchors)>> {
+        if self.stage.tool != Tool::Cicc {
+            return printed.is_empty().then(Vec::new);
+        }
+        // Some releases name a kernel's local variable after its line.
+        if !printed.stdout.is_empty()
+            || files.iter().any(|it| bytes::contains(it, "__cuda_local_var_"))
+        {
+            return None;
+        }
+        let text = &self.reading.as_ref()?.text;
+        let mut anchors = vec![(1, Anchors::find(&printed.stderr, Style::Diagnostic, text)?)];
+        for (index, name) in self.stage.writes.iter().enumerate() {
+            if name.ends_with(".stub.c") {
+                anchors
+                    .push((FIRST_FILE + index, Anchors::find(&files[index], Style::Marker, text)?));
+            }
+        }
+        Some(anchors)
+    }
+
+    /// Whether the files would differ for a source or objects at another path.
+    fn shows_origin(&self, files: &[Vec<u8>]) -> bool {
+        let mut files = self.stage.writes.iter().zip(files);
+        let Some(tag) = self.tag() else {
+            let given = self.stage.given_files();
+            let names = || given.iter().filter_map(|(_, path)| path.rsplit('/').next());
+            return files.any(|(_, contents)| names().any(|name| bytes::contains(contents, name)));
+        };
+        let is_ignored = self.run.plan.ignores_debug_paths && self.stage.tool == Tool::Cicc;
+        !is_ignored
+            && files.any(|(name, contents)| {
+                let has_tag = bytes::contains(contents, &tag);
+                if self.is_module_id(name) {
+                    // With its tag replaced, the id is right for any path.
+                    return !has_tag;
+                }
+                let is_ptx = name.ends_with(".ptx");
+                has_tag
+                    || (is_ptx
+                        && (module_id::is_in_data(contents, &tag)
+                            || module_id::is_in_names(contents)))
+            })
+    }
+}

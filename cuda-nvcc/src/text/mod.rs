@@ -1,0 +1,9 @@
+//! Reading what the tools read and write. Nothing here touches a file.
+
+pub mod aliases;
+pub mod bytes;
+pub mod depfile;
+pub mod hazards;
+pub mod locations;
+pub mod module_id;
+pub mod preprocessed;
