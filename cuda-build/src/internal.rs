@@ -10,7 +10,7 @@ pub use crate::inputs::features::Features;
 pub use crate::inputs::request::Request;
 pub use crate::inputs::settings::{Channel, FILE_VARIABLE, Name, Pin, Provenance, Settings};
 #[cfg(feature = "kernels")]
-pub use crate::kernels::{cache::Cache as KernelCache, compile_fatbin};
+pub use crate::kernels::compile_fatbin;
 pub use crate::managed::catalog::{Catalog, Part};
 pub use crate::managed::installer::Installer;
 pub use crate::managed::libclang::Libclang;

@@ -54,3 +54,34 @@ fn candle_agrees_with_the_cpu() {
     // Five kernels from fatbins, the same from PTX, and one from the static library.
     assert_eq!(outcome.stdout.matches(" is right").count(), 11, "{outcome}");
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_device_linked_image_loads_and_runs() {
+    let mut project = Project::fixture_on(Machine::real(), "runtime");
+    project.write("k/twice.cu", "__device__ int twice(int x) { return 2 * x; }");
+    project.write(
+        "k/launch.cu",
+        "__device__ int twice(int);
+         __global__ void child(int *out) { out[threadIdx.x] = twice(threadIdx.x); }
+         extern \"C\" __global__ void fill(int *out) { if (!threadIdx.x) child<<<1, 4>>>(out); }",
+    );
+    project.set("CUDA_PLATFORM_ARCHS", "native");
+    for format in ["fatbin", "cubin"] {
+        let call = format!("configure()?.kernels().dir(\"k\").relocatable(true).{format}()");
+        project.write(
+            "build.rs",
+            format!("use cuda_platform_build::*;\nfn main() -> Result<()> {{ {call}.map(drop) }}"),
+        );
+        let steps = "context=0 load=launch function=fill launch";
+        let run = project.cargo(&format!("run --no-default-features -- {steps}")).success();
+        assert_contains(run, "result [0, 2, 4, 6]");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn relocatable_code_runs_in_a_program_of_several_crates() {
+    let project = Project::fixture_on(Machine::real(), "relocatable");
+    assert_eq!(project.cargo("run").success().stdout, "left 11, right 22, own 111");
+}

@@ -62,6 +62,9 @@ pub struct Cuda {
 impl Cuda {
     fn new() -> Result<Self> {
         let env = Env::current();
+        if let Some(out_dir) = env.unwatched("OUT_DIR") {
+            super::outputs::remove_stale(out_dir.as_ref());
+        }
         let selection = match metadata::forwarded(&env)? {
             Some(selection) => selection,
             None => {

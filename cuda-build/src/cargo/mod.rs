@@ -7,3 +7,4 @@ pub mod directive;
 pub mod link;
 #[allow(missing_docs)]
 mod metadata;
+pub mod outputs;

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::images::{self, Format};
+use super::paths::Paths;
 use super::session::Session;
 use super::sources::Input;
-use super::{Built, library, module};
+use super::{Built, engine, library, module};
 use crate::{Cuda, Result};
 
 /// Whether the front end is split unless the crate says. It changes the code that nvcc makes, so
@@ -34,6 +35,21 @@ const SPLIT_COMPILE_BY_DEFAULT: bool = true;
 /// `kernels/saxpy.cu` becomes the constant `SAXPY` of `cuda_platform::include_kernels!()`. A crate
 /// that does not depend on `cuda-platform` includes `$OUT_DIR/kernels.rs` instead. In a build
 /// without CUDA nothing is compiled, and the constants hold no code.
+///
+/// # Building several sets together
+///
+/// Each call returns when its set is built. Sets that are built from different threads share the
+/// script's job slots, so one set's last file does not keep the next set waiting:
+///
+/// ```no_run
+/// let cuda = cuda_platform_build::configure()?;
+/// std::thread::scope(|scope| {
+///     let library = scope.spawn(|| cuda.kernels().dir("host").static_lib("host"));
+///     cuda.kernels().dir("kernels").fatbin()?;
+///     library.join().unwrap()
+/// })?;
+/// # Ok::<(), cuda_platform_build::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is built until `fatbin`, `ptx`, `cubin` or `static_lib` is called"]
 pub struct Kernels<'a> {
@@ -41,7 +57,8 @@ pub struct Kernels<'a> {
     options: Options,
 }
 
-/// What the script said, as it said it. The terminal call checks it.
+/// The arguments of the builder's methods. They are checked only when the kernels are built, so
+/// that the methods themselves cannot fail.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub inputs: Vec<Input>,
@@ -112,7 +129,8 @@ impl<'a> Kernels<'a> {
     /// Leaves out the sources that `pattern` matches.
     ///
     /// A pattern matches a file's name, a folder's name, or several names of its path with `/`
-    /// between them. Within a name, `*` stands for any text and `?` for one character.
+    /// between them. Within a name, `*` stands for any text and `?` for one character. `**`
+    /// stands for any number of folders.
     pub fn exclude(&mut self, pattern: impl Into<String>) -> &mut Self {
         self.options.excluded.push(pattern.into());
         self
@@ -168,7 +186,10 @@ impl<'a> Kernels<'a> {
     }
 
     /// Makes relocatable device code, so that kernels can call functions of other files and launch
-    /// kernels. A static library then gets its device link and `cudadevrt`. Off by default.
+    /// kernels. Off by default.
+    ///
+    /// The set's sources are device-linked with each other and with `cudadevrt`. With `fatbin` and
+    /// `cubin`, each source gets the whole linked image, which has no PTX. `ptx` links nothing.
     pub fn relocatable(&mut self, on: bool) -> &mut Self {
         self.options.relocatable = on;
         self
@@ -242,15 +263,17 @@ impl<'a> Kernels<'a> {
 
     fn run(
         &self,
-        build: impl FnOnce(&mut Session<'_>) -> Result<(Built, Vec<module::Item>)>,
+        build: impl FnOnce(&Session<'_>) -> Result<(Built, Vec<module::Item>)>,
     ) -> Result<Built> {
         let Cuda { selection, env } = self.cuda;
-        let (root, out_dir) =
-            (Path::new(env.from_cargo("CARGO_MANIFEST_DIR")?), self.cuda.out_dir()?);
-        let mut session = Session::new(selection, env, &self.options, root, &out_dir);
-        let outcome = build(&mut session);
+        let out_dir = self.cuda.out_dir()?;
+        let paths =
+            Paths { root: env.from_cargo("CARGO_MANIFEST_DIR")?.into(), out_dir: out_dir.clone() };
+        let engine = engine::for_script(selection, env);
+        let session = Session::new(selection, env, &self.options, engine, paths)?;
+        let outcome = build(&session);
         // The warnings of the files that did compile are worth seeing beside an error.
-        let emitted = self.cuda.emit(session.directives);
+        let emitted = session.finish().and_then(|directives| self.cuda.emit(directives));
         let (built, items) = outcome?;
         emitted?;
         module::add(&out_dir, items)?;

@@ -2,27 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::bad_input;
 use super::builder::Options;
-use super::places::Places;
+use super::paths::Paths;
+use super::{bad_input, variables};
 use crate::Result;
 use crate::inputs::env::Env;
-
-/// The variables that change what nvcc or the host compiler makes, besides all that start `NVCC_`.
-const VARIABLES: &[&str] = &[
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
-    "NVCC_CCBIN",
-    "INCLUDES",
-    "SYSTEM_INCLUDES",
-    "CUDAFE_FLAGS",
-    "PTXAS_FLAGS",
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "CL",
-    "_CL_",
-];
 
 /// The flags that would undo our own, with what to do instead.
 const REFUSED: &[(&[&str], &str)] = &[
@@ -56,41 +40,35 @@ const REFUSED: &[(&[&str], &str)] = &[
 #[derive(Debug, Default)]
 pub struct Flags {
     pub arguments: Vec<String>,
-    /// The arguments and variables as they go into a cache key.
-    pub key: Vec<String>,
     /// The folders that the user has headers searched in.
     pub include_dirs: Vec<PathBuf>,
+    /// The folders that the user has libraries searched in.
+    pub library_dirs: Vec<PathBuf>,
     /// The files that nvcc reads more flags from.
     pub option_files: Vec<PathBuf>,
+    pub splits_front_end: bool,
     /// Every flag that nvcc will see, wherever it is from.
     words: Vec<String>,
 }
 
 impl Flags {
-    pub fn new(options: &Options, places: &Places, env: &Env) -> Result<Self> {
-        let mut flags = Self { arguments: includes(places, &options.includes)?, ..Self::default() };
-        for dir in &options.includes {
-            flags.key.push(format!("-I{}", places.portable(dir)));
-            flags.include_dirs.push(places.absolute(dir));
-        }
+    pub fn new(options: &Options, paths: &Paths, env: &Env) -> Result<Self> {
+        let mut flags = Self { arguments: includes(paths, &options.includes)?, ..Self::default() };
+        flags.include_dirs.extend(options.includes.iter().map(|dir| paths.absolute(dir)));
         for (name, value) in &options.defines {
-            flags.push(&define(name, value.as_deref())?);
+            flags.arguments.push(define(name, value.as_deref())?);
         }
         for (index, flag) in options.flags.iter().enumerate() {
             check(flag, index.checked_sub(1).map(|before| options.flags[before].as_str()))?;
             flags.arguments.push(flag.clone());
-            // A macro's value can end up in the code, where a path to search cannot.
-            flags.key.push(if flag.contains("-D") {
-                flag.clone()
-            } else {
-                places.hide_out_dir(flag)
-            });
         }
         flags.words = options.flags.clone();
-        flags.read_variables(env);
-        flags.read_option_files(places);
+        flags.words.extend(variables::flags(env));
+        flags.read_option_files(paths);
         let searched = flags.values(&["-I", "--include-path", "-isystem", "--system-include"]);
-        flags.include_dirs.extend(searched.iter().map(|dir| places.absolute(dir)));
+        flags.include_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
+        let searched = flags.values(&["-L", "--library-path"]);
+        flags.library_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
 
         let implied = [
             (!options.strict_constexpr, "--expt-relaxed-constexpr"),
@@ -98,62 +76,32 @@ impl Flags {
             (options.relocatable && !flags.is_relocatable(), "-rdc=true"),
         ];
         for (_, flag) in implied.into_iter().filter(|entry| entry.0) {
-            flags.push(flag);
+            flags.arguments.push(flag.to_owned());
             flags.words.push(flag.to_owned());
         }
-        // Debug information names files in full.
-        if flags.has(&[
-            "-G",
-            "--device-debug",
-            "-g",
-            "--debug",
-            "-lineinfo",
-            "--generate-line-info",
-        ]) {
-            flags.key.push(places.root.display().to_string());
-        }
+        flags.splits_front_end = options.splits_front_end();
         Ok(flags)
     }
 
-    fn push(&mut self, argument: &str) {
-        self.arguments.push(argument.to_owned());
-        self.key.push(argument.to_owned());
-    }
-
-    fn read_variables(&mut self, env: &Env) {
-        let others =
-            env.names().filter(|name| name.starts_with("NVCC_") && !VARIABLES.contains(name));
-        for name in VARIABLES.iter().copied().chain(others) {
-            let Some(value) = env.get(name) else { continue };
-            self.key.push(format!("{name}={}", value.display()));
-            if name.ends_with("PATH") {
-                self.words
-                    .extend(std::env::split_paths(value).map(|dir| format!("-I{}", dir.display())));
-            } else {
-                self.words.extend(words(&value.to_string_lossy()));
-            }
-        }
-    }
-
-    fn read_option_files(&mut self, places: &Places) {
+    fn read_option_files(&mut self, paths: &Paths) {
         for name in self.values(&["-optf", "--options-file"]) {
-            let file = places.absolute(name);
+            let file = paths.absolute(name);
             // nvcc reports a file that is missing.
-            let text = std::fs::read_to_string(&file).unwrap_or_default();
-            self.words.extend(words(&text));
-            self.key.push(text);
+            let text = std::fs::read(&file).unwrap_or_default();
+            self.words.extend(words(&String::from_utf8_lossy(&text)));
             self.option_files.push(file);
         }
     }
 
-    /// Whether the user gave one of these flags, with or without a value.
-    pub fn has(&self, names: &[&str]) -> bool {
+    /// Whether the output will name its source files for a debugger or a profiler.
+    pub fn has_debug_information(&self) -> bool {
+        let names = ["-G", "--device-debug", "-g", "--debug", "-lineinfo", "--generate-line-info"];
         self.words.iter().any(|word| names.contains(&name_of(word)))
     }
 
-    /// Whether any flag, even one to be passed on to another tool, has `text` in it.
-    pub fn mentions(&self, text: &str) -> bool {
-        self.words.iter().any(|word| word.contains(text))
+    /// Whether every source is CUDA, whatever its extension.
+    pub fn forces_cuda(&self) -> bool {
+        self.values(&["-x", "--x"]).last().is_some_and(|language| language == "cu")
     }
 
     pub fn sets_optimisation(&self) -> bool {
@@ -220,12 +168,12 @@ fn check(flag: &str, before: Option<&str>) -> Result<()> {
 }
 
 /// The arguments that have `dirs` searched in order.
-pub fn includes(places: &Places, dirs: &[PathBuf]) -> Result<Vec<String>> {
-    let dirs = dirs.iter().map(|dir| places.argument(dir)).collect::<Result<Vec<_>>>()?;
-    // nvcc's own `-I` spoils an apostrophe. What goes straight to the host compiler is searched
-    // first.
+pub fn includes(paths: &Paths, dirs: &[PathBuf]) -> Result<Vec<String>> {
+    let dirs = dirs.iter().map(|dir| paths.argument(dir)).collect::<Result<Vec<_>>>()?;
+    // nvcc 13.0 mangles an apostrophe in `-I`, so such a directory goes straight to the host
+    // compiler. Those are searched before nvcc's own, so to keep the order all then go that way.
     let prefix = if dirs.iter().any(|dir| dir.contains('\'')) { "-Xcompiler=-I" } else { "-I" };
-    // Both take a list, in which double quotes keep an item whole.
+    // Both options take a comma-separated list, in which double quotes keep an item whole.
     let argument = |dir: &String| {
         if prefix == "-I" && !dir.contains(',') {
             format!("-I{dir}")

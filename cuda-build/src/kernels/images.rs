@@ -1,19 +1,18 @@
 //! PTX, cubins and fatbins: device code that a program loads through the driver.
-//!
-//! nvcc makes PTX for each virtual architecture, ptxas a cubin for each real one, and fatbinary
-//! packs them. Run apart, the architectures are parallel jobs and are cached one by one.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
-use cuda_platform_core::{Code, files};
+use cuda_platform_core::Code;
 
 use super::module::{self, Image, Item};
-use super::session::Session;
-use super::sources::{self, Source};
-use super::step::{Action, Step};
+use super::nvcc::{Nvcc, Output};
+use super::session::{Planned, Session};
+use super::sources::{self, SourceFile};
 use super::{Built, BuiltSource};
 use crate::Result;
+use crate::cargo::outputs;
 use crate::error::Context;
 use crate::inputs::archs::Target;
 
@@ -25,97 +24,134 @@ pub enum Format {
     Ptx,
 }
 
-/// A file for `OUT_DIR`, and the step that makes it.
-struct Wanted {
-    file: String,
+impl Format {
+    /// The name in `OUT_DIR`, for the formats that have one file for each source.
+    pub fn single_file(self, source: &SourceFile) -> Option<String> {
+        match self {
+            Self::Ptx => Some(format!("{}.ptx", source.name)),
+            Self::Fatbin => Some(format!("{}.fatbin", source.name)),
+            Self::Cubin => None,
+        }
+    }
+
+    fn output(self) -> Output {
+        match self {
+            Self::Cubin => Output::Cubin,
+            Self::Fatbin => Output::Fatbin,
+            Self::Ptx => Output::Ptx,
+        }
+    }
+
+    /// The targets of each file: a cubin has one, and the other formats have them all.
+    fn files(self, targets: &[Target]) -> impl Iterator<Item = &[Target]> {
+        targets.chunks(if self == Self::Cubin { 1 } else { usize::MAX })
+    }
+}
+
+/// A file that nvcc made for the source at `index` in the plan.
+struct Made {
+    index: usize,
     codes: Vec<Code>,
-    step: usize,
+    file: PathBuf,
 }
 
-pub fn build(session: &mut Session<'_>, format: Format) -> Result<(Built, Vec<Item>)> {
+pub fn build(session: &Session<'_>, format: Format) -> Result<(Built, Vec<Item>)> {
     let plan = session.plan(sources::DEVICE, format)?;
-    module::check_names(plan.iter().map(|entry| &entry.0))?;
-    let mut steps = Vec::new();
-    let wanted: Vec<Vec<Wanted>> = plan
-        .iter()
-        .map(|(source, targets)| add_steps(&mut steps, source, targets, format))
-        .collect();
-    let made = session.run(&steps)?;
+    module::check_names(plan.iter().map(|planned| &planned.source))?;
+    let nvcc = session.nvcc(&plan)?;
+    let has_cubins = plan.iter().flat_map(|it| &it.targets).any(|target| target.code.is_cubin());
+    let made = match &nvcc {
+        // Only machine code can be linked ahead of time.
+        Some(nvcc) if has_cubins && session.flags.is_relocatable() => {
+            compile_and_link(session, nvcc, &plan, format)?
+        }
+        Some(nvcc) => compile(session, nvcc, &plan, format)?,
+        None => Vec::new(),
+    };
 
-    let out_dir = &session.places.out_dir;
+    let out_dir = &session.paths.out_dir;
     let (mut sources, mut items) = (Vec::new(), Vec::new());
-    for ((source, targets), wanted) in plan.iter().zip(wanted) {
-        let files = wanted.iter().map(|wanted| out_dir.join(&wanted.file)).collect();
-        let mut images = Vec::new();
-        for Wanted { file, codes, step } in wanted {
-            let mut bytes = fs::read(&made.files[step]).cannot("read", &made.files[step])?;
-            files::write_if_changed(&out_dir.join(&file), &bytes)?;
-            let mut embedded = file;
-            if format == Format::Ptx {
-                // The driver reads PTX up to a NUL.
-                bytes.push(0);
-                embedded = format!("cuda-platform-ptx/{embedded}");
-                files::write_if_changed(&out_dir.join(&embedded), &bytes)?;
-            }
-            images.push(Image {
-                file: embedded,
-                size: bytes.len(),
-                checksum: super::checksum::of(&bytes),
-                codes,
-            });
+    for (index, Planned { source, .. }) in plan.into_iter().enumerate() {
+        let (mut files, mut images) = (Vec::new(), Vec::new());
+        for made in made.iter().filter(|made| made.index == index) {
+            let cubin = || format!("{}.{}.cubin", source.name, made.codes[0]);
+            let name = format.single_file(&source).unwrap_or_else(cubin);
+            files.push(out_dir.join(&name));
+            images.push(install(made, name, format, out_dir)?);
         }
-        if let Some(file) = single_file(source, format).filter(|_| images.is_empty()) {
+        if let Some(name) = format.single_file(&source).filter(|_| images.is_empty()) {
             // The crate's own `include_bytes!` must compile without CUDA too.
-            files::write_if_changed(&out_dir.join(file), "")?;
+            outputs::write(out_dir, &name, "")?;
         }
-        sources.push(BuiltSource {
-            name: source.name.clone(),
-            archs: targets.iter().map(|target| target.code).collect(),
-            files,
-        });
-        items.push(Item { source: source.clone(), format, images });
+        let archs = images.iter().flat_map(|image| image.codes.iter().copied()).collect();
+        sources.push(BuiltSource { name: source.name.clone(), archs, files });
+        items.push(Item { source, format, images });
     }
-    Ok((Built { sources, library: None, compiled: made.compiled }, items))
+    Ok((Built { sources, library: None, compiled: session.compiled() }, items))
 }
 
-/// The name in `OUT_DIR`, for the formats that have one file.
-pub fn single_file(source: &Source, format: Format) -> Option<String> {
-    match format {
-        Format::Ptx => Some(format!("{}.ptx", source.name)),
-        Format::Fatbin => Some(format!("{}.fatbin", source.name)),
-        Format::Cubin => None,
-    }
-}
-
-fn add_steps<'a>(
-    steps: &mut Vec<Step<'a>>,
-    source: &'a Source,
-    targets: &[Target],
+/// Compiles each source by itself.
+fn compile(
+    session: &Session<'_>,
+    nvcc: &Nvcc<'_>,
+    plan: &[Planned],
     format: Format,
-) -> Vec<Wanted> {
-    let mut add = |action, needs| {
-        steps.push(Step { action, source, needs });
-        steps.len() - 1
-    };
-    let mut ptx_steps = HashMap::new();
-    let mut parts = Vec::new();
-    for target in targets {
-        let ptx = *ptx_steps
-            .entry(target.via)
-            .or_insert_with(|| add(Action::Ptx(target.via), Vec::new()));
-        parts.push(if target.code.is_cubin() {
-            add(Action::Assemble(target.code.arch()), vec![ptx])
-        } else {
-            ptx
-        });
+) -> Result<Vec<Made>> {
+    let (mut jobs, mut made) = (Vec::new(), Vec::new());
+    for (index, Planned { source, targets }) in plan.iter().enumerate() {
+        for targets in format.files(targets) {
+            let job = nvcc.compile(source, format.output(), targets)?;
+            made.push(Made { index, codes: codes(targets), file: job.output.clone() });
+            jobs.push(job);
+        }
     }
-    let codes: Vec<Code> = targets.iter().map(|target| target.code).collect();
-    if format == Format::Fatbin && !parts.is_empty() {
-        parts = vec![add(Action::Pack(codes.clone()), parts)];
+    session.run(&jobs)?;
+    Ok(made)
+}
+
+/// Links the relocatable code of all the sources, and gives each of them the linked image.
+fn compile_and_link(
+    session: &Session<'_>,
+    nvcc: &Nvcc<'_>,
+    plan: &[Planned],
+    format: Format,
+) -> Result<Vec<Made>> {
+    let parts = compile(session, nvcc, plan, Format::Fatbin)?;
+    let all = plan.iter().flat_map(|planned| &planned.targets).filter(|it| it.code.is_cubin());
+    let all = Vec::from_iter(all.copied().collect::<BTreeSet<_>>());
+    let (mut jobs, mut made) = (Vec::new(), Vec::new());
+    for targets in format.files(&all) {
+        let mut inputs = Vec::new();
+        let first = made.len();
+        for part in &parts {
+            let mut codes = codes(targets);
+            codes.retain(|code| part.codes.contains(code));
+            if !codes.is_empty() {
+                inputs.push(part.file.clone());
+                made.push(Made { index: part.index, codes, file: PathBuf::new() });
+            }
+        }
+        let job = nvcc.device_link(&inputs, format.output(), targets)?;
+        made[first..].iter_mut().for_each(|made| made.file.clone_from(&job.output));
+        jobs.push(job);
     }
-    let wanted = |(step, code): (usize, &Code)| match single_file(source, format) {
-        Some(file) => Wanted { file, codes: codes.clone(), step },
-        None => Wanted { file: format!("{}.{code}.cubin", source.name), codes: vec![*code], step },
-    };
-    parts.into_iter().zip(&codes).map(wanted).collect()
+    session.run(&jobs)?;
+    Ok(made)
+}
+
+fn codes(targets: &[Target]) -> Vec<Code> {
+    targets.iter().map(|target| target.code).collect()
+}
+
+/// Copies a file into `OUT_DIR` as `name`, and gives what the generated code is to embed.
+fn install(made: &Made, mut name: String, format: Format, out_dir: &Path) -> Result<Image> {
+    let mut bytes = fs::read(&made.file).cannot("read", &made.file)?;
+    outputs::write(out_dir, &name, &bytes)?;
+    if format == Format::Ptx {
+        // The driver reads PTX up to a NUL.
+        bytes.push(0);
+        name = format!("cuda-platform-ptx/{name}");
+        outputs::write(out_dir, &name, &bytes)?;
+    }
+    Ok(Image { file: name, bytes, codes: made.codes.clone() })
 }

@@ -1,20 +1,24 @@
 //! Static libraries: host and device code that is linked into the program.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use cuda_platform_core::{Component, Linkage, Tool, files};
+use cuda_platform_core::{Component, Linkage};
 
 use super::images::Format;
-use super::session::Session;
-use super::step::{Action, Step};
-use super::{Built, BuiltSource, bad_input, sources};
+use super::nvcc::{Output, UNLINKED_DIR};
+use super::session::{Planned, Session};
+use super::{Built, BuiltSource, bad_input, device_runtime, sources};
 use crate::cargo::directive::Directive;
-use crate::cargo::link;
+use crate::cargo::{link, outputs};
 use crate::error::Context;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
+/// Having a folder of their own keeps the rest of `OUT_DIR` off the linker's path.
+const ARCHIVES_DIR: &str = "cuda-platform-archives";
+
+pub fn build(session: &Session<'_>, name: &str) -> Result<Built> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     if !name.starts_with(is_word) || !name.chars().all(|c| is_word(c) || c == '-') {
         return Err(bad_input(
@@ -23,93 +27,87 @@ pub fn build(session: &mut Session<'_>, name: &str) -> Result<Built> {
         ));
     }
     let plan = session.plan(sources::DEVICE_AND_HOST, Format::Fatbin)?;
-    let sources = plan.iter().map(|(source, targets)| BuiltSource {
+    let sources = plan.iter().map(|Planned { source, targets }| BuiltSource {
         name: source.name.clone(),
         archs: targets.iter().map(|target| target.code).collect(),
         files: Vec::new(),
     });
     let mut built = Built { sources: sources.collect(), library: None, compiled: 0 };
 
-    let wanted = || plan.iter().filter(|entry| !entry.1.is_empty());
-    let mut steps: Vec<Step<'_>> = wanted()
-        .map(|(source, targets)| Step {
-            action: Action::Object(targets.clone()),
-            source,
-            needs: Vec::new(),
-        })
-        .collect();
-    let (Some(toolkit), Some(first)) = (&session.selection.toolkit, steps.first()) else {
-        return Ok(built);
-    };
+    let Some(nvcc) = session.nvcc(&plan)? else { return Ok(built) };
+    let toolkit = nvcc.toolkit;
     let target = session.env.from_cargo("TARGET")?.to_string_lossy();
     if toolkit.layout.platform.is_windows() && !target.ends_with("-msvc") {
         let message = format!("nvcc's objects are for MSVC, and cannot be linked for {target}");
         return Err(Error::new(ErrorKind::Unsupported, message)
             .hint("use an -msvc target, or load a `fatbin()` through the driver"));
     }
-    let relocatable = session.flags()?.is_relocatable();
-    if relocatable {
-        let targets: std::collections::BTreeSet<_> =
-            wanted().flat_map(|entry| entry.1.iter().copied()).collect();
-        let link = Step {
-            action: Action::DeviceLink(targets.into_iter().collect()),
-            source: first.source,
-            needs: (0..steps.len()).collect(),
-        };
-        steps.push(link);
+    let wanted = plan.iter().filter(|planned| !planned.targets.is_empty());
+    let jobs =
+        wanted.map(|planned| nvcc.compile(&planned.source, Output::Object, &planned.targets));
+    let mut objects = session.run(&jobs.collect::<Result<Vec<_>>>()?)?;
+    let mut cudadevrt = None;
+    if session.flags.is_relocatable() {
+        let targets: BTreeSet<_> = plan.iter().flat_map(|it| it.targets.iter().copied()).collect();
+        let job = nvcc.device_link(&objects, Output::Object, &Vec::from_iter(targets))?;
+        let linked = job.output.clone();
+        session.run(&[job])?;
+        cudadevrt = Some(device_runtime::link(session, toolkit, name, &linked, ARCHIVES_DIR)?);
+        archive(session, toolkit, &objects, name, &format!("{ARCHIVES_DIR}/{UNLINKED_DIR}"))?;
+        objects.push(linked);
     }
-    let made = session.run(&steps)?;
 
-    // A folder of its own keeps the rest of OUT_DIR off the linker's path.
-    let dir = session.places.out_dir.join("cuda-platform-archives");
-    built.library = Some(archive(toolkit, &made.files, name, dir.clone())?);
-    built.compiled = made.compiled;
-    session
-        .directives
-        .extend([Directive::LinkSearch(dir.clone()), Directive::LinkLib(format!("static={name}"))]);
-    if relocatable {
-        let alias = "cuda_platform_cudadevrt";
-        files::symlink(
-            &toolkit.tool(Tool::Cudadevrt)?,
-            &dir.join(toolkit.layout.platform.archive(alias)),
-        )?;
-        session.directives.push(Directive::LinkLib(format!("static:-bundle={alias}")));
-    }
+    built.library = Some(archive(session, toolkit, &objects, name, ARCHIVES_DIR)?);
+    let dir = session.paths.out_dir.join(ARCHIVES_DIR);
+    built.compiled = session.compiled();
+    session.tell_cargo([Directive::LinkSearch(dir), Directive::LinkLib(format!("static={name}"))]);
+    session.tell_cargo(cudadevrt);
     link_runtimes(session, toolkit)?;
     Ok(built)
 }
 
-fn archive(toolkit: &Toolkit, objects: &[PathBuf], name: &str, dir: PathBuf) -> Result<PathBuf> {
-    fs::create_dir_all(&dir).cannot("create", &dir)?;
-    // Given in full, a name that itself starts with `lib` stays as it is.
+/// Makes the library `name` in the directory `subdir` of `OUT_DIR`, and gives its path.
+fn archive(
+    session: &Session<'_>,
+    toolkit: &Toolkit,
+    objects: &[PathBuf],
+    name: &str,
+    subdir: &str,
+) -> Result<PathBuf> {
+    let (out_dir, file) = (&session.paths.out_dir, toolkit.layout.platform.archive(name));
+    let dir = &out_dir.join(subdir);
+    fs::create_dir_all(dir).cannot("create", dir)?;
+    // cc would strip `lib` from a bare name that starts with it, so it is given the file name.
     let archived = cc::Build::new()
         .cargo_metadata(false)
-        .out_dir(&dir)
+        .out_dir(dir)
         .objects(objects)
         .try_compile(&format!("lib{name}.a"));
     archived.map_err(|why| {
         Error::new(ErrorKind::Compile, format!("cannot make the static library {name}: {why}"))
             .hint("install binutils, or name the archiver in AR")
+            .caused_by(why)
     })?;
-    Ok(dir.join(toolkit.layout.platform.archive(name)))
+    outputs::add(out_dir, &format!("{subdir}/{file}"))?;
+    Ok(dir.join(file))
 }
 
-fn link_runtimes(session: &mut Session<'_>, toolkit: &Toolkit) -> Result<()> {
+fn link_runtimes(session: &Session<'_>, toolkit: &Toolkit) -> Result<()> {
     let selection = session.selection;
-    session.directives.extend(link::library(
+    session.tell_cargo(link::library(
         selection,
         Component::Runtime,
         Linkage::Shared,
-        &session.places.out_dir,
+        &session.paths.out_dir,
     )?);
     if selection.cudart != Some(Linkage::Static) {
-        session.directives.extend(link::rpath(toolkit)?);
+        session.tell_cargo(link::rpath(toolkit)?);
     }
     // MSVC's objects name their runtime themselves. `CXXSTDLIB` is how users of cc choose another.
     if !toolkit.layout.platform.is_windows() {
         let library =
             session.env.get("CXXSTDLIB").map_or("stdc++".into(), |name| name.to_string_lossy());
-        session.directives.push(Directive::LinkLib(library.into_owned()));
+        session.tell_cargo([Directive::LinkLib(library.into_owned())]);
     }
     Ok(())
 }

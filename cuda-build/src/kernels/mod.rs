@@ -1,29 +1,30 @@
 //! Compiling kernels.
 //!
-//! A call to [`Kernels`] becomes a list of sources, each with its targets, and then a graph of
-//! steps. The scheduler takes each step's output from the cache, or runs the step in a job slot.
+//! A call to [`Kernels`] becomes a list of sources, each with its targets, and then nvcc command
+//! lines. The engine in `cuda-platform-nvcc` schedules and caches those. What they make is put in
+//! `OUT_DIR`, with Rust source that embeds it or directives that link it.
 
 mod builder;
-#[allow(missing_docs)]
-pub mod cache;
-mod checksum;
-mod compiler;
 pub mod depfile;
+mod device_runtime;
+mod engine;
 mod flags;
 mod images;
+mod job;
 mod library;
 mod module;
-mod places;
-mod schedule;
+mod nvcc;
+mod paths;
+mod rerun;
 mod session;
-mod slots;
 mod sources;
-mod step;
 mod targets;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::Code;
+use cuda_platform_nvcc::Engine;
 
 pub use builder::Kernels;
 
@@ -46,7 +47,7 @@ pub struct Built {
     pub sources: Vec<BuiltSource>,
     /// The archive of [`Kernels::static_lib`], unless there was nothing to put in it.
     pub library: Option<PathBuf>,
-    /// How often nvcc compiled a source; 0 if the cache had everything.
+    /// How often a source was compiled for an architecture; 0 if the cache had everything.
     pub compiled: usize,
 }
 
@@ -62,7 +63,7 @@ pub struct BuiltSource {
     pub files: Vec<PathBuf>,
 }
 
-/// Compiles `code` to a fatbin in `dir`, without the cache and without a word to cargo.
+/// Compiles `code` to a fatbin in `dir`, without the cache and without printing directives.
 pub fn compile_fatbin(
     selection: &Selection,
     env: &Env,
@@ -70,12 +71,14 @@ pub fn compile_fatbin(
     code: &str,
     dir: &Path,
 ) -> Result<PathBuf> {
-    let selection = Selection { home: None, launcher: None, ..selection.clone() };
+    let engine =
+        Engine::new(cuda_platform_nvcc::Options { log: selection.log, ..Default::default() });
     let mut options = builder::Options::default();
     options.inputs.push(sources::Input::Inline { name: name.to_owned(), code: code.to_owned() });
     let dir = std::path::absolute(dir)?;
-    let mut session = session::Session::new(&selection, env, &options, &dir, &dir);
-    let (built, _) = images::build(&mut session, images::Format::Fatbin)?;
+    let paths = paths::Paths { root: dir.clone(), out_dir: dir };
+    let session = session::Session::new(selection, env, &options, &engine, paths)?;
+    let (built, _) = images::build(&session, images::Format::Fatbin)?;
     let file = built.sources.into_iter().flat_map(|source| source.files).next();
     file.ok_or_else(|| {
         Error::new(ErrorKind::Unsupported, "this build has no CUDA to compile a kernel with")
@@ -85,9 +88,4 @@ pub fn compile_fatbin(
 /// The error for something that the build script passed.
 fn bad_input(message: String, hint: impl Into<String>) -> Error {
     Error::new(ErrorKind::Input, message).hint(hint)
-}
-
-/// The value behind a lock, whether or not another thread panicked with it.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -3,20 +3,21 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
-use cuda_platform_core::{Code, files, list};
+use cuda_platform_core::{Code, list};
 
-use super::images::{self, Format};
-use super::sources::Source;
-use super::{bad_input, locked};
+use super::bad_input;
+use super::images::Format;
+use super::sources::SourceFile;
+use crate::cargo::outputs;
 use crate::{Error, Result};
 
 /// For `cuda_platform::include_kernels!`, which brings the types.
 const FOR_RUNTIME_CRATE: &str = "cuda_platform_kernels.rs";
 /// For crates that do not depend on `cuda-platform`.
-const STANDALONE: &str = "kernels.rs";
-const STANDALONE_TYPES: &str = include_str!("standalone.rs");
+const SELF_CONTAINED: &str = "kernels.rs";
+const EMBEDDED_TYPES: &str = include_str!("embedded_types.rs");
 
 const ALLOW: &str = "#[allow(dead_code, unreachable_pub, clippy::all, clippy::pedantic, \
                      clippy::nursery, clippy::restriction)]";
@@ -24,7 +25,7 @@ const ALLOW: &str = "#[allow(dead_code, unreachable_pub, clippy::all, clippy::pe
 /// One source in one format.
 #[derive(Debug)]
 pub struct Item {
-    pub source: Source,
+    pub source: SourceFile,
     pub format: Format,
     pub images: Vec<Image>,
 }
@@ -33,8 +34,7 @@ pub struct Item {
 pub struct Image {
     /// Relative to `OUT_DIR`.
     pub file: String,
-    pub size: usize,
-    pub checksum: String,
+    pub bytes: Vec<u8>,
     pub codes: Vec<Code>,
 }
 
@@ -45,7 +45,7 @@ type Constants = BTreeMap<String, Vec<Item>>;
 pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
     // Not a field of `Cuda`, since a script may call `configure` twice.
     static MODULES: Mutex<Option<HashMap<PathBuf, Constants>>> = Mutex::new(None);
-    let mut modules = locked(&MODULES);
+    let mut modules = MODULES.lock().unwrap_or_else(PoisonError::into_inner);
     let constants = modules.get_or_insert_default().entry(out_dir.to_owned()).or_default();
     for item in items {
         let formats = constants.entry(constant(&item.source.name)).or_default();
@@ -69,16 +69,17 @@ pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
         }
     }
     let for_runtime_crate = render(constants, "__Kernel", "__Image");
-    files::write_if_changed(&out_dir.join(FOR_RUNTIME_CRATE), for_runtime_crate)?;
-    files::write_if_changed(
-        &out_dir.join(STANDALONE),
-        format!("{STANDALONE_TYPES}\n{}", render(constants, "Kernel", "Image")),
+    outputs::write(out_dir, FOR_RUNTIME_CRATE, for_runtime_crate)?;
+    outputs::write(
+        out_dir,
+        SELF_CONTAINED,
+        format!("{EMBEDDED_TYPES}\n{}", render(constants, "Kernel", "Image")),
     )?;
     Ok(())
 }
 
 /// Fails if two sources would share a constant, and so perhaps a file.
-pub fn check_names<'a>(sources: impl Iterator<Item = &'a Source>) -> Result<()> {
+pub fn check_names<'a>(sources: impl Iterator<Item = &'a SourceFile>) -> Result<()> {
     let mut seen = HashMap::new();
     for source in sources {
         if let Some(other) = seen.insert(constant(&source.name), source) {
@@ -88,7 +89,7 @@ pub fn check_names<'a>(sources: impl Iterator<Item = &'a Source>) -> Result<()> 
     Ok(())
 }
 
-fn clash(first: &Source, second: &Source) -> Error {
+fn clash(first: &SourceFile, second: &SourceFile) -> Error {
     let message = format!(
         "{:?} and {:?} would both be the constant {}",
         first.shown,
@@ -123,20 +124,26 @@ fn render(constants: &Constants, kernel: &str, image: &str) -> String {
          {ALLOW}\n\
          const _: &[{image}] = &[];\n"
     );
-    let mut ptx = String::new();
+    let (mut ptx, mut embedded) = (String::new(), Vec::new());
     for (constant, items) in constants {
-        let (mut statics, mut entries) = (String::new(), Vec::new());
-        for (index, Image { file, size, codes, .. }) in
-            items.iter().flat_map(|item| &item.images).enumerate()
-        {
-            // Unlike a constant, a static is in the program once however often it is used.
-            let _ = writeln!(
-                statics,
-                "    static IMAGE_{index}: __Aligned<[u8; {size}]> = \
-                 __Aligned(*include_bytes!({file:?}));"
-            );
+        let mut entries = Vec::new();
+        for Image { file, bytes, codes } in items.iter().flat_map(|item| &item.images) {
+            // Unlike a constant, a static is in the program once however often it is used. The
+            // sources of a device link all have the same image, and share one.
+            let known = embedded.iter().position(|earlier| *earlier == bytes);
+            let index = known.unwrap_or(embedded.len());
+            if known.is_none() {
+                embedded.push(bytes);
+                let _ = writeln!(
+                    code,
+                    "\n{ALLOW}\n\
+                     static __IMAGE_{index}: __Aligned<[u8; {}]> = \
+                     __Aligned(*include_bytes!({file:?}));",
+                    bytes.len()
+                );
+            }
             entries.push(format!(
-                "{image}::new(&IMAGE_{index}.0, &[{}])",
+                "{image}::new(&__IMAGE_{index}.0, &[{}])",
                 list(codes.iter().map(|code| format!("\"{code}\"")))
             ));
         }
@@ -147,15 +154,15 @@ fn render(constants: &Constants, kernel: &str, image: &str) -> String {
             "\n\
              /// A compiled source.\n\
              {ALLOW}\n\
-             pub const {constant}: {kernel} = {{\n\
-             {statics}    const IMAGES: &[{image}] = &[{entries}];\n    \
+             pub const {constant}: {kernel} = {{\n    \
+             const IMAGES: &[{image}] = &[{entries}];\n    \
              {kernel}::__new({name:?}, IMAGES)\n\
              }};\n"
         );
         if let Some(file) = items
             .iter()
             .find(|item| item.format == Format::Ptx)
-            .and_then(|_| images::single_file(source, Format::Ptx))
+            .and_then(|_| Format::Ptx.single_file(source))
         {
             let _ = writeln!(
                 ptx,

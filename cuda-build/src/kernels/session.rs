@@ -1,42 +1,44 @@
-//! One terminal call: its sources, its steps, and what cargo must be told.
+//! One call of `fatbin`, `ptx`, `cubin` or `static_lib`: what it builds, and what cargo is told.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 
-use cuda_platform_core::files::TempDir;
+use cuda_platform_core::process;
+use cuda_platform_nvcc::{Engine, Inputs, Outcome};
 
 use super::builder::Options;
-use super::cache::{Cache, Survey};
-use super::compiler::Compiler;
+use super::depfile;
 use super::flags::Flags;
 use super::images::Format;
-use super::places::Places;
-use super::schedule;
-use super::sources::{self, Input, Source};
-use super::step::{Runner, Step};
+use super::job::Job;
+use super::nvcc::Nvcc;
+use super::paths::Paths;
+use super::rerun::Reruns;
+use super::sources::{self, Input, SourceFile};
 use super::targets::Limits;
+use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
-use crate::managed::store::Store;
 use crate::select::Selection;
-use crate::{Result, Toolkit};
 
 pub struct Session<'a> {
     pub selection: &'a Selection,
     pub env: &'a Env,
-    pub places: Places,
-    pub directives: Vec<Directive>,
-    options: &'a Options,
+    pub options: &'a Options,
+    pub paths: Paths,
+    pub flags: Flags,
+    engine: &'a Engine,
+    directives: RefCell<Vec<Directive>>,
+    /// What the jobs so far have read.
+    inputs: RefCell<Inputs>,
+    compiled: Cell<usize>,
 }
 
-/// The outputs of a list of steps, which last as long as this does.
-#[derive(Default)]
-pub struct Made {
-    _work: Option<TempDir>,
-    pub files: Vec<PathBuf>,
-    pub compiled: usize,
+/// A source, and the code that it is built as. That is none in a build without CUDA.
+pub struct Planned {
+    pub source: SourceFile,
+    pub targets: Vec<Target>,
 }
 
 impl<'a> Session<'a> {
@@ -44,31 +46,22 @@ impl<'a> Session<'a> {
         selection: &'a Selection,
         env: &'a Env,
         options: &'a Options,
-        root: &Path,
-        out_dir: &Path,
-    ) -> Self {
-        let places = Places::new(root, out_dir, selection.toolkit.as_ref().map(Toolkit::root));
-        Self { selection, env, places, directives: Vec::new(), options }
+        engine: &'a Engine,
+        paths: Paths,
+    ) -> Result<Self> {
+        let flags = Flags::new(options, &paths, env)?;
+        let (directives, inputs, compiled) = Default::default();
+        Ok(Self { selection, env, options, paths, flags, engine, directives, inputs, compiled })
     }
 
-    /// The user's flags, checked.
-    pub fn flags(&self) -> Result<Flags> {
-        Flags::new(self.options, &self.places, self.env)
-    }
-
-    /// Each source with what it is to be built as.
-    pub fn plan(
-        &mut self,
-        extensions: &[&str],
-        format: Format,
-    ) -> Result<Vec<(Source, Vec<Target>)>> {
-        let sources = sources::collect(self.options, &self.places, extensions)?;
+    /// The sources with one of `extensions`, each with what it is to be built as.
+    pub fn plan(&self, extensions: &[&str], format: Format) -> Result<Vec<Planned>> {
+        let sources = sources::collect(self.options, &self.paths, &self.flags, extensions)?;
+        self.inputs.borrow_mut().files.extend(sources.iter().map(|source| source.path.clone()));
         let limits = Limits::new(self.selection, self.options)?;
-        for pattern in limits.idle_patterns(&sources) {
+        for pattern in limits.unmatched_patterns(&sources) {
             self.warn(format!("the pattern {pattern:?} of `min_arch` matches no kernel source"));
         }
-        let flags = self.flags()?;
-        self.watch_inputs(&sources, &flags);
         let mut plan = Vec::new();
         for source in sources {
             let targets = limits.targets(&source, format)?;
@@ -76,113 +69,88 @@ impl<'a> Session<'a> {
                 Err(error) if self.selection.lenient => self.warn(error.to_string()),
                 checked => checked?,
             }
-            plan.push((source, targets));
+            plan.push(Planned { source, targets });
         }
         Ok(plan)
     }
 
-    pub fn run(&mut self, steps: &[Step<'_>]) -> Result<Made> {
-        let selection = self.selection;
-        let Some(toolkit) = selection.toolkit.as_ref().filter(|_| !steps.is_empty()) else {
-            return Ok(Made::default());
-        };
-        let compiler = Compiler::new(selection, toolkit, self.env, &self.places, self.options)?;
-        let survey =
-            Survey::new(&self.places, &compiler.flags.include_dirs, &compiler.toolkit_dirs);
-        let cache = selection.home.as_deref().filter(|_| selection.cache_limit > 0).map(Cache::at);
-        let work = self.work_folder()?;
-        let runner = Runner {
-            compiler: &compiler,
-            cache: cache.as_ref(),
-            survey: &survey,
-            work: work.path(),
-            log: selection.log,
-        };
-        let mut done = vec![None; steps.len()];
-        let outcome = schedule::run(&runner, steps, self.env, &mut done);
-        if let Some(cache) = &cache {
-            cache.trim_if_grown(selection.cache_limit);
+    /// What makes the jobs for `plan`; `None` if it has nothing to compile.
+    pub fn nvcc(&self, plan: &[Planned]) -> Result<Option<Nvcc<'_>>> {
+        let has_work = plan.iter().any(|planned| !planned.targets.is_empty());
+        let toolkit = self.selection.toolkit.as_ref().filter(|_| has_work);
+        toolkit
+            .map(|it| Nvcc::new(self.selection, it, self.env, &self.paths, &self.flags))
+            .transpose()
+    }
+
+    /// Runs `jobs` together, and gives their outputs in the same order.
+    pub fn run(&self, jobs: &[Job<'_>]) -> Result<Vec<PathBuf>> {
+        let invocations: Vec<_> = jobs.iter().map(|job| job.invocation.clone()).collect();
+        let mut result = Ok(jobs.iter().map(|job| job.output.clone()).collect());
+        for (job, outcome) in jobs.iter().zip(self.engine.run_all(&invocations)) {
+            // A job has no outcome if it was given up because another had failed.
+            let Some(outcome) = outcome else { continue };
+            let outcome = outcome.map_err(|cause| job.not_started(cause));
+            if let Err(error) = outcome.and_then(|outcome| self.record(job, outcome)) {
+                result = result.and(Err(error));
+            }
         }
-
-        let headers = survey.into_files();
-        self.watch(headers);
-        let artifacts: Vec<_> = done.into_iter().flatten().collect();
-        artifacts
-            .iter()
-            .filter(|artifact| !artifact.warnings.is_empty())
-            .for_each(|artifact| self.warn(artifact.warnings.clone()));
-        outcome?;
-        let files = artifacts.iter().map(|artifact| work.path().join(&artifact.file)).collect();
-        Ok(Made {
-            _work: Some(work),
-            files,
-            compiled: artifacts.iter().filter(|artifact| artifact.compiled).count(),
-        })
+        result
     }
 
-    fn work_folder(&self) -> Result<TempDir> {
-        static SWEEP: Once = Once::new();
-        let own = self.places.out_dir.join("cuda-platform-work");
-        // A script that was killed leaves its files behind.
-        SWEEP.call_once(|| drop(fs::remove_dir_all(&own)));
-        crate::toolkit::scratch_for_nvcc(Some(&own))
+    fn record(&self, job: &Job<'_>, outcome: Outcome) -> Result<()> {
+        outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        job.check(&outcome)?;
+        self.warn(job.diagnostics(&outcome));
+        self.compiled.set(self.compiled.get() + job.compiles(&outcome));
+        let mut inputs = self.inputs.borrow_mut();
+        if outcome.declined.is_some() {
+            // The engine does not know what the real nvcc read. If a listing fails, as it does for
+            // a source that cannot be preprocessed as host code, those headers are not watched.
+            for listing in &job.header_listings {
+                let listed = process::ask(listing.command()).ok();
+                let headers = listed.and_then(|text| depfile::parse(&text)).unwrap_or_default();
+                inputs.files.extend(headers.iter().map(|header| self.paths.absolute(header)));
+            }
+        }
+        inputs.files.extend(outcome.inputs.files);
+        inputs.directories.extend(outcome.inputs.directories);
+        Ok(())
     }
 
-    /// Each architecture repeats a source's warnings, and each source those about loading.
-    fn warn(&mut self, text: String) {
+    /// How many compiles the cache did not spare the jobs so far.
+    pub fn compiled(&self) -> usize {
+        self.compiled.get()
+    }
+
+    pub fn tell_cargo(&self, directives: impl IntoIterator<Item = Directive>) {
+        self.directives.borrow_mut().extend(directives);
+    }
+
+    /// Shows `text` once, however many sources or architectures give rise to it.
+    pub fn warn(&self, text: String) {
         let warning = Directive::Warning(text);
-        if !self.directives.contains(&warning) {
-            self.directives.push(warning);
+        if !self.directives.borrow().contains(&warning) {
+            self.tell_cargo([warning]);
         }
     }
 
-    /// Watches the sources, and the folders in which a new file would change the outcome.
-    fn watch_inputs(&mut self, sources: &[Source], flags: &Flags) {
-        let mut dirs = flags.include_dirs.clone();
-        if !dirs.is_empty() {
-            // A header beside a source comes before those in the search folders.
-            dirs.extend(
-                sources.iter().filter_map(|source| source.path.parent().map(Path::to_owned)),
-            );
-        }
+    /// All that cargo must be told, including when to run the script again.
+    pub fn finish(self) -> Result<Vec<Directive>> {
+        let mut reruns = Reruns::new(self.selection, &self.paths);
         for input in &self.options.inputs {
-            let Input::Dir(dir) = input else { continue };
-            let dir = self.places.absolute(dir);
-            if self.holds_out_dir(&dir) {
-                let dir = dir.display();
+            if let Input::Dir(dir) = input
+                && !reruns.watch_tree(&self.paths.absolute(dir))
+            {
                 self.warn(format!(
-                    "a new kernel in {dir} will not be noticed, since cargo's target folder is \
-                     in it\n\
-                     hint: keep kernels in a folder of their own"
+                    "a new kernel in {} will not be noticed, since cargo's target folder is in it\n\
+                     hint: keep kernels in a folder of their own",
+                    self.paths.absolute(dir).display()
                 ));
             }
-            dirs.push(dir);
         }
-        // Cargo scans a folder to the bottom, on every build.
-        dirs.retain(|dir| !self.holds_out_dir(dir) && !dir.starts_with("/usr/include"));
-        self.watch(
-            std::collections::BTreeSet::from_iter(dirs)
-                .into_iter()
-                .chain(flags.option_files.iter().cloned())
-                .chain(sources.iter().map(|source| source.path.clone())),
-        );
-    }
-
-    fn holds_out_dir(&self, dir: &Path) -> bool {
-        let real = (dir.canonicalize(), self.places.out_dir.canonicalize());
-        matches!(real, (Ok(dir), Ok(out_dir)) if out_dir.starts_with(&dir))
-    }
-
-    /// A path that is missing or newer than the script's start would rerun it for ever, so nothing
-    /// is watched that this build may have written.
-    fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        let store = self.selection.home.as_deref().map(Store::in_home);
-        let is_ours = |path: &Path| {
-            path.starts_with(&self.places.out_dir)
-                || store.as_ref().is_some_and(|store| path.starts_with(store.dir()))
-        };
-        let watched = paths.into_iter().filter(|path| !is_ours(path) && path.exists());
-        self.directives
-            .extend(watched.map(|path| Directive::RerunIfChanged(self.places.relative(&path))));
+        reruns.watch_inputs(&self.inputs.borrow(), &self.flags);
+        self.tell_cargo(reruns.directives()?);
+        Ok(self.directives.into_inner())
     }
 }

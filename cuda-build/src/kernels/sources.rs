@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::files;
+use glob::{MatchOptions, Pattern};
 
 use super::bad_input;
 use super::builder::Options;
-use super::places::Places;
+use super::flags::Flags;
+use super::paths::Paths;
 use crate::Result;
+use crate::cargo::outputs;
 use crate::error::Context;
 
 /// The extensions that a folder is searched for.
@@ -24,58 +26,60 @@ pub enum Input {
 }
 
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct SourceFile {
     pub name: String,
-    /// In full.
+    /// Its absolute path.
     pub path: PathBuf,
     /// The path that patterns are matched against and that messages give.
     pub shown: PathBuf,
 }
 
-impl Source {
+impl SourceFile {
     pub fn is_cuda(&self) -> bool {
         has_extension(&self.path, DEVICE)
     }
 
-    /// Whether `pattern` matches consecutive names of the path.
-    pub fn matches(&self, pattern: &str) -> bool {
-        let wanted: Vec<&str> =
-            pattern.split('/').filter(|part| !matches!(*part, "" | "." | "**")).collect();
-        let names: Vec<_> = self.shown.iter().map(|name| name.to_string_lossy()).collect();
-        let fits = |run: &[_]| {
-            wanted
-                .iter()
-                .zip(run)
-                .all(|(wanted, name): (_, &std::borrow::Cow<'_, str>)| glob(wanted, name))
-        };
-        !wanted.is_empty() && names.windows(wanted.len()).any(fits)
+    /// Whether the file starts with the byte order mark that Windows' tools write in UTF-16.
+    pub fn is_utf16(&self) -> bool {
+        let bytes = fs::read(&self.path).unwrap_or_default();
+        matches!(bytes.first_chunk(), Some([0xFF, 0xFE] | [0xFE, 0xFF]))
     }
 
-    /// A guess at the time to compile it: its size with that of the headers beside it.
-    pub fn weight(&self) -> u64 {
-        let (mut total, mut seen, mut waiting) = (0, HashSet::new(), vec![self.path.clone()]);
-        while let Some(path) = waiting.pop() {
-            let Some(path) = path.canonicalize().ok().filter(|path| seen.insert(path.clone()))
-            else {
-                continue;
-            };
-            let text = fs::read_to_string(&path).unwrap_or_default();
-            total += text.len() as u64;
-            let quoted =
-                text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next());
-            waiting.extend(quoted.map(|name| path.with_file_name(name)));
-        }
-        total
+    /// Whether `pattern` matches consecutive components of the path.
+    pub fn matches(&self, pattern: &str) -> bool {
+        // Only `*`, `?` and `**` are special. In `glob`, so is `[`, and `**` within a name is an
+        // error.
+        let component = |part: &str| match part {
+            "**" => part.to_owned(),
+            _ => {
+                let mut characters: Vec<char> = part.replace('[', "[[]").chars().collect();
+                characters.dedup_by(|next, last| (*last, *next) == ('*', '*'));
+                String::from_iter(characters)
+            }
+        };
+        let parts = pattern.split('/').filter(|part| !matches!(*part, "" | "."));
+        let parts: Vec<String> = parts.map(component).collect();
+        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+        let names: Vec<_> = self.shown.iter().map(|name| name.to_string_lossy()).collect();
+        let matches = |glob: Pattern| {
+            (1..=names.len()).any(|end| glob.matches_with(&names[..end].join("/"), options))
+        };
+        !parts.is_empty() && Pattern::new(&format!("**/{}", parts.join("/"))).is_ok_and(matches)
     }
 }
 
 /// The sources that `options` name, each once. Inline ones are written to `OUT_DIR`.
-pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Result<Vec<Source>> {
+pub fn collect(
+    options: &Options,
+    paths: &Paths,
+    flags: &Flags,
+    extensions: &[&str],
+) -> Result<Vec<SourceFile>> {
     let mut sources = Vec::new();
     for input in &options.inputs {
         match input {
             Input::File(path) => {
-                let path = places.absolute(path);
+                let path = paths.absolute(path);
                 if !path.is_file() {
                     let hint = "a relative path starts at the folder of Cargo.toml; use `dir` for \
                                 a folder";
@@ -84,10 +88,10 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
                         hint,
                     ));
                 }
-                sources.push(source(places.relative(&path), path)?);
+                sources.push(source(paths.relative(&path), path)?);
             }
             Input::Dir(dir) => {
-                let dir = places.absolute(dir);
+                let dir = paths.absolute(dir);
                 if !dir.is_dir() {
                     let hint =
                         "a relative path starts at the folder of Cargo.toml; use `file` for a file";
@@ -99,10 +103,10 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
                 let mut found = Vec::new();
                 search(&dir, extensions, &mut HashSet::new(), &mut found)?;
                 for path in found {
-                    // The names of the folders above one outside the crate are not the crate's
-                    // choice.
-                    let base = if dir.starts_with(&places.root) {
-                        &places.root
+                    // Patterns must not match the folders above one that is outside the crate,
+                    // since those differ from machine to machine.
+                    let base = if dir.starts_with(&paths.root) {
+                        &paths.root
                     } else {
                         dir.parent().unwrap_or(&dir)
                     };
@@ -112,14 +116,20 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
             }
             Input::Inline { name, code } => {
                 let file = inline_file_name(name)?;
-                let path = places.out_dir.join("cuda-platform-sources").join(&file);
-                if sources.iter().any(|earlier: &Source| earlier.path == path) {
+                let in_out_dir = format!("cuda-platform-sources/{file}");
+                let path = paths.out_dir.join(&in_out_dir);
+                if sources.iter().any(|earlier: &SourceFile| earlier.path == path) {
                     return Err(bad_input(
                         format!("two inline sources are named {name:?}"),
                         "give each its own name",
                     ));
                 }
-                files::write_if_changed(&path, code)?;
+                // `__FILE__`, and so `assert`, would otherwise put this build's `OUT_DIR` in the
+                // code. A debugger needs the real path.
+                let line = format!("#line 1 \"{file}\"\n");
+                let line = if flags.has_debug_information() { "" } else { &line };
+                let code = code.trim_start_matches('\u{feff}');
+                outputs::write(&paths.out_dir, &in_out_dir, format!("{line}{code}"))?;
                 sources.push(source(file.into(), path)?);
             }
         }
@@ -137,10 +147,10 @@ pub fn collect(options: &Options, places: &Places, extensions: &[&str]) -> Resul
     Ok(sources)
 }
 
-fn source(shown: PathBuf, path: PathBuf) -> Result<Source> {
+fn source(shown: PathBuf, path: PathBuf) -> Result<SourceFile> {
     let name = crate::cargo::directive::path_text(path.file_stem().unwrap_or_default().as_ref())?
         .to_owned();
-    Ok(Source { name, path, shown })
+    Ok(SourceFile { name, path, shown })
 }
 
 fn inline_file_name(name: &str) -> Result<String> {
@@ -159,7 +169,8 @@ fn inline_file_name(name: &str) -> Result<String> {
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted))
+    path.extension()
+        .is_some_and(|found| extensions.iter().any(|wanted| found.eq_ignore_ascii_case(wanted)))
 }
 
 /// Follows links, entering each folder once.
@@ -189,23 +200,6 @@ fn search(
     Ok(())
 }
 
-fn glob(pattern: &str, name: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    // Whether the pattern so far matches the first `n` characters, for each `n`.
-    let mut reached: Vec<bool> = (0..=name.len()).map(|n| n == 0).collect();
-    for wanted in pattern.chars() {
-        if wanted == '*' {
-            (1..reached.len()).for_each(|n| reached[n] |= reached[n - 1]);
-        } else {
-            (1..reached.len()).rev().for_each(|n| {
-                reached[n] = reached[n - 1] && (wanted == '?' || wanted == name[n - 1])
-            });
-            reached[0] = false;
-        }
-    }
-    reached[name.len()]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,10 +208,21 @@ mod tests {
     fn a_pattern_matches_whole_names() {
         let source =
             source("src/moe/moe_wmma.cu".into(), "/crate/src/moe/moe_wmma.cu".into()).unwrap();
-        for pattern in ["moe_*.cu", "moe", "src/moe/", "./src/*/*.cu", "**/moe_wmm?.cu", "*"] {
+        for pattern in [
+            "moe_*.cu",
+            "moe",
+            "src/moe/",
+            "./src/*/*.cu",
+            "**/moe_wmm?.cu",
+            "*",
+            "src/**/moe_wmma.cu",
+            "moe/**/*.cu",
+            "src/**",
+            "moe**.cu",
+        ] {
             assert!(source.matches(pattern), "{pattern}");
         }
-        for pattern in ["", "wmma.cu", "moe_wmma", "src/*.cu", "crate", "moe_wmma.cu?"] {
+        for pattern in ["", "wmma.cu", "moe_wmma", "src/*.cu", "crate", "moe_wmma.cu?", "[m]oe"] {
             assert!(!source.matches(pattern), "{pattern}");
         }
     }

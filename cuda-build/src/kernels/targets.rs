@@ -5,7 +5,7 @@ use cuda_platform_core::{Arch, Capability, Code, list};
 use super::bad_input;
 use super::builder::Options;
 use super::images::Format;
-use super::sources::Source;
+use super::sources::SourceFile;
 use crate::inputs::archs::{ArchSupport, Archs, Target};
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
@@ -70,19 +70,19 @@ impl<'a> Limits<'a> {
     }
 
     /// The patterns of `min_arch` that match none of `sources`.
-    pub fn idle_patterns(&self, sources: &[Source]) -> impl Iterator<Item = &str> {
+    pub fn unmatched_patterns(&self, sources: &[SourceFile]) -> impl Iterator<Item = &str> {
         self.minimums
             .iter()
             .map(|entry| entry.0)
             .filter(|pattern| !sources.iter().any(|source| source.matches(pattern)))
     }
 
-    fn minimum(&self, source: &Source) -> Option<Capability> {
+    fn minimum(&self, source: &SourceFile) -> Option<Capability> {
         self.minimums.iter().filter(|entry| source.matches(entry.0)).map(|entry| entry.1).max()
     }
 
     /// What `source` is built as, in order.
-    pub fn targets(&self, source: &Source, format: Format) -> Result<Vec<Target>> {
+    pub fn targets(&self, source: &SourceFile, format: Format) -> Result<Vec<Target>> {
         let Some(toolkit) = &self.selection.toolkit else { return Ok(Vec::new()) };
         let all = match self.minimum(source) {
             Some(minimum) => from_minimum(&self.targets, minimum, &self.gpus, abilities(toolkit)),
@@ -109,7 +109,7 @@ impl<'a> Limits<'a> {
     }
 
     /// Fails if `source`, built as `targets`, would not load somewhere that the build is for.
-    pub fn check(&self, source: &Source, targets: &[Target], format: Format) -> Result<()> {
+    pub fn check(&self, source: &SourceFile, targets: &[Target], format: Format) -> Result<()> {
         let Some(toolkit) = self.selection.toolkit.as_ref().filter(|_| !targets.is_empty()) else {
             return Ok(());
         };

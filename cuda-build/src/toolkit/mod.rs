@@ -22,9 +22,9 @@ pub use addons::supports_gpus;
 pub use defect::Defect;
 pub use discover::{FoundBy, discover};
 pub use inspect::{inspect, inspect_local, release_of};
-pub use scratch::scratch_for_nvcc;
 #[cfg(feature = "kernels")]
-pub use scratch::{is_mangled_by_nvcc, suits_temporaries};
+pub use scratch::is_mangled_by_nvcc;
+pub use scratch::scratch_for_nvcc;
 pub use search::NAMING_VARIABLES;
 
 /// The toolkit that a build uses.

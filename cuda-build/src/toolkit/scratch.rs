@@ -14,7 +14,7 @@ pub fn is_mangled_by_nvcc(c: char) -> bool {
 
 /// Whether nvcc can keep its temporary files in `dir`. It also puts their names in comma-separated
 /// `key=value` lists.
-pub fn suits_temporaries(dir: &Path) -> bool {
+fn suits_temporaries(dir: &Path) -> bool {
     dir.to_str().is_some_and(|text| {
         !text.contains(|c| is_mangled_by_nvcc(c) || matches!(c, ',' | '\'' | '=' | ' '))
     })

@@ -7,7 +7,7 @@ use cuda_platform_tests::{Outcome, Project, repo};
 
 use crate::script::{KERNEL, launcher, log_overlap, storing, take_log};
 
-fn project(plan: &str) -> Project {
+pub fn project(plan: &str) -> Project {
     let mut project = Project::fixture("kernels");
     project.set("CUDA_PLATFORM_VERSION", "13.0").set("CUDA_PLATFORM_ARCHS", "80");
     project.write("plan.txt", plan);

@@ -47,8 +47,11 @@ fn what_cannot_be_used_is_named_with_a_remedy() {
         script.write(file, KERNEL);
     }
     script.write("empty/notes.txt", "");
+    let utf16 = format!("\u{feff}{KERNEL}");
+    script.write("wide.cu", Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)));
     for (plan, message) in [
         ("file :: b.cu | ptx", "b.cu\" is not a file"),
+        ("file :: wide.cu | ptx", "hint: save wide.cu as UTF-8"),
         ("dir :: b | ptx", "b\" is not a folder"),
         ("dir :: empty | ptx", "there are no kernel sources"),
         (
@@ -83,4 +86,13 @@ fn what_cannot_be_used_is_named_with_a_remedy() {
         script.run("file :: a.cu | ptx").failure(),
         "`x`/a.cu\": it would let a shell interpret",
     );
+}
+
+#[test]
+fn a_folder_gives_sources_of_any_letter_case_less_what_a_pattern_excludes() {
+    let script = Script::new();
+    ["src/UP.CU", "src/old.cu", "src/a/b/old.cu"].iter().for_each(|it| script.write(it, KERNEL));
+    let outcome = script.run("dir :: src | exclude :: src/**/old.cu | ptx").success();
+    assert_eq!(outcome.stdout.matches("built ").count(), 1, "{outcome}");
+    assert_contains(script.text("UP.ptx"), ".entry k");
 }

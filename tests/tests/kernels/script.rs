@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use cuda_platform_build::internal::KernelCache;
+use cuda_platform_nvcc::Cache;
 use cuda_platform_tests::{HOST, Machine, Outcome, Project, kept, write, write_script};
 
 pub const KERNEL: &str = "extern \"C\" __global__ void k(float *x) { x[threadIdx.x] *= 2; }\n";
@@ -56,8 +56,8 @@ impl Script {
         write(&self.dir.join(relative), contents);
     }
 
-    pub fn cache(&self) -> KernelCache {
-        KernelCache::at(&self.path("home"))
+    pub fn cache(&self) -> Cache {
+        Cache::at(&self.path("home"))
     }
 
     /// Runs nvcc through a shell script with this body.

@@ -1,13 +1,16 @@
 //! `cache`: the size, soundness and removal of what is kept under `home`.
 
+mod kernels_v1;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_build::internal::{Context, KernelCache, Store, TEST_COMPILES_DIR};
+use cuda_platform_build::internal::{Context, Store, TEST_COMPILES_DIR};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::nvrtc_cache::NvrtcCache;
+use cuda_platform_nvcc::Cache as KernelCache;
 
 use crate::inputs;
 use crate::ui::{self, Page};
@@ -65,19 +68,12 @@ pub fn run(command: &Command) -> Result<()> {
 }
 
 impl Home {
-    /// The files in `folder` that are ours: those named by a digest.
-    fn files(&self, folder: &str) -> Vec<PathBuf> {
-        let is_digest = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-            name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
-        };
-        let mut files = entries(&self.dir.join(folder));
-        files.retain(|path| is_digest(path) && path.is_file() && !path.is_symlink());
-        files
-    }
-
     fn size(&self) -> Result<()> {
-        let (kernels, nvrtc) = (self.kernels.size(), self.nvrtc.entries());
+        let (mut kernels, nvrtc) = (self.kernels.size(), self.nvrtc.entries());
+        for entry in kernels_v1::entries(&self.dir) {
+            kernels.entries += 1;
+            kernels.bytes += length(&entry);
+        }
         let parts = [
             ("toolkits", self.store.size(), format!("{} installed", self.store.installed().len())),
             ("kernels", kernels.bytes, ui::count(kernels.entries, "file")),
@@ -98,6 +94,8 @@ impl Home {
 
     fn damaged_kernels(&self) -> Vec<PathBuf> {
         let mut damaged = self.kernels.verify().damaged;
+        let retired = kernels_v1::entries(&self.dir).into_iter();
+        damaged.extend(retired.filter(|entry| kernels_v1::is_damaged(entry)));
         damaged.extend(self.nvrtc.damaged());
         damaged
     }
@@ -133,10 +131,13 @@ impl Home {
     fn clean(&self, part: Option<Part>) -> Result<()> {
         let mut freed = 0;
         if part != Some(Part::Kernels) {
-            freed += self.clean_store(|_| true)? + remove(&self.files(TEST_COMPILES_DIR))?;
+            freed += self.clean_store(|_| true)?
+                + remove(&files_named_by_digest(&self.dir.join(TEST_COMPILES_DIR)))?;
         }
         if part != Some(Part::Toolkits) {
             freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?;
+            freed += remove(&kernels_v1::entries(&self.dir))?;
+            kernels_v1::remove_leftovers(&self.dir);
         }
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }
@@ -148,6 +149,18 @@ impl Home {
         }
         Ok(cleaned.freed)
     }
+}
+
+fn is_digest(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// The files in `dir` that are ours.
+fn files_named_by_digest(dir: &Path) -> Vec<PathBuf> {
+    let mut files = entries(dir);
+    files.retain(|path| is_digest(path) && path.is_file() && !path.is_symlink());
+    files
 }
 
 fn length(file: &Path) -> u64 {

@@ -1,0 +1,112 @@
+//! One run of nvcc that makes one file, and what the user is told about it.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
+
+use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
+
+use super::sources::SourceFile;
+use crate::error::DISK_FULL_HINT;
+use crate::{Error, ErrorKind, Result};
+
+/// A command line for the engine. [`Nvcc`](super::nvcc::Nvcc) makes these.
+#[derive(Debug)]
+pub struct Job<'a> {
+    /// What it does, worded to follow "could not", such as `compile a.cu`.
+    pub task: String,
+    /// `None` for a device link.
+    pub source: Option<&'a SourceFile>,
+    pub invocation: Invocation,
+    /// The file that it makes, which lasts as long as the session.
+    pub output: PathBuf,
+    /// The `nvcc -M` runs that list its headers, for when the engine cannot.
+    pub header_listings: Vec<Invocation>,
+}
+
+impl Job<'_> {
+    /// How many architectures the source was compiled for. Host code counts as one.
+    pub fn compiles(&self, outcome: &Outcome) -> usize {
+        let ran = outcome.stages.iter().filter(|stage| stage.tool == Tool::Cicc && !stage.cached);
+        if self.source.is_some() && outcome.compiled() { ran.count().max(1) } else { 0 }
+    }
+
+    /// The error for an nvcc that did not start.
+    pub fn not_started(&self, cause: io::Error) -> Error {
+        let nvcc = self.invocation.nvcc.display();
+        Error::new(ErrorKind::Io, format!("cannot run {nvcc} to {}: {cause}", self.task))
+            .caused_by(cause)
+    }
+
+    /// Fails unless `outcome` is a success that left the output in place.
+    pub fn check(&self, outcome: &Outcome) -> Result<()> {
+        let has_output = self.output.metadata().is_ok_and(|file| file.len() > 0);
+        if outcome.success() && has_output {
+            return Ok(());
+        }
+        let (task, printed) = (&self.task, self.diagnostics(outcome));
+        let error = |message| Error::new(ErrorKind::Compile, message).details(printed.lines());
+        Err(if matches!(outcome.fault, Some(Fault::Killed(_))) {
+            error(format!(
+                "nvcc was killed while it tried to {task}, most likely for want of memory"
+            ))
+            .hint(
+                "close other programs, raise the memory limit or split the file; what was \
+                 finished is kept",
+            )
+        } else if outcome.success() || matches!(outcome.fault, Some(Fault::NoOutput(_))) {
+            error(format!("nvcc reported success but wrote no output when asked to {task}")).hint(
+                "check the `launcher` setting, NVCC_APPEND_FLAGS and the build script's flags",
+            )
+        } else if printed.contains("No space left on device") {
+            // The compilers report a full disk only in words.
+            error(format!("nvcc could not {task}")).hint(DISK_FULL_HINT)
+        } else if let Some(source) = self.source.filter(|source| source.is_utf16()) {
+            let message = format!("nvcc could not {task}: the file is in UTF-16");
+            Error::new(ErrorKind::Compile, message)
+                .hint(format!("save {} as UTF-8", source.shown.display()))
+        } else {
+            error(format!("nvcc could not {task} ({})", outcome.status))
+        })
+    }
+
+    /// What the tools printed, with the user's file in place of temporary ones.
+    pub fn diagnostics(&self, outcome: &Outcome) -> String {
+        let printed = [&outcome.stdout[..], &outcome.stderr].concat();
+        let printed = String::from_utf8_lossy(&printed);
+        let Some(source) = self.source else { return printed.into_owned() };
+        // MSVC prints the name of each file that it reads.
+        let is_echo = |line: &&str| {
+            source.path.file_name().is_some_and(|name| name == line.trim())
+                || line.starts_with("tmpxft_")
+        };
+        let name_source = |line: &str| match line.split_once(".ptx, line ") {
+            Some((_, rest)) if line.starts_with("ptxas ") => {
+                format!("ptxas the PTX of {}, line {rest}", source.shown.display())
+            }
+            _ => line.to_owned(),
+        };
+        without_repeats(&Vec::from_iter(printed.lines().filter(|it| !is_echo(it)).map(name_source)))
+    }
+}
+
+/// Joins `lines`, leaving out the messages that the front end repeats for each architecture.
+///
+/// A message is a line and the indented lines after it. What ptxas says is about one architecture
+/// or one kernel even where the words are the same, so all of that is kept.
+fn without_repeats(lines: &[String]) -> String {
+    let mut seen = HashSet::new();
+    let messages = lines.chunk_by(|_, next| next.starts_with([' ', '\t']));
+    let kept = messages.filter(|message| message[0].starts_with("ptxas") || seen.insert(*message));
+    kept.flatten().map(|line| format!("{line}\n")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_warning_is_shown_once_and_statistics_for_each_architecture() {
+        let once = "a.cu(2): warning\n  int idle;\nptxas info: Used 4 registers\n";
+        let lines: Vec<String> = once.repeat(2).lines().map(str::to_owned).collect();
+        assert_eq!(super::without_repeats(&lines), format!("{once}ptxas info: Used 4 registers\n"));
+    }
+}

@@ -1,0 +1,216 @@
+//! The nvcc command lines for one set of kernels.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use cuda_platform_core::files::TempDir;
+use cuda_platform_core::{Tool, list};
+use cuda_platform_nvcc::Invocation;
+
+use super::flags::{self, Flags};
+use super::job::Job;
+use super::paths::Paths;
+use super::sources::SourceFile;
+use crate::inputs::archs::Target;
+use crate::inputs::env::Env;
+use crate::select::Selection;
+use crate::{Error, ErrorKind, Result, Toolkit};
+
+/// nvlink 13.0 passes over an archive that has a device-linked object in it. So each relocatable
+/// library has a twin without that object in this subdirectory, where other device links find it.
+pub const UNLINKED_DIR: &str = "cuda-platform-unlinked";
+
+/// The kind of file that a job makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Ptx,
+    Cubin,
+    Fatbin,
+    /// A host object with device code in it.
+    Object,
+}
+
+impl Output {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::Object if cfg!(windows) => "obj",
+            Self::Object => "o",
+        }
+    }
+}
+
+/// One toolkit's nvcc, with the options of one set of kernels.
+pub struct Nvcc<'a> {
+    pub toolkit: &'a Toolkit,
+    paths: &'a Paths,
+    flags: &'a Flags,
+    /// What every command line starts with, and its environment.
+    common: Invocation,
+    /// The flags for host code that Rust can link.
+    host_flags: Vec<String>,
+    /// The directory of the outputs, and how many have been named.
+    work: TempDir,
+    outputs: AtomicUsize,
+}
+
+impl<'a> Nvcc<'a> {
+    pub fn new(
+        selection: &Selection,
+        toolkit: &'a Toolkit,
+        env: &Env,
+        paths: &'a Paths,
+        flags: &'a Flags,
+    ) -> Result<Self> {
+        let nvcc = toolkit.tool(Tool::Nvcc)?;
+        let host = selection.host_compiler.as_ref().ok_or_else(|| {
+            Error::new(ErrorKind::Unsupported, "the toolkit was not chosen for compiling kernels")
+                .hint("turn on the `kernels` feature of cuda-platform-build")
+        })?;
+        let work = paths.work_dir()?;
+
+        // Naming a directory that the host compiler searches anyway would break `#include_next`.
+        let mut toolkit_dirs = toolkit.include_dirs().to_vec();
+        toolkit_dirs.retain(|dir| !dir.ends_with("usr/include"));
+        let mut common = Invocation::new(&nvcc, [Path::new("-ccbin"), &host.path])?;
+        let includes = flags::includes(paths, &toolkit_dirs)?;
+        common.args.extend(flags.arguments.iter().chain(&includes).map(OsString::from));
+        // The user may not have asked for the old architectures in `portable`.
+        common.args.push("-Wno-deprecated-gpu-targets".into());
+        common.cwd.clone_from(&paths.root);
+        common.split_front_end = flags.splits_front_end;
+
+        common.env = super::variables::for_nvcc(env);
+        common.env.extend(host.env.iter().map(|(name, value)| (name.into(), value.into())));
+        // nvcc names its temporary files by process id, which containers share, and leaves them
+        // behind when it is killed. But a launcher may start a server, which outlives `work`.
+        if selection.launcher.is_none() {
+            let names = ["TMPDIR", "TEMP", "TMP"];
+            common.env.extend(names.map(|name| (name.into(), work.path().into())));
+        }
+
+        let features = env.unwatched("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+        let static_crt = features.to_string_lossy().split(',').any(|name| name == "crt-static");
+        let msvc = toolkit.layout.platform.is_windows();
+        let host_flags = host_flags(msvc, static_crt, flags.sets_optimisation());
+        Ok(Self { toolkit, paths, flags, common, host_flags, work, outputs: AtomicUsize::new(0) })
+    }
+
+    /// The job that compiles `source` as `targets`.
+    pub fn compile<'s>(
+        &self,
+        source: &'s SourceFile,
+        output: Output,
+        targets: &[Target],
+    ) -> Result<Job<'s>> {
+        self.paths.check_source_name(&source.path)?;
+        let is_cuda = output != Output::Object || source.is_cuda() || self.flags.forces_cuda();
+        let targets = if is_cuda { targets } else { &[] };
+        let mut input = Vec::new();
+        if !is_cuda {
+            // nvcc defines these for plain C++ too. CCCL 3.0, in CUDA 13.0, then takes the file
+            // for CUDA and declares device functions in it.
+            input.extend(["-U__NVCC__", "-U__CUDA_ARCH_LIST__"].map(str::to_owned));
+        } else if source.path.extension().is_none_or(|extension| extension != "cu") {
+            input.extend(["-x", "cu"].map(str::to_owned));
+        }
+        input.push(self.paths.argument(&source.path)?);
+
+        let virtual_archs: BTreeSet<String> =
+            targets.iter().map(|target| format!("compute_{}", target.via)).collect();
+        let (mode, task) = match output {
+            Output::Object => ("-c".to_owned(), String::new()),
+            _ => (format!("-{}", output.extension()), format!(" for {}", list(&virtual_archs))),
+        };
+        let task = format!("compile {}{task}", source.shown.display());
+        let mut job =
+            self.job(task, output, [vec![mode], gencode(targets), input.clone()].concat());
+        job.source = Some(source);
+
+        // `nvcc -M` takes one architecture at a time.
+        let archs = virtual_archs.iter().map(|arch| Some(format!("-arch={arch}")));
+        for arch in archs.chain(targets.is_empty().then_some(None)) {
+            let mut listing = self.common.clone();
+            let args = ["-M".to_owned()].into_iter().chain(arch).chain(input.clone());
+            listing.args.extend(args.map(OsString::from));
+            job.header_listings.push(listing);
+        }
+        Ok(job)
+    }
+
+    /// The job that joins the relocatable device code in `inputs`, for `targets`.
+    pub fn device_link(
+        &self,
+        inputs: &[PathBuf],
+        output: Output,
+        targets: &[Target],
+    ) -> Result<Job<'static>> {
+        let mut args = vec!["-dlink".to_owned()];
+        args.extend((output != Output::Object).then(|| format!("-{}", output.extension())));
+        args.extend(gencode(targets));
+        // nvcc's own profile looks for cudadevrt in `lib64`, which wheels lack.
+        for dir in self.toolkit.lib_dirs() {
+            args.push(format!("-L{}", self.paths.argument(dir)?));
+        }
+        let mut job = self.job("link the device code".to_owned(), output, args);
+        for dir in self.flags.library_dirs.iter().rev().map(|dir| dir.join(UNLINKED_DIR)) {
+            if dir.is_dir() {
+                job.invocation.args.insert(0, format!("-L{}", self.paths.argument(&dir)?).into());
+            }
+        }
+        job.invocation.args.extend(inputs.iter().map(OsString::from));
+        Ok(job)
+    }
+
+    fn job<'s>(&self, task: String, kind: Output, args: Vec<String>) -> Job<'s> {
+        let number = self.outputs.fetch_add(1, Ordering::Relaxed);
+        let output = self.work.path().join(format!("{number}.{}", kind.extension()));
+        let mut invocation = self.common.clone();
+        if kind == Output::Object {
+            invocation.args.extend(self.host_flags.iter().map(OsString::from));
+            // A library's many files fill the cores, and splitting them all costs half as much
+            // CPU time again.
+            invocation.split_front_end = false;
+        }
+        invocation.args.extend(["-o".into(), output.clone().into()]);
+        invocation.args.extend(args.into_iter().map(OsString::from));
+        Job { task, source: None, invocation, output, header_listings: Vec::new() }
+    }
+}
+
+fn host_flags(msvc: bool, static_crt: bool, has_level: bool) -> Vec<String> {
+    let code = match (msvc, static_crt) {
+        (true, true) => "-MT",
+        (true, false) => "-MD",
+        (false, _) => "-fPIC",
+    };
+    // The level does not follow cargo's profile, so that profiles share their objects.
+    let level = (!has_level).then(|| "-O3".to_owned());
+    [format!("-Xcompiler={code}")].into_iter().chain(level).collect()
+}
+
+/// The arguments that make nvcc build exactly `targets`.
+fn gencode(targets: &[Target]) -> Vec<String> {
+    let argument =
+        |target: &Target| format!("-gencode=arch=compute_{},code={}", target.via, target.code);
+    // nvcc 13.0 packs the codes of one virtual architecture in reverse, and cubins should lead.
+    let mut targets = targets.to_vec();
+    targets.sort_by_key(|target| (target.via, target.code.is_cubin()));
+    targets.iter().map(argument).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn msvc_gets_the_runtime_that_rust_links() {
+        assert_eq!(host_flags(true, true, true), ["-Xcompiler=-MT"]);
+        assert_eq!(host_flags(true, false, true), ["-Xcompiler=-MD"]);
+        assert_eq!(host_flags(false, true, false), ["-Xcompiler=-fPIC", "-O3"]);
+    }
+}

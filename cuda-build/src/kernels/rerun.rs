@@ -1,0 +1,213 @@
+//! When cargo must run the script again.
+//!
+//! The engine decides what to compile, so a needless rerun costs little. But cargo watches only
+//! files that exist and whole directory trees: a missing path, or a tree with the target directory
+//! in it, would rerun the script on every build. For a file that may appear, cargo is given a
+//! directory of dangling links. It passes over each link until its target exists.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::layout;
+use cuda_platform_nvcc::Inputs;
+
+use super::flags::Flags;
+use super::paths::Paths;
+use crate::Result;
+use crate::cargo::directive::Directive;
+use crate::managed::store::Store;
+use crate::select::Selection;
+
+/// The directories of the host compiler's and the C library's headers, which are too large to scan
+/// on every build.
+const SYSTEM_DIRS: [&str; 4] = ["/usr/include", "/usr/local/include", "/usr/lib", "/usr/lib64"];
+
+pub struct Reruns<'a> {
+    paths: &'a Paths,
+    /// `OUT_DIR` and the store. Cargo would see what this build wrote there as a change.
+    written: Vec<PathBuf>,
+    toolkit_dirs: &'a [PathBuf],
+    files: BTreeSet<PathBuf>,
+    trees: BTreeSet<PathBuf>,
+    missing: BTreeSet<PathBuf>,
+}
+
+impl<'a> Reruns<'a> {
+    pub fn new(selection: &'a Selection, paths: &'a Paths) -> Self {
+        let store = selection.home.as_deref().map(|home| Store::in_home(home).dir().to_owned());
+        Self {
+            paths,
+            written: store.into_iter().chain([paths.out_dir.clone()]).collect(),
+            toolkit_dirs: selection.toolkit.as_ref().map_or(&[], |toolkit| toolkit.include_dirs()),
+            files: BTreeSet::new(),
+            trees: BTreeSet::new(),
+            missing: BTreeSet::new(),
+        }
+    }
+
+    /// Watches `dir` and all below it. Returns false if cargo's own output is in there.
+    pub fn watch_tree(&mut self, dir: &Path) -> bool {
+        if self.is_written(dir) || is_system(dir) {
+            return true;
+        }
+        if !dir.exists() {
+            self.watch_for(dir);
+            return true;
+        }
+        // The target directory may be a link, and `build.build-dir` puts `OUT_DIR` outside it.
+        let out_dir = self.paths.out_dir.canonicalize().unwrap_or_default();
+        let holds_out_dir =
+            |dir: &Path| dir.canonicalize().is_ok_and(|dir| out_dir.starts_with(dir));
+        let is_target_dir = |entry: &PathBuf| {
+            entry.join("CACHEDIR.TAG").exists() || (entry.is_symlink() && holds_out_dir(entry))
+        };
+        let holds_output = holds_out_dir(dir) || layout::entries(dir).iter().any(is_target_dir);
+        self.trees.extend((!holds_output).then(|| dir.to_owned()));
+        !holds_output
+    }
+
+    /// Watches what the compiles read, and the places where a new header would be found.
+    pub fn watch_inputs(&mut self, inputs: &Inputs, flags: &Flags) {
+        let searched =
+            inputs.directories.iter().chain(&flags.include_dirs).chain(self.toolkit_dirs);
+        let searched: BTreeSet<&Path> = searched.map(PathBuf::as_path).collect();
+        for dir in &flags.include_dirs {
+            if !self.watch_tree(dir) {
+                // A new file here could hide any header that was found in a later directory.
+                let names = inputs.files.iter().flat_map(|file| {
+                    let dirs = file.ancestors().filter(|dir| searched.contains(dir));
+                    dirs.filter_map(|dir| file.strip_prefix(dir).ok())
+                });
+                names.for_each(|name| self.watch_for(&dir.join(name)));
+            }
+            // Cargo sees that a link has moved only if it watches the link itself, as it must for
+            // `current` in `current/include`.
+            let is_link = |path: &&Path| path.is_symlink() && !self.paths.root.starts_with(path);
+            if let Some(link) = dir.ancestors().skip(1).take(2).find(is_link) {
+                self.watch_tree(link);
+            }
+        }
+        let files: Vec<_> = inputs.files.iter().chain(&flags.option_files).collect();
+        let is_watched = |file: &&&PathBuf| !self.is_written(file) && file.exists();
+        let watched: Vec<PathBuf> = files.iter().filter(is_watched).copied().cloned().collect();
+        self.files.extend(watched);
+        let own: Vec<_> = files.into_iter().filter(|file| self.is_users(file)).collect();
+        self.watch_named_headers(&own, searched, flags);
+    }
+
+    /// Watches for the headers that the user's `files` name and that do not exist.
+    ///
+    /// Anything in quotes or angle brackets in a directive counts, whether or not it is a header.
+    fn watch_named_headers<'p>(
+        &mut self,
+        files: &[&'p PathBuf],
+        mut searched: BTreeSet<&'p Path>,
+        flags: &Flags,
+    ) {
+        let (mut optional, mut has_optional) = (BTreeSet::new(), false);
+        optional.extend(flags.arguments.iter().flat_map(|flag| names_in(flag)).map(PathBuf::from));
+        for file in files {
+            let text = fs::read(file).unwrap_or_default();
+            for line in String::from_utf8_lossy(&text).lines() {
+                let tests = line.contains("has_include") || line.contains("HAS_INCLUDE");
+                has_optional |= tests;
+                if tests || line.trim_start().starts_with('#') {
+                    // A quoted name is looked for beside the file first.
+                    let quoted = names_in(line).filter(|_| line.contains('"'));
+                    quoted.for_each(|name| self.watch_for(&file.with_file_name(name)));
+                    if tests || line.contains("define") {
+                        optional.extend(names_in(line).map(PathBuf::from));
+                    }
+                }
+            }
+        }
+        if has_optional {
+            searched.extend(files.iter().filter_map(|file| file.parent()));
+            for dir in searched {
+                optional.iter().for_each(|name| self.watch_for(&dir.join(name)));
+            }
+        }
+    }
+
+    /// Watches for `path` to appear, by the first of its directories that is missing.
+    fn watch_for(&mut self, path: &Path) {
+        let climbs = path.components().any(|part| part == std::path::Component::ParentDir);
+        let is_covered = path.ancestors().any(|dir| self.trees.contains(dir));
+        if climbs || !(is_covered || self.is_written(path)) {
+            let missing = path.ancestors().take_while(|path| !path.exists()).last();
+            self.missing.extend(missing.map(Path::to_owned));
+        }
+    }
+
+    fn is_written(&self, path: &Path) -> bool {
+        self.written.iter().any(|dir| path.starts_with(dir))
+    }
+
+    /// Whether `file` belongs neither to the system nor to the toolkit, nor is a library.
+    fn is_users(&self, file: &Path) -> bool {
+        let is_toolkits = self.toolkit_dirs.iter().any(|dir| file.starts_with(dir));
+        let is_binary = file
+            .extension()
+            .is_some_and(|it| ["a", "o", "lib", "obj"].map(Some).contains(&it.to_str()));
+        let is_ours = self.is_written(file) && !file.starts_with(&self.paths.out_dir);
+        !(is_system(file) || is_toolkits || is_binary || is_ours)
+    }
+
+    pub fn directives(self) -> Result<Vec<Directive>> {
+        let links = if self.missing.is_empty() { None } else { self.write_links()? };
+        let watched = self.trees.iter().chain(&self.files).chain(&links);
+        Ok(watched.map(|path| Directive::RerunIfChanged(self.paths.relative(path))).collect())
+    }
+
+    /// Makes the directory of dangling links, dated so that it does not count as a change itself.
+    #[cfg(unix)]
+    fn write_links(&self) -> Result<Option<PathBuf>> {
+        use crate::error::Context;
+        let dir = self.paths.watch_dir()?;
+        for (number, path) in self.missing.iter().enumerate() {
+            // This fails for text that is too long to be a path, and so names no header.
+            let _ = std::os::unix::fs::symlink(path, dir.join(number.to_string()));
+        }
+        let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1);
+        fs::File::open(&dir).and_then(|dir| dir.set_modified(long_ago)).cannot("date", &dir)?;
+        Ok(Some(dir))
+    }
+
+    /// Making a link takes a privilege on Windows.
+    #[cfg(not(unix))]
+    fn write_links(&self) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
+}
+
+fn is_system(path: &Path) -> bool {
+    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
+}
+
+/// The parts of `line` between quotes or angle brackets that could be a file's name.
+fn names_in(line: &str) -> impl Iterator<Item = &str> {
+    let quoted = line.split('"').skip(1).step_by(2);
+    let angled = line.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
+    // A macro's value on the command line has a backslash before its closing quote.
+    let names = quoted.chain(angled).map(|name| name.trim_end_matches('\\'));
+    names.filter(|name| !name.is_empty() && name.trim() == *name && !name.contains(['%', '\0']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_in;
+
+    #[test]
+    fn a_header_is_found_among_any_other_words() {
+        let words = ["#if", " ", "(", ")", "__has_include", "a < b", "&&", "é", "/* x */", "\"s\""];
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let mut noise = || String::from_iter((0..4).filter_map(|_| random.choice(words)));
+            for header in ["\"../my v.h\"", "<../my v.h>"] {
+                let line = format!("{}{header}{}", noise(), noise());
+                assert!(names_in(&line).any(|name| name == "../my v.h"), "{line}");
+            }
+        }
+    }
+}
