@@ -12,6 +12,7 @@ use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::log;
+use crate::inputs::nvcc_flags;
 use crate::inputs::request::Request;
 use crate::toolkit::{self, Toolkit};
 
@@ -73,6 +74,7 @@ fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) ->
     let mut nvcc = env.command(&path);
     nvcc.current_dir(dir)
         .env("TMPDIR", dir)
+        .envs(nvcc_flags::without_archs(env))
         .envs(compiler.env.iter().cloned())
         .arg("-ccbin")
         .arg(&compiler.path);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::words;
 use crate::inputs::env::Env;
+use crate::inputs::nvcc_flags;
 
 /// The variables that hold flags. nvcc also reads others that start with `NVCC_`.
 const WITH_FLAGS: &[&str] = &[
@@ -35,7 +36,8 @@ pub fn flags(env: &Env) -> Vec<String> {
 
 /// The environment in which nvcc runs.
 pub fn for_nvcc(env: &Env) -> BTreeMap<OsString, OsString> {
-    let command = env.command("nvcc");
+    let mut command = env.command("nvcc");
+    command.envs(nvcc_flags::without_archs(env));
     let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
     let mut variables = set.collect();
     demote_other_toolkits(&mut variables);

@@ -1,6 +1,7 @@
 //! What plain nvcc or g++ builds, we build.
 
-use cuda_platform_tests::{assert_contains, write};
+use cuda_platform_core::list;
+use cuda_platform_tests::{Machine, assert_contains, write};
 
 use crate::outputs::images;
 use crate::script::{KERNEL, Script};
@@ -48,4 +49,34 @@ fn another_toolkit_on_cpath_does_not_replace_our_headers() {
     script.write("a.cu", includes + &crate::script::storing("CUB_MAJOR_VERSION * 1000 + OWN"));
     script.run("file :: a.cu | ptx").success();
     assert_contains(script.text("a.ptx"), "3001");
+}
+
+#[test]
+fn architectures_in_nvccs_variables_are_built() {
+    let mut script = Script::new();
+    script.write("a.cu", crate::script::storing("VALUE"));
+    let plan = "file :: a.cu | fatbin | file :: a.cu | ptx | file :: a.cu | static_lib :: a";
+    script.set("NVCC_APPEND_FLAGS", "-gencode arch=compute_120,code=sm_120 -DVALUE=7001");
+    assert_contains(script.run(plan).success(), "built a: sm_80 sm_120 compute_80\n");
+    assert_contains(script.text("a.ptx"), "7001");
+
+    script.unset("CUDA_PLATFORM_ARCHS").unset("NVCC_APPEND_FLAGS");
+    script.set("NVCC_PREPEND_FLAGS", "-DVALUE=7002 -arch=sm_89");
+    script.run(plan).success();
+    assert_eq!(images(&script.output("a.fatbin")), [(2, 89), (1, 89)]);
+    script.set("NVCC_PREPEND_FLAGS", "-gencode=arch=compute_90,code=lto_90");
+    assert_contains(
+        script.run(plan).failure(),
+        "cannot use the architectures in NVCC_PREPEND_FLAGS",
+    );
+}
+
+#[test]
+fn architectures_in_nvccs_variables_steer_the_choice_of_a_toolkit() {
+    let mut machine = Machine::bare();
+    machine.set("NVCC_APPEND_FLAGS", "-gencode arch=compute_120,code=sm_120");
+    let selection = machine.resolve(&["kernels"]).unwrap();
+    assert_eq!(format!("{} {}", selection.tag(), list(&selection.targets)), "13.0 sm_120");
+    machine.set("NVCC_APPEND_FLAGS", "-arch=sm_70").set("CUDA_PLATFORM_VERSION", "13.0");
+    assert_contains(machine.resolve(&["kernels"]).unwrap_err(), "NVCC_APPEND_FLAGS");
 }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::inputs::archs::Archs;
 use crate::inputs::env::Env;
+use crate::inputs::nvcc_flags;
 use crate::{Error, ErrorKind, Result};
 
 pub use file::parse as parse_file;
@@ -246,6 +247,18 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Na
             if given.is_none() {
                 given = variable(other)?.and_then(|RawValue { text, from }| {
                     Some(RawValue { text: name::translate(other, text)?, from })
+                });
+            }
+        }
+        if name == Name::Archs {
+            // As in nvcc, these add to any architectures that are given in another way.
+            for (variable, archs) in nvcc_flags::archs(env)? {
+                let from = Provenance::Variable(variable.to_owned());
+                given = Some(match given {
+                    Some(RawValue { text, from }) => {
+                        RawValue { text: format!("{text}, {archs}"), from }
+                    }
+                    None => RawValue { text: archs, from },
                 });
             }
         }
