@@ -1,6 +1,8 @@
 //! `cache`: the size, soundness and removal of what is kept under `home`.
 
 mod kernels_v1;
+mod stats;
+mod views;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use cuda_platform_core::layout::entries;
 use cuda_platform_core::nvrtc_cache::NvrtcCache;
 use cuda_platform_nvcc::Cache as KernelCache;
 
+use self::views::StoredView;
 use crate::inputs;
 use crate::ui::{self, Page};
 
@@ -22,6 +25,12 @@ const MOST_LISTED: usize = 10;
 pub enum Command {
     /// Show how much space is used
     Size,
+    /// Show the kernel cache's hits and misses, the time saved, and why it last missed
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Check every file against its hash
     Verify,
     /// Remove all that no running build is using
@@ -61,6 +70,7 @@ pub fn run(command: &Command) -> Result<()> {
     };
     match *command {
         Command::Size => home.size(),
+        Command::Stats { json } => stats::run(&home.kernels, json),
         Command::Verify => home.verify(),
         Command::Clean { damaged: true, .. } => home.clean_damaged(),
         Command::Clean { part, .. } => home.clean(part),
@@ -74,8 +84,14 @@ impl Home {
             kernels.entries += 1;
             kernels.bytes += length(&entry);
         }
+        let views = StoredView::all(&self.dir);
         let parts = [
             ("toolkits", self.store.size(), format!("{} installed", self.store.installed().len())),
+            (
+                "nvcc fronts",
+                views.iter().map(StoredView::size).sum(),
+                ui::count(views.len(), "view"),
+            ),
             ("kernels", kernels.bytes, ui::count(kernels.entries, "file")),
             (
                 "NVRTC kernels",
@@ -103,7 +119,10 @@ impl Home {
     fn verify(&self) -> Result<()> {
         ui::status("Checking", self.dir.display());
         let in_store = self.store.verify().into_iter().map(|damage| damage.dir.join(damage.file));
-        let damaged: Vec<PathBuf> = in_store.chain(self.damaged_kernels()).collect();
+        let views = StoredView::all(&self.dir);
+        let in_views = views.iter().filter_map(StoredView::damaged_file);
+        let damaged: Vec<PathBuf> =
+            in_store.chain(in_views).chain(self.damaged_kernels()).collect();
         if damaged.is_empty() {
             return ui::result("No damage was found");
         }
@@ -123,15 +142,16 @@ impl Home {
     fn clean_damaged(&self) -> Result<()> {
         let folders: BTreeSet<PathBuf> =
             self.store.verify().into_iter().map(|damage| damage.dir).collect();
-        let freed =
-            self.clean_store(|dir| folders.contains(dir))? + remove(&self.damaged_kernels())?;
+        let freed = self
+            .clean_store(|dir| folders.contains(dir), |view| view.damaged_file().is_some())?
+            + remove(&self.damaged_kernels())?;
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }
 
     fn clean(&self, part: Option<Part>) -> Result<()> {
         let mut freed = 0;
         if part != Some(Part::Kernels) {
-            freed += self.clean_store(|_| true)?
+            freed += self.clean_store(|_| true, |_| true)?
                 + remove(&files_named_by_digest(&self.dir.join(TEST_COMPILES_DIR)))?;
         }
         if part != Some(Part::Toolkits) {
@@ -142,12 +162,27 @@ impl Home {
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }
 
-    fn clean_store(&self, wanted: impl Fn(&Path) -> bool) -> Result<u64> {
-        let cleaned = self.store.clean(wanted)?;
-        for dir in &cleaned.in_use {
+    /// Removes the chosen toolkits, and then the chosen views. Gives the bytes that were freed.
+    fn clean_store(
+        &self,
+        toolkits: impl Fn(&Path) -> bool,
+        views: impl Fn(&StoredView) -> bool,
+    ) -> Result<u64> {
+        let cleaned = self.store.clean(toolkits)?;
+        let (mut freed, mut in_use) = (cleaned.freed, cleaned.in_use);
+        for view in StoredView::all(&self.dir).into_iter().filter(views) {
+            // Under plain cargo a build holds only the toolkit, and may still call its front.
+            if !in_use.contains(&view.toolkit()) {
+                match view.remove()? {
+                    Some(bytes) => freed += bytes,
+                    None => in_use.push(view.dir),
+                }
+            }
+        }
+        for dir in &in_use {
             ui::warning(format_args!("kept {}, which a running build is using", dir.display()));
         }
-        Ok(cleaned.freed)
+        Ok(freed)
     }
 }
 
