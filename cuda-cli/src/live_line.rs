@@ -111,7 +111,8 @@ impl BottomRow {
         if self.reserved != Some(rows) || !IS_RESERVED.load(Ordering::SeqCst) {
             self.release();
             // A step down and up again scrolls the screen if the cursor is on the bottom row.
-            draw(&format!("\x1bD\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", rows - 1));
+            // A vertical tab is a step down that, unlike a newline, keeps the column.
+            draw(&format!("\x0b\x1b[A{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", rows - 1));
             self.reserved = Some(rows);
             IS_RESERVED.store(true, Ordering::SeqCst);
         }

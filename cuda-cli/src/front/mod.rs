@@ -6,6 +6,8 @@
 
 mod archs;
 mod config;
+#[cfg(unix)]
+mod signals;
 
 use std::env;
 use std::ffi::OsStr;
@@ -60,6 +62,9 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         log,
         ..Options::default()
     });
+    #[cfg(unix)]
+    let result = signals::cancelling(&engine, || engine.try_run(&invocation))?;
+    #[cfg(not(unix))]
     let result = engine.try_run(&invocation);
     let Ok(outcome) = result else { return become_nvcc(&invocation) };
     ui::print(&outcome.stdout)?;

@@ -5,6 +5,7 @@ mod cache;
 mod doctor;
 mod env;
 mod explain;
+mod front;
 mod init;
 mod pin;
 mod snapshots;
