@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
 
+use super::nvcc::Output;
 use super::sources::SourceFile;
 use crate::error::DISK_FULL_HINT;
 use crate::{Error, ErrorKind, Result};
@@ -18,6 +19,7 @@ pub struct Job<'a> {
     /// `None` for a device link.
     pub source: Option<&'a SourceFile>,
     pub invocation: Invocation,
+    pub kind: Output,
     /// The file that it makes, which lasts as long as the session.
     pub output: PathBuf,
     /// The `nvcc -M` runs that list its headers, for when the engine cannot.
@@ -25,10 +27,14 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// How many architectures the source was compiled for. Host code counts as one.
+    /// How many compiles ran: one for an object, and one for each architecture of an image.
     pub fn compiles(&self, outcome: &Outcome) -> usize {
         let ran = outcome.stages.iter().filter(|stage| stage.tool == Tool::Cicc && !stage.cached);
-        if self.source.is_some() && outcome.compiled() { ran.count().max(1) } else { 0 }
+        match self.kind {
+            _ if self.source.is_none() || !outcome.compiled() => 0,
+            Output::Object => 1,
+            _ => ran.count().max(1),
+        }
     }
 
     /// The error for an nvcc that did not start.

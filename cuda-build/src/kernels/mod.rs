@@ -47,7 +47,7 @@ pub struct Built {
     pub sources: Vec<BuiltSource>,
     /// The archive of [`Kernels::static_lib`], unless there was nothing to put in it.
     pub library: Option<PathBuf>,
-    /// How often a source was compiled for an architecture; 0 if the cache had everything.
+    /// How often nvcc compiled a source; 0 if the cache had everything.
     pub compiled: usize,
 }
 

@@ -178,7 +178,7 @@ impl<'a> Nvcc<'a> {
         }
         invocation.args.extend(["-o".into(), output.clone().into()]);
         invocation.args.extend(args.into_iter().map(OsString::from));
-        Job { task, source: None, invocation, output, header_listings: Vec::new() }
+        Job { task, source: None, invocation, kind, output, header_listings: Vec::new() }
     }
 }
 

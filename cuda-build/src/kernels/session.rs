@@ -105,11 +105,18 @@ impl<'a> Session<'a> {
         self.compiled.set(self.compiled.get() + job.compiles(&outcome));
         let mut inputs = self.inputs.borrow_mut();
         if outcome.declined.is_some() {
-            // The engine does not know what the real nvcc read. If a listing fails, as it does for
-            // a source that cannot be preprocessed as host code, those headers are not watched.
+            // The engine does not know what the real nvcc read.
             for listing in &job.header_listings {
-                let listed = process::ask(listing.command()).ok();
-                let headers = listed.and_then(|text| depfile::parse(&text)).unwrap_or_default();
+                let Some(headers) =
+                    process::ask(listing.command()).ok().and_then(|it| depfile::parse(&it))
+                else {
+                    self.warn(format!(
+                        "`nvcc -M` failed, so an edit to a header will not make cargo {} again\n\
+                         hint: let the source be preprocessed as host code too",
+                        job.task
+                    ));
+                    continue;
+                };
                 inputs.files.extend(headers.iter().map(|header| self.paths.absolute(header)));
             }
         }

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Outcome, assert_contains};
 
-use crate::script::{KERNEL, Script, compiled, storing, take_log};
+use crate::script::{KERNEL, LOG_SOURCES, Script, compiled, storing, take_log};
 
 #[test]
 fn a_new_header_that_would_be_found_first_is_noticed() {
@@ -69,7 +69,7 @@ fn a_file_that_changes_during_its_compile_is_not_cached() {
     let mut script = Script::new();
     script.write("a.cu", format!("#include \"v.h\"\n{}", storing("VALUE")));
     script.write("v.h", "#define VALUE 7001");
-    script.launcher(r##""$@" && echo "#define VALUE 7002" > v.h"##);
+    script.launcher(r##""$@" && echo "#define VALUE 7002" > "$HERE/crate/v.h""##);
     script.run("file :: a.cu | ptx").success();
     assert_contains(script.text("a.ptx"), "7001");
     script.unset("CUDA_PLATFORM_LAUNCHER");
@@ -78,10 +78,23 @@ fn a_file_that_changes_during_its_compile_is_not_cached() {
 }
 
 #[test]
+fn only_the_stages_that_a_change_reaches_run() {
+    let mut script = Script::new();
+    let plan = "file :: a.cu | fatbin";
+    script.write("a.cu", KERNEL);
+    assert_eq!(script.compiles(plan), 1);
+    script.write("a.cu", format!("// A comment.\n{KERNEL}"));
+    assert_eq!(script.compiles(&format!("define :: UNUSED | {plan}")), 0);
+    script.set("CUDA_PLATFORM_ARCHS", "80,90");
+    assert_eq!(script.compiles(plan), 1, "the new architecture");
+}
+
+#[test]
 fn eight_builds_at_once_compile_each_file_once() {
     let mut script = Script::new();
-    script.launcher(r#"echo >> "$HERE/log"; exec "$@""#);
-    ["k/a.cu", "k/b.cu"].iter().for_each(|file| script.write(file, KERNEL));
+    script.launcher(LOG_SOURCES);
+    script.write("k/a.cu", storing("1"));
+    script.write("k/b.cu", storing("2"));
     script.run("").success();
     let outs: Vec<_> = (0..8).map(|n| script.path(format!("out-{n}"))).collect();
     let commands = outs.iter().map(|out| {
@@ -107,7 +120,9 @@ fn a_damaged_entry_is_reported_and_rebuilt() {
     script.write("a.cu", KERNEL);
     script.run("file :: a.cu | fatbin").success();
     let (cache, good) = (script.cache(), script.output("a.fatbin"));
-    let entries = walk(cache.dir()).unwrap().into_iter().filter(|path| !path.ends_with("lock"));
+    let entries = walk(cache.dir()).unwrap().into_iter().filter(|path| path.starts_with("entries"));
+    let count = cache.size().entries;
+    assert!(count >= 3, "one for each of cicc, ptxas and fatbinary");
     for (index, entry) in entries.map(|path| cache.dir().join(path)).enumerate() {
         let mut bytes = fs::read(&entry).unwrap();
         let last = bytes.len() - 1;
@@ -118,33 +133,35 @@ fn a_damaged_entry_is_reported_and_rebuilt() {
         }
         fs::write(entry, bytes).unwrap();
     }
-    assert_eq!(cache.verify().damaged.len(), 3);
+    assert_eq!(cache.verify().damaged.len(), count);
     fs::remove_dir_all(&script.out).unwrap();
-    assert_eq!(script.compiles("file :: a.cu | fatbin"), 1);
+    let outcome = script.run("file :: a.cu | fatbin").success();
+    assert_eq!((compiled(&outcome), outcome.stdout.matches("was damaged").count()), (1, 1));
     assert_eq!(script.output("a.fatbin"), good);
-    assert_eq!((cache.verify().sound, cache.verify().damaged.len()), (3, 0));
+    assert_eq!((cache.verify().sound, cache.verify().damaged.len()), (count, 0));
 }
 
 #[test]
 fn the_cache_keeps_to_its_limit_and_cleans_only_what_is_its_own() {
     let mut script = Script::new();
-    let plan = |name: &str| format!("source :: {name} :: {KERNEL} | ptx");
+    // The PTX of so long a string outweighs the cache's other entries.
+    let plan = |name: &str| {
+        format!("source :: {name} :: __device__ char text[] = \"{}\"; | ptx", name.repeat(200_000))
+    };
     let cache = script.cache();
     script.run(&plan("a")).success();
     let limit = cache.size().bytes * 5 / 2;
     script.set("CUDA_PLATFORM_CACHE_LIMIT", limit.to_string());
     // `a` is used after `b`, so `b` is the one to make room for `c`.
     assert_eq!(["b", "a", "c", "a"].map(|name| script.compiles(&plan(name))), [1, 0, 1, 0]);
-    assert_eq!(cache.size().entries, 2);
+    assert!(cache.size().bytes <= limit);
+    assert_eq!(script.compiles(&plan("b")), 1);
 
-    let folder = fs::read_dir(cache.dir()).unwrap().next().unwrap().unwrap().path();
+    let folder = fs::read_dir(cache.dir().join("entries")).unwrap().next().unwrap().unwrap().path();
     let foreign = [cache.dir().join("notes.txt"), folder.join("notes.txt")];
     foreign.iter().for_each(|path| fs::write(path, "").unwrap());
-    let held = File::open(folder.join("lock")).unwrap();
-    held.lock().unwrap();
-    assert_eq!((cache.clean().unwrap().entries, cache.size().entries), (1, 1));
-    held.unlock().unwrap();
-    assert_eq!((cache.clean().unwrap().entries, cache.size().entries), (1, 0));
+    let before = cache.size();
+    assert_eq!((cache.clean().unwrap(), cache.size().entries), (before, 0));
     assert!(foreign.iter().all(|path| path.exists()));
 }
 
@@ -154,7 +171,9 @@ fn a_build_needs_no_cache_and_writes_nothing_beside_its_sources() {
     script.write("k/a.cu", KERNEL);
     // Unlike a permission, a file in the folder's place also stops root.
     cuda_platform_tests::write(script.cache().dir(), "");
-    assert_eq!(script.compiles("dir :: k | fatbin"), 1);
+    let outcome = script.run("dir :: k | fatbin").success();
+    assert_eq!(compiled(&outcome), 1);
+    assert_eq!(outcome.stdout.matches("warning=compiled kernels are not being cached").count(), 1);
     script.unset("CUDA_PLATFORM_HOME").unset("HOME").unset("XDG_CACHE_HOME");
     assert_eq!(script.compiles("dir :: k | fatbin"), 1);
     assert_eq!(walk(&script.dir).unwrap(), ["k/a.cu", "plan.txt"].map(std::path::PathBuf::from));

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use cuda_platform_tests::{Outcome, Project, repo};
 
-use crate::script::{KERNEL, launcher, log_overlap, storing, take_log};
+use crate::script::{KERNEL, LOG_SOURCES, launcher, log_overlap, storing, take_log};
 
 pub fn project(plan: &str) -> Project {
     let mut project = Project::fixture("kernels");
@@ -14,7 +14,7 @@ pub fn project(plan: &str) -> Project {
     project
 }
 
-/// The number of times that nvcc ran, as a launcher counts them.
+/// The number of times that cicc ran, as a launcher counts them.
 #[track_caller]
 fn compiles(project: &Project, command: &str) -> usize {
     project.cargo(command).success();
@@ -24,25 +24,30 @@ fn compiles(project: &Project, command: &str) -> usize {
 #[test]
 fn only_what_changed_is_compiled() {
     // The store's cache outlives the test, so these kernels must be new to it.
-    let plan = format!("dir :: kernels | define :: RUN :: {} | fatbin", fastrand::u64(..));
+    let plan = format!("dir :: kernels | define :: RUN :: run_{} | fatbin", fastrand::u64(..));
+    let own =
+        |name: &str, code: &str| format!("namespace RUN {{ __device__ int {name}; }}\n{code}");
     let mut project = project(&plan);
-    launcher(&mut project, r#"echo >> "$HERE/log"; exec "$@""#);
+    launcher(&mut project, LOG_SOURCES);
     project.write("kernels/inner/deep.cuh", "#define VALUE 1");
     project.write("kernels/shared.cuh", "#include \"inner/deep.cuh\"");
     for name in ["a", "b"] {
         project.write(
             format!("kernels/{name}.cu"),
-            format!("#include \"shared.cuh\"\n{}", storing("VALUE")),
+            own(name, &format!("#include \"shared.cuh\"\n{}", storing("VALUE"))),
         );
     }
-    project.write("kernels/c.cu", "#include \"../outside.h\"");
+    project.write("kernels/c.cu", own("c", "#include \"../outside.h\""));
     project.write("outside.h", KERNEL);
     assert_eq!(compiles(&project, "check"), 3);
     assert_eq!(project.cargo("check").success().scripts_run(), [""; 0]);
     project.write("src/main.rs", "fn main() { println!() }");
     assert_eq!(project.cargo("check").success().scripts_run(), [""; 0]);
 
-    project.write("kernels/a.cu", format!("#include \"shared.cuh\"\n{}", storing("VALUE + 1")));
+    project.write(
+        "kernels/a.cu",
+        own("a", &format!("#include \"shared.cuh\"\n{}", storing("VALUE + 1"))),
+    );
     assert_eq!(compiles(&project, "check"), 1, "one file");
     project.write("kernels/inner/deep.cuh", "#define VALUE 2");
     assert_eq!(compiles(&project, "check"), 2, "a header that two files reach");
@@ -53,7 +58,7 @@ fn only_what_changed_is_compiled() {
     }
     assert_eq!(project.cargo("check").success().scripts_run(), ["kernels"]);
     assert_eq!(take_log(&project).len(), 0, "touch");
-    project.write("kernels/d.cu", KERNEL);
+    project.write("kernels/d.cu", own("d", KERNEL));
     assert_eq!(compiles(&project, "check"), 1, "a new file");
 
     project.set("CUDA_PLATFORM_ARCHS", "90");

@@ -4,9 +4,14 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::process::Command;
 
-use cuda_platform_tests::{Outcome, assert_contains, write};
+use cuda_platform_tests::{Outcome, assert_contains, write, write_script};
 
-use crate::script::{KERNEL, Script, compiled, log_overlap, take_log};
+use crate::script::{KERNEL, LOG_SOURCES, Script, compiled, log_overlap, storing, take_log};
+
+/// Code whose size grows with `count`, and which takes no time to compile.
+fn declarations(count: usize) -> String {
+    (0..count).map(|number| format!("struct Type{number};\n")).collect()
+}
 
 #[test]
 fn diagnostics_name_the_file_and_survive_the_cache() {
@@ -38,7 +43,7 @@ fn diagnostics_name_the_file_and_survive_the_cache() {
 fn a_killed_compiler_is_retried_alone_and_then_explained() {
     let mut script = Script::new();
     // The longest file goes first, so the other is finished by the time this one fails.
-    script.write("k/long.cu", format!("{KERNEL}// {}", "x".repeat(999)));
+    script.write("k/long.cu", declarations(999));
     script.write("k/hungry.cu", KERNEL);
     script.launcher(r#"case "$*" in *hungry.cu*) echo >> "$HERE/log"; exit 137;; esac; exec "$@""#);
     write(&script.system().join("proc/meminfo"), "MemAvailable: 99000000 kB\n");
@@ -56,18 +61,18 @@ fn the_longest_file_starts_first() {
     let mut script = Script::new();
     script.write("k/a.cu", KERNEL);
     script.write("k/b.cu", "#include \"big.cuh\"\n");
-    script.write("k/big.cuh", format!("// {}", "x".repeat(9999)));
-    script.write("k/c.cu", format!("// {}", "x".repeat(999)));
-    script.launcher(r#"for last; do :; done; echo "$last" >> "$HERE/log"; exec "$@""#);
+    script.write("k/big.cuh", declarations(2000));
+    script.write("k/c.cu", declarations(200));
+    script.launcher(LOG_SOURCES);
     script.set("NUM_JOBS", "1");
     script.run("dir :: k | ptx").success();
-    assert_eq!(take_log(&script), ["k/b.cu", "k/c.cu", "k/a.cu"]);
+    assert_eq!(take_log(&script), ["b.cu", "c.cu", "a.cu"]);
 }
 
 #[test]
 fn the_jobserver_and_the_memory_limit_how_many_compilers_run() {
     let mut script = Script::new();
-    (0..4).for_each(|n| script.write(&format!("k/k{n}.cu"), KERNEL));
+    (0..4).for_each(|n| script.write(&format!("k/k{n}.cu"), storing(&n.to_string())));
     script.set("CUDA_PLATFORM_CACHE_LIMIT", "0").set("NUM_JOBS", "8");
     let most_at_once = |script: &mut Script, expected| {
         log_overlap(script, expected);
@@ -90,17 +95,56 @@ fn the_jobserver_and_the_memory_limit_how_many_compilers_run() {
 }
 
 #[test]
+fn sets_that_are_built_from_threads_share_the_job_slots() {
+    let mut script = Script::new();
+    (0..3).for_each(|n| script.write(&format!("k{n}.cu"), storing(&n.to_string())));
+    log_overlap(&mut script, 2);
+    script.run("file :: k0.cu | ptx & file :: k1.cu | ptx & file :: k2.cu | ptx").success();
+    assert_eq!(take_log(&script).into_iter().max().unwrap(), "2");
+    assert_contains(script.text("kernels.rs"), "pub const ALL: &[Kernel] = &[K0, K1, K2];");
+}
+
+#[test]
+fn a_launcher_that_fails_is_dropped_with_one_warning_and_none_means_none() {
+    let mut script = Script::new();
+    (0..2).for_each(|n| script.write(&format!("k/k{n}.cu"), storing(&n.to_string())));
+    script.set("CUDA_PLATFORM_CACHE_LIMIT", "0");
+    for body in ["exit 0", r#"echo >> "$HERE/log"; echo 'sccache: error' >&2; exit 2"#] {
+        script.launcher(body);
+        let outcome = script.run("dir :: k | fatbin | dir :: k | cubin").success();
+        assert_eq!(outcome.stdout.matches("cargo:warning=").count(), 1, "{outcome}");
+        assert_contains(outcome, "warning=compiling without the launcher");
+    }
+    assert!(!take_log(&script).is_empty());
+
+    let sccache = script.path("sccache");
+    std::fs::rename(script.path("launcher"), &sccache).unwrap();
+    script.set("RUSTC_WRAPPER", sccache).set("CUDA_PLATFORM_LAUNCHER", "none");
+    assert_eq!(script.compiles("dir :: k | cubin"), 2);
+    assert_eq!(take_log(&script), [""; 0]);
+}
+
+#[test]
 fn success_without_an_output_is_an_error() {
     let mut script = Script::new();
     script.write("a.cu", KERNEL);
-    script.launcher("exit 0");
+    let compiler = script.path("c++");
+    script.set("CUDA_PLATFORM_HOST_COMPILER", &compiler);
+    let for_our_source = |body: &str| {
+        write_script(
+            &compiler,
+            &format!(r#"case "$*" in *" a.cu"*) {body};; esac; exec c++ "$@""#),
+        );
+    };
+    for_our_source("exit 0");
     assert_contains(
         script.run("file :: a.cu | ptx").failure(),
         "nvcc reported success but wrote no output",
     );
-    script.launcher("echo 'cicc: No space left on device'; exit 1");
+    for_our_source("echo 'cc1plus: No space left on device'; exit 1");
     assert_contains(script.run("file :: a.cu | ptx").failure(), "hint: free some space");
-    assert_eq!(script.cache().size().entries, 0);
+    for_our_source(":");
+    assert_eq!(script.compiles("file :: a.cu | ptx"), 1, "no failure was cached");
 }
 
 #[test]
@@ -116,6 +160,7 @@ fn a_script_that_is_killed_leaves_nothing_wrong() {
     }
     script.unset("CUDA_PLATFORM_LAUNCHER");
     assert_eq!(script.compiles(plan), 1);
-    assert_eq!(script.cache().verify().sound, 3);
+    let verified = script.cache().verify();
+    assert!(verified.sound >= 3 && verified.damaged.is_empty(), "{verified:?}");
     assert_eq!(std::fs::read_dir(script.out.join("cuda-platform-work")).unwrap().count(), 0);
 }

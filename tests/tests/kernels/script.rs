@@ -60,7 +60,7 @@ impl Script {
         Cache::at(&self.path("home"))
     }
 
-    /// Runs nvcc through a shell script with this body.
+    /// Runs cicc and ptxas through a shell script with this body.
     pub fn launcher(&mut self, body: &str) {
         launcher(&mut self.machine, body);
     }
@@ -109,6 +109,12 @@ pub fn launcher(machine: &mut Machine, body: &str) {
     write_script(&path, &format!("HERE=$(dirname \"$0\")\n{body}"));
     machine.set("CUDA_PLATFORM_LAUNCHER", path);
 }
+
+/// The body of a launcher that logs the name of each source that cicc compiles.
+pub const LOG_SOURCES: &str = r#"for argument; do
+        [ "$before" != --orig_src_file_name ] || echo "$argument" >> "$HERE/log"; before=$argument
+    done
+    exec "$@""#;
 
 /// Sets a launcher that logs how many compilers are running. The first ones wait until there are
 /// `expected`, and then a little longer, so that one too many would be seen.

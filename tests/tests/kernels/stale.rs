@@ -70,12 +70,12 @@ fn a_file_of_options_is_edited() {
     for (flag, rest) in [("-Xcompiler=@o.rsp", &b""[..]), ("-optf=o.rsp", b" -DNAME=\xe9")] {
         let script = Script::new();
         script.write("k/a.cu", source(""));
-        let set =
-            |value: &str| script.write("o.rsp", [b"-DVALUE=", value.as_bytes(), rest].concat());
-        set("7001");
-        assert_reaches(&script, &format!("flag :: {flag}"), || set("7002"));
-        let outcome = script.run(&format!("file :: k/a.cu | flag :: {flag} | ptx"));
-        assert_contains(outcome, "rerun-if-changed=o.rsp\n");
+        for value in ["7001", "7002"] {
+            script.write("o.rsp", [b"-DVALUE=", value.as_bytes(), rest].concat());
+            let outcome = script.run(&format!("file :: k/a.cu | flag :: {flag} | ptx")).success();
+            assert_contains(outcome, "rerun-if-changed=o.rsp\n");
+            assert_contains(script.text("a.ptx"), value);
+        }
     }
 }
 

@@ -17,11 +17,13 @@ fn builds_everything(version: &str) {
     });
     assert!(one.1 == many.1, "CUDA {version}");
     assert_eq!(images(&one.1), [(2, 80), (2, 90), (1, 90)]);
-    let splits = |log: &str, option: &str| {
-        (3..=7).any(|threads| log.contains(&format!("\"{option}={threads}\"")))
+    // The log has the option as ptxas takes it, or as cicc does.
+    let splits = |log: &str| {
+        let log = log.replace("-split-compile\", \"", "-split-compile=");
+        (3..=7).any(|threads| log.contains(&format!("\"-split-compile={threads}\"")))
     };
-    assert_eq!(splits(&many.0, "-split-compile"), version >= "12.9", "{}", many.0);
-    assert!(!splits(&one.0, "-split-compile") && !splits(&one.0, "--split-compile"), "{}", one.0);
+    assert_eq!(splits(&many.0), version >= "12.9", "{}", many.0);
+    assert!(!splits(&one.0), "{}", one.0);
 
     script.write("b.cu", crate::script::KERNEL);
     assert_eq!(
