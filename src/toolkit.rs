@@ -39,12 +39,13 @@ pub fn tool(tool: Tool) -> Result<PathBuf> {
             Err(missing(format!("{} is not on this machine", path.display())).hint(set_root))
         }
         None => {
-            let feature = match tool {
-                Tool::Nvdisasm | Tool::Cuobjdump => "`tools` feature of cuda-platform",
-                _ => "`kernels` feature of cuda-platform-build",
+            let remedy = match tool {
+                Tool::Nvdisasm | Tool::Cuobjdump => "turn on the `tools` feature of cuda-platform",
+                Tool::ComputeSanitizer => "build under `cargo cuda-platform exec --with sanitizer`",
+                _ => "turn on the `kernels` feature of cuda-platform-build",
             };
             Err(missing("the build's toolkit did not have it".into())
-                .hint(format!("turn on the {feature}, or {set_root}")))
+                .hint(format!("{remedy}, or {set_root}")))
         }
     }
 }
@@ -80,6 +81,7 @@ pub fn has(component: Component) -> bool {
         Component::Driver => driver::open().is_ok(),
         Component::Nvcc => tool(Tool::Nvcc).is_ok(),
         Component::Tools => tool(Tool::Cuobjdump).is_ok() && tool(Tool::Nvdisasm).is_ok(),
+        Component::Sanitizer => tool(Tool::ComputeSanitizer).is_ok(),
         Component::Runtime if CONFIG.cudart == Some(Linkage::Static) => true,
         Component::Nvtx => CONFIG.has(component),
         library => LOADER.library(library).inspect_err(|why| log::debug!("{why}")).is_ok(),

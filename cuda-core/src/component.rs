@@ -25,6 +25,8 @@ pub enum Component {
     Nvcc,
     /// The disassemblers, cuobjdump and nvdisasm.
     Tools,
+    /// compute-sanitizer. It has no feature: `--with sanitizer` asks for it.
+    Sanitizer,
     /// nvJitLink, the run-time linker.
     NvJitLink,
     /// NVRTC, the run-time compiler.
@@ -121,11 +123,13 @@ pub enum Tool {
     Libdevice,
     /// The device runtime's static library.
     Cudadevrt,
+    /// Finds memory errors and races in kernels.
+    ComputeSanitizer,
 }
 
 impl Tool {
     #[doc(hidden)]
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Nvcc,
         Self::Ptxas,
         Self::Fatbinary,
@@ -133,6 +137,7 @@ impl Tool {
         Self::Cuobjdump,
         Self::Libdevice,
         Self::Cudadevrt,
+        Self::ComputeSanitizer,
     ];
 
     fn name(self) -> &'static str {
@@ -144,6 +149,7 @@ impl Tool {
             Self::Cuobjdump => "cuobjdump",
             Self::Libdevice => "libdevice",
             Self::Cudadevrt => "cudadevrt",
+            Self::ComputeSanitizer => "compute-sanitizer",
         }
     }
 }

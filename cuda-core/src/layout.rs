@@ -113,6 +113,13 @@ impl Layout {
         match tool {
             Tool::Libdevice => first_file(&self.nvvm, "libdevice/libdevice.10.bc"),
             Tool::Cudadevrt => self.library_file(&self.platform.archive("cudadevrt")),
+            // Only Linux has a script in `bin` that starts it, and not in every package.
+            Tool::ComputeSanitizer => {
+                let name = host.program("compute-sanitizer");
+                let in_own_dir = |bin: &PathBuf| bin.with_file_name("compute-sanitizer");
+                let own_dirs: Vec<PathBuf> = self.bin.iter().map(in_own_dir).collect();
+                first_file(&self.bin, &name).or_else(|| first_file(&own_dirs, &name))
+            }
             program => first_file(&self.bin, &host.program(&program.to_string())),
         }
     }

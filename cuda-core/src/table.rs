@@ -121,7 +121,7 @@ const RUNTIME_FILES: &[&str] = &[
 ];
 
 /// The rows, in the order in which [`Component`] declares them.
-pub static ROWS: [Row; 17] = [
+pub static ROWS: [Row; 18] = [
     Row {
         package: Runtime,
         api: api("cu", &["cuda.h"], ["CUresult", "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_NOT_FOUND"]),
@@ -142,6 +142,7 @@ pub static ROWS: [Row; 17] = [
     },
     row(Nvcc, "nvcc", &[]),
     row(Tools, "tools", &[]),
+    row(Sanitizer, "sanitizer", &[]),
     Row {
         library: Some(library(
             "nvJitLink",

@@ -123,8 +123,9 @@ impl<'a> ChannelRows<'a> {
         if self.channel == Channel::Conda && release.major < 12 && self.request.needs_headers() {
             return Err(NotPackaged::Headers);
         }
-        let is_program =
-            |component: &Component| matches!(component, Component::Nvcc | Component::Tools);
+        let is_program = |component: &Component| {
+            matches!(component, Component::Nvcc | Component::Tools | Component::Sanitizer)
+        };
         let mut components = self.request.components(release);
         // Where a cross build's packages have the same file, the host's program must win.
         components.sort_by_key(|component| !is_program(component));

@@ -135,6 +135,7 @@ fn add(
             return Ok(());
         }
         Component::Tools => return tool(Tool::Cuobjdump).and(tool(Tool::Nvdisasm)).map(drop),
+        Component::Sanitizer => return tool(Tool::ComputeSanitizer).map(drop),
         _ => {}
     }
     if let Some(first) =

@@ -106,10 +106,13 @@ impl Toolkit {
     /// If the toolkit lacks it. The hint names the feature that asks for it.
     pub fn tool(&self, tool: Tool) -> Result<PathBuf> {
         self.layout.tool(tool, self.host).ok_or_else(|| {
-            let feature =
-                if matches!(tool, Tool::Nvdisasm | Tool::Cuobjdump) { "tools" } else { "kernels" };
-            self.lacks(&tool.to_string())
-                .hint(format!("turn on the `{feature}` feature of cuda-platform-build"))
+            self.lacks(&tool.to_string()).hint(match tool {
+                Tool::Nvdisasm | Tool::Cuobjdump => {
+                    "turn on the `tools` feature of cuda-platform-build"
+                }
+                Tool::ComputeSanitizer => "use `cargo cuda-platform exec --with sanitizer`",
+                _ => "turn on the `kernels` feature of cuda-platform-build",
+            })
         })
     }
 

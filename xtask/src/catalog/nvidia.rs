@@ -27,6 +27,7 @@ const RECIPE: &[Part] = &[
     part(Nvcc, "libnvvm").since(13, 0),
     part(Tools, "cuda_cuobjdump"),
     part(Tools, "cuda_nvdisasm"),
+    part(Sanitizer, "cuda_sanitizer_api"),
     part(Nvrtc, "cuda_nvrtc"),
     part(NvJitLink, "libnvjitlink").since(12, 0),
     part(Cublas, "libcublas"),

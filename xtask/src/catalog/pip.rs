@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use cuda_platform_build::internal::Channel;
 use cuda_platform_core::Component::*;
+use cuda_platform_core::Release;
 use cuda_platform_core::platform::Platform;
 
 use super::addon::{SERIES, Series};
@@ -25,6 +26,7 @@ const RECIPE: &[Part] = &[
     part(Nvcc, "nvidia-nvvm").since(13, 0),
     part(Tools, "nvidia-cuda-cuobjdump").since(13, 2),
     part(Tools, "nvidia-cuda-nvdisasm").since(13, 2),
+    part(Sanitizer, SANITIZER).since(13, 0),
     part(Nvrtc, "nvidia-cuda-nvrtc"),
     part(NvJitLink, "nvidia-nvjitlink").since(12, 0),
     part(Cublas, "nvidia-cublas"),
@@ -35,6 +37,11 @@ const RECIPE: &[Part] = &[
     part(Cupti, "nvidia-cuda-cupti"),
     part(Nvtx, "nvidia-nvtx"),
 ];
+
+/// Its wheels up to 13.3 lack `TreeLauncherSubreaper`, without which it starts no program. Those
+/// releases get the first whole wheel, which is of the same major.
+const SANITIZER: &str = "nvidia-cuda-sanitizer-api";
+const FIRST_WHOLE_SANITIZER: Release = Release::new(13, 4);
 
 const LIBCLANG: &str = "libclang==18.1.1.*";
 
@@ -66,6 +73,9 @@ pub fn rows() -> Result<Vec<Row>> {
 fn toolkit(uv: &mut Uv, pins: &Pins, platform: Platform) -> Result<Assembly> {
     Assembly::assemble(RECIPE, pins.label, platform, |wheel| {
         match pins.get(wheel) {
+            _ if wheel == SANITIZER && pins.label.release < FIRST_WHOLE_SANITIZER => {
+                newest_for(uv, &format!("{wheel}=={FIRST_WHOLE_SANITIZER}.*"), platform)
+            }
             // The wildcard admits the `.postN` that replaces a yanked wheel.
             Some((name, version)) => newest_for(uv, &format!("{name}=={version}.*"), platform),
             None => Ok(None),
