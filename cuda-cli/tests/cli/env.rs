@@ -174,3 +174,12 @@ fn main() {
         assert_contains(&ran.stdout, part);
     }
 }
+
+#[test]
+fn the_sanitizer_comes_with_a_managed_toolkit_and_is_whole() {
+    let outcome = outside(&Machine::bare(), "exec --with sanitizer -- compute-sanitizer --version");
+    assert_contains(outcome.success(), "Compute Sanitizer");
+    let toolkit = Machine::bare().resolve(&["kernels", "sanitizer"]).unwrap().toolkit.unwrap();
+    assert_eq!(toolkit.version().release.to_string(), "13.0");
+    assert!(toolkit.root().join("compute-sanitizer/TreeLauncherSubreaper").is_file());
+}
