@@ -28,6 +28,7 @@
 //! | `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | That library, as `sys::<name>`. |
 //! | `plugins` | The `plugin` module, with which one program ships for CUDA 12, CUDA 13 and no GPU. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
+//! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
 //! | `serde` | [`Config`] and [`Machine`] serialise. |
 

@@ -15,6 +15,7 @@
 //! |---|---|
 //! | `kernels` (default) | `Cuda::kernels`. The toolkit must have nvcc. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
+//! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
 //! | `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | The toolkit must have that library. |
 //!

@@ -139,7 +139,10 @@ impl Build {
 
     /// The settings alone, without asking the driver as [`Build::request`] does.
     pub fn settings(&self) -> Result<Settings> {
-        Settings::read(&self.env, self.features.contains("local"))
+        Settings::read(
+            &self.env,
+            Features::from_names(self.features.iter().map(String::as_str)).source,
+        )
     }
 
     pub fn request(&self) -> Result<Request<'_>> {
@@ -151,7 +154,7 @@ impl Build {
 /// The settings in force in the current folder, for the commands that need no project.
 pub fn settings() -> Result<Settings> {
     let variables = Config::load(&cargo::current_dir()?)?.script_variables();
-    Settings::read(&variables.into_iter().collect(), false)
+    Settings::read(&variables.into_iter().collect(), None)
 }
 
 /// Installs what `request` needs, with progress bars.

@@ -40,7 +40,7 @@ pub fn settings(bytes: &[u8]) -> bool {
             .map(|(name, text)| (name.variable(), text))
             .chain([("HOME".into(), "/h".into())])
             .collect();
-        Settings::read(&env, false).map(|settings| settings.shown())
+        Settings::read(&env, None).map(|settings| settings.shown())
     });
     read.inspect_err(|error| assert!(error.to_string().contains("\nhint: "), "{error}")).is_ok()
 }

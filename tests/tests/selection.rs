@@ -118,3 +118,22 @@ fn bad_input_fails_the_build_with_a_remedy_and_leaves_the_store_empty() {
     }
     assert!(!home.exists());
 }
+
+#[test]
+fn the_feature_if_installed_takes_a_local_toolkit_or_none() {
+    let mut project = Project::fixture("bare");
+    let toolkit = project.resolve(&["kernels"]).unwrap().toolkit.unwrap();
+    let home = project.own_home();
+    let run = |project: &Project| project.cargo("run --features cuda-platform-build/if-installed");
+    assert_eq!(run(&project).success().stdout, "none none []\n");
+    assert!(!home.exists());
+    let why_none = project.resolve(&["if-installed"]).unwrap().why_none;
+    assert_contains(why_none, "no installed toolkit fits, and the `if-installed` feature");
+    assert!(project.resolve(&["if-installed", "local"]).is_err());
+
+    project.set("CUDA_HOME", toolkit.root());
+    assert_contains(run(&project).success().stdout, "13.0 local");
+    let empty = project.dir().join("src");
+    project.set("CUDA_PLATFORM_ROOT", empty);
+    assert_contains(run(&project).failure(), "cannot be used");
+}

@@ -215,7 +215,7 @@ impl Cuda {
     /// If there is none and no channel can supply one. The hint gives the system's install command.
     pub fn libclang(&self) -> Result<PathBuf> {
         let env = &self.env;
-        let settings = &Settings::read(env, Features::compiled().local)?;
+        let settings = &Settings::read(env, Features::compiled().source)?;
         let host = Platform::from_triple(&env.from_cargo("HOST")?.to_string_lossy());
         let installer = Installer { env, settings, host: host.map(|host| host.on(&env.system())) };
         let found = Libclang::obtain(&installer, &|_| {})?;

@@ -2,10 +2,13 @@
 
 use cuda_platform_core::Component;
 
+use super::settings::ToolkitSource;
+
 /// The features of `cuda-platform-build` that are on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Features {
-    pub local: bool,
+    /// What `local` or `if-installed` makes the default of the `source` setting.
+    pub source: Option<ToolkitSource>,
     pub bindings: bool,
     pub components: Vec<Component>,
 }
@@ -16,7 +19,9 @@ impl Features {
         let mut features = Self::default();
         for name in names {
             match name {
-                "local" => features.local = true,
+                "local" => features.source = Some(ToolkitSource::Local),
+                // A crate that asks for `local` cannot do without CUDA, so that one wins.
+                "if-installed" => drop(features.source.get_or_insert(ToolkitSource::IfInstalled)),
                 "_bindings" => features.bindings = true,
                 "kernels" => features.components.push(Component::Nvcc),
                 other => features.components.extend(other.parse::<Component>()),
@@ -32,7 +37,7 @@ impl Features {
         }
         let all = enabled!(
             "kernels" "local" "_bindings" "tools" "nvrtc" "nvjitlink" "cublas" "cublaslt" "cusparse"
-            "cusolver" "cufft" "curand" "cupti" "nvtx" "cudnn" "cutensor" "nccl"
+            "cusolver" "cufft" "curand" "cupti" "nvtx" "cudnn" "cutensor" "nccl" "if-installed"
         );
         Self::from_names(all.into_iter().filter_map(|(on, name)| on.then_some(name)))
     }

@@ -19,7 +19,7 @@ impl<'a> Request<'a> {
         target_triple: &str,
         host_triple: &str,
     ) -> Result<Self> {
-        let settings = Settings::read(env, features.local)?;
+        let settings = Settings::read(env, features.source)?;
         let host = Platform::from_triple(host_triple);
         let on_this_machine = |platform: Platform| platform.on(&env.system());
         let only_tegra =

@@ -11,7 +11,7 @@ use super::installer::Installer;
 use super::packages::{Content, PackageSet};
 use super::store::Progress;
 use crate::inputs::env::Env;
-use crate::inputs::settings::{Channel, ToolkitSource};
+use crate::inputs::settings::Channel;
 use crate::{Error, ErrorKind, Result};
 
 /// How a build gets libclang.
@@ -54,7 +54,7 @@ impl Libclang {
         let mut reasons =
             vec!["system  not found in LIBCLANG_PATH or the usual folders".to_owned()];
         for set in &sets {
-            let reason = if installer.settings.source == ToolkitSource::Local {
+            let reason = if installer.settings.source.forbids_downloads() {
                 "not installed, and `source` is local".to_owned()
             } else {
                 match installer.install(set, progress).map(|dir| usable_in_store(&dir)) {
@@ -78,7 +78,7 @@ impl Libclang {
     pub fn first_obtainable(&self, installer: &Installer<'_>) -> Option<&PackageSet> {
         let Self::ToInstall(sets) = self else { return None };
         sets.iter().find(|set| {
-            installer.settings.source != ToolkitSource::Local
+            !installer.settings.source.forbids_downloads()
                 && (installer.unavailable(set.channel).is_none()
                     || installer.missing(set).is_none())
         })

@@ -11,7 +11,7 @@ use super::{Note, Plan};
 use crate::host_compiler::HostCompiler;
 use crate::inputs::archs::Target;
 use crate::inputs::request::Request;
-use crate::inputs::settings::{Name, ShownSetting};
+use crate::inputs::settings::{Name, ShownSetting, ToolkitSource};
 use crate::managed::store::{MARKER, Progress};
 use crate::toolkit::Toolkit;
 use crate::{Error, ErrorKind, Result};
@@ -70,6 +70,16 @@ impl Selection {
 }
 
 impl Plan {
+    /// Why the build goes on without CUDA, if it does.
+    pub fn why_none(&self, request: &Request<'_>) -> Option<String> {
+        let settings = &request.settings;
+        // A toolkit that the user has named is wanted, whatever a library's feature says.
+        let is_optional = settings.source == ToolkitSource::IfInstalled && settings.root.is_none();
+        let from = settings.provenance(Name::Source);
+        let unfit = || format!("no installed toolkit fits, and {from} makes CUDA optional");
+        request.why_none().or_else(|| (is_optional && self.winner().is_none()).then(unfit))
+    }
+
     /// The outcome of a plan whose winner is on the disk, or the error for one without a winner.
     pub fn selection(&self, request: &Request<'_>) -> Result<Selection> {
         let settings = &request.settings;
@@ -83,7 +93,7 @@ impl Plan {
             watched: files.cloned().collect(),
             ..Selection::default()
         };
-        if let Some(why_none) = request.why_none() {
+        if let Some(why_none) = self.why_none(request) {
             return Ok(Selection { why_none, ..selection });
         }
         let (Some((_, fit)), Some(toolkit)) = (self.winner(), self.toolkit()) else {

@@ -70,7 +70,7 @@ impl Plan {
             Reason::HostCompiler(_) => 0,
             Reason::Install(_) => 1,
             Reason::Unavailable(_) => 2,
-            Reason::Source(ToolkitSource::Local) => 3,
+            Reason::Source(source) if source.forbids_downloads() => 3,
             Reason::NotPackaged(..) => 4,
             Reason::Defect(_) if request.settings.root.is_some() || !candidate.is_local() => 4,
             Reason::NeedsCubin(..) => 5,

@@ -150,9 +150,12 @@ fn fit(required: &Requirements, candidate: &Candidate) -> Result<Fit, Reason> {
             && (0..100).any(|patch| pin.matches(Version { patch: Some(patch), ..version }));
         return Err(if may_match { Reason::UnknownPatch } else { Reason::Version }(pin.clone()));
     }
-    let forbidding =
-        if candidate.is_local() { ToolkitSource::Managed } else { ToolkitSource::Local };
-    if required.source == forbidding {
+    let is_forbidden = if candidate.is_local() {
+        required.source == ToolkitSource::Managed
+    } else {
+        required.source.forbids_downloads()
+    };
+    if is_forbidden {
         return Err(Reason::Source(required.source));
     }
     let release = version.release;

@@ -121,7 +121,7 @@ fn with_pointer(root: &Path) -> Result<TomlFile> {
 fn warn_if_overridden(root: &Path, file: &Path) -> Result<()> {
     let env: Env = Config::load(root)?.script_variables().into_iter().collect();
     let overriding =
-        match Settings::read(&env, false).map(|settings| settings.provenance(Name::Version)) {
+        match Settings::read(&env, None).map(|settings| settings.provenance(Name::Version)) {
             Ok(Provenance::File(used)) if used == file => return Ok(()),
             Ok(Provenance::Variable(name)) => name,
             Ok(_) | Err(_) => format!("{FILE_VARIABLE} or {}", Name::Version.variable()),

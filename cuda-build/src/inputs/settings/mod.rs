@@ -101,9 +101,9 @@ pub struct ShownSetting {
 }
 
 impl Settings {
-    /// Reads the settings. `local_feature` says whether the `local` feature is on.
-    pub fn read(env: &Env, local_feature: bool) -> Result<Self> {
-        let (file, given) = gather(env, local_feature)?;
+    /// Reads the settings. `feature` is the default of `source` that a cargo feature sets.
+    pub fn read(env: &Env, feature: Option<ToolkitSource>) -> Result<Self> {
+        let (file, given) = gather(env, feature)?;
         let parser = Parser { env, given: &given };
         let mut library_versions = Vec::new();
         for name in Name::ALL {
@@ -212,7 +212,10 @@ impl Settings {
 }
 
 /// The text of each setting that is given, and the file's path.
-fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Name, RawValue>)> {
+fn gather(
+    env: &Env,
+    feature: Option<ToolkitSource>,
+) -> Result<(Option<PathBuf>, HashMap<Name, RawValue>)> {
     let variable = |variable: &str| -> Result<Option<RawValue>> {
         let Some(value) = env.get(variable) else { return Ok(None) };
         let text = value.to_str().ok_or_else(|| {
@@ -262,10 +265,11 @@ fn gather(env: &Env, local_feature: bool) -> Result<(Option<PathBuf>, HashMap<Na
                 });
             }
         }
-        if name == Name::Source && local_feature {
+        if let Some(source) = feature.filter(|_| name == Name::Source) {
+            let feature = if source == ToolkitSource::Local { "local" } else { "if-installed" };
             given.get_or_insert(RawValue {
-                text: ToolkitSource::Local.to_string(),
-                from: Provenance::Feature("local"),
+                text: source.to_string(),
+                from: Provenance::Feature(feature),
             });
         }
         all.extend(given.map(|given| (name, given)));

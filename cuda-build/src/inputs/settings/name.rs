@@ -34,7 +34,7 @@ macro_rules! names {
 
 names! {
     Version "version" "12.4, 12.4.1, 12, or a requirement such as \">=12.4, <13\"",
-    Source "source" "auto, local, managed or none",
+    Source "source" "auto, local, managed, none or if-installed",
     Root "root" "the absolute path of a toolkit's folder",
     Archs "archs" "native, portable, all, all-major, or a list such as \"80, 8.6+PTX, 90a\"",
     Driver "driver" "the CUDA version of a driver, such as 12.4",

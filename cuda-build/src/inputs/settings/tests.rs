@@ -5,7 +5,10 @@ fn read(file: impl AsRef<[u8]>, vars: &[(&str, &str)], local_feature: bool) -> R
     let path = dir.path().join("cuda-platform.toml");
     std::fs::write(&path, file).unwrap();
     let fixed = [(FILE_VARIABLE, path.to_str().unwrap()), ("HOME", "/home/user")];
-    Settings::read(&fixed.iter().chain(vars).copied().collect(), local_feature)
+    Settings::read(
+        &fixed.iter().chain(vars).copied().collect(),
+        local_feature.then_some(ToolkitSource::Local),
+    )
 }
 
 fn values(settings: &Settings) -> String {

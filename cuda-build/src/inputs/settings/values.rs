@@ -72,15 +72,22 @@ pub enum ToolkitSource {
     Local,
     Managed,
     None,
+    /// As `Local`, but where no toolkit fits the build goes on without CUDA.
+    IfInstalled,
 }
 
 impl ToolkitSource {
-    pub const ALL: [Self; 4] = [Self::Auto, Self::Local, Self::Managed, Self::None];
+    pub const ALL: [Self; 5] =
+        [Self::Auto, Self::Local, Self::Managed, Self::None, Self::IfInstalled];
+
+    pub fn forbids_downloads(self) -> bool {
+        matches!(self, Self::Local | Self::IfInstalled)
+    }
 }
 
 impl fmt::Display for ToolkitSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["auto", "local", "managed", "none"][*self as usize])
+        f.write_str(["auto", "local", "managed", "none", "if-installed"][*self as usize])
     }
 }
 

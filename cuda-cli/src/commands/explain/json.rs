@@ -13,7 +13,7 @@ const FORMAT: u32 = 1;
 pub(super) fn of(report: &Report<'_>) -> Value {
     let Report { request, plan, .. } = report;
     let winner = plan.winner().map(|(winner, _)| winner);
-    let none = request.why_none().map(|_| "none".to_owned());
+    let none = report.plan.why_none(request).map(|_| "none".to_owned());
     let version = report.version();
     let driver = request.probe.driver.as_ref();
     let components = version.map(|version| request.components(version.release)).unwrap_or_default();
@@ -25,7 +25,7 @@ pub(super) fn of(report: &Report<'_>) -> Value {
         "version": text(version),
         "channel": text(winner.and_then(Candidate::channel)),
         "root": plan.toolkit().map(|toolkit| path(toolkit.root())),
-        "why_none": request.why_none(),
+        "why_none": report.plan.why_none(request),
         "target": request.target_triple,
         "features": report.build.features,
         "components": each(components, |component| json!(component.to_string())),

@@ -55,9 +55,9 @@ fn choice(report: &Report<'_>, page: &mut Page) {
     );
     let mut rows = vec![row("target", &request.target_triple), features];
     let (Some((winner, _)), Some(version)) = (plan.winner(), report.version()) else {
-        rows.extend(request.why_none().iter().map(|why| row("reason", why)));
+        rows.extend(report.plan.why_none(request).iter().map(|why| row("reason", why)));
         return page.section(
-            if request.why_none().is_some() { "No CUDA" } else { "No toolkit fits" },
+            if report.plan.why_none(request).is_some() { "No CUDA" } else { "No toolkit fits" },
             &rows,
         );
     };
