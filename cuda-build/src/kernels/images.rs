@@ -116,6 +116,11 @@ fn compile_and_link(
     plan: &[Planned],
     format: Format,
 ) -> Result<Vec<Made>> {
+    // The link leaves no PTX, so the cubins alone must serve every GPU.
+    for Planned { source, targets } in plan {
+        let cubins = Vec::from_iter(targets.iter().copied().filter(|it| it.code.is_cubin()));
+        session.check_loads(source, &cubins, format)?;
+    }
     let parts = compile(session, nvcc, plan, Format::Fatbin)?;
     let all = plan.iter().flat_map(|planned| &planned.targets).filter(|it| it.code.is_cubin());
     let all = Vec::from_iter(all.copied().collect::<BTreeSet<_>>());

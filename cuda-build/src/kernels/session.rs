@@ -65,13 +65,24 @@ impl<'a> Session<'a> {
         let mut plan = Vec::new();
         for source in sources {
             let targets = limits.targets(&source, format)?;
-            match limits.check(&source, &targets, format) {
-                Err(error) if self.selection.lenient => self.warn(error.to_string()),
-                checked => checked?,
-            }
+            self.check_loads(&source, &targets, format)?;
             plan.push(Planned { source, targets });
         }
         Ok(plan)
+    }
+
+    /// Fails if `source`, built as `targets`, would not load on a GPU that the build is for.
+    pub fn check_loads(
+        &self,
+        source: &SourceFile,
+        targets: &[Target],
+        format: Format,
+    ) -> Result<()> {
+        match Limits::new(self.selection, self.options)?.check(source, targets, format) {
+            Err(error) if self.selection.lenient => self.warn(error.to_string()),
+            checked => checked?,
+        }
+        Ok(())
     }
 
     /// What makes the jobs for `plan`; `None` if it has nothing to compile.

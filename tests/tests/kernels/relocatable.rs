@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use cuda_platform_tests::{Outcome, Project, assert_contains};
+use cuda_platform_tests::{Driver, Outcome, Project, assert_contains};
 
 use crate::outputs::images;
 use crate::script::Script;
@@ -32,6 +32,11 @@ fn a_cubin_and_a_fatbin_are_device_linked() {
     let alone = script.run("file :: k/a.cu | relocatable | fatbin").failure();
     assert_contains(&alone, "could not link the device code");
     assert_contains(&alone, "Undefined reference to '_Z5twicei'");
+
+    // Only PTX reaches a GPU that is newer than the toolkit.
+    script.unset("CUDA_PLATFORM_ARCHS").install(&Driver::new("14.0", &[80, 150]));
+    let unserved = script.run("dir :: k | relocatable | fatbin").failure();
+    assert_contains(unserved, "would not load on sm_150");
 }
 
 /// Two crates launch kernels from kernels in files of the same name, and a third calls into one.
