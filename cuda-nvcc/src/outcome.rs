@@ -26,7 +26,8 @@ pub struct Outcome {
     pub stages: Vec<StageReport>,
     /// What the result depends on.
     pub inputs: Inputs,
-    /// Set if the real nvcc ran the whole command. `stages` and `inputs` are then empty.
+    /// Set if the real nvcc ran the whole command. `stages` is then empty, and `inputs` has only
+    /// the options files.
     pub declined: Option<Declined>,
 }
 

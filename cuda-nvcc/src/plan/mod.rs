@@ -62,8 +62,19 @@ impl Plan {
         let temp_dir =
             invocation.cwd.join(temp_dir.unwrap_or("/tmp".as_ref())).components().collect();
         let mut command = Command::new(&invocation.nvcc);
-        command.arg("--dryrun").args(&invocation.args).current_dir(&invocation.cwd);
+        command
+            .arg("--dryrun")
+            .args(options::without_threads(&invocation.args))
+            .current_dir(&invocation.cwd);
         command.env_clear().envs(&invocation.env).env("TMPDIR", &temp_dir).stdin(Stdio::null());
+        for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"] {
+            if let Some(flags) = invocation.variable(name).and_then(OsStr::to_str) {
+                command.env(
+                    name,
+                    options::without_threads(&Vec::from_iter(flags.split(' '))).join(" "),
+                );
+            }
+        }
         let output =
             command.output().map_err(|error| Declined(format!("nvcc did not start: {error}")))?;
         if !output.status.success() || !output.stdout.is_empty() {
@@ -116,6 +127,11 @@ impl Plan {
         command.current_dir(&self.cwd).env_clear().envs(&self.env).stdin(Stdio::null());
         command
     }
+}
+
+/// The options files that nvcc reads for `invocation`, as far as they can be found.
+pub fn options_files(invocation: &Invocation) -> Vec<PathBuf> {
+    Options::of(invocation).map(|options| options.files).unwrap_or_default()
 }
 
 fn is_program(path: &Path) -> bool {

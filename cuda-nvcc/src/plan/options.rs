@@ -1,12 +1,14 @@
 //! The few options of nvcc whose effect its dry run does not show.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::Invocation;
 
-/// With these nvcc prints, keeps, removes or runs something of its own.
-const LEFT_TO_NVCC: [(&str, &str); 14] = [
+/// With these nvcc prints, keeps, removes, archives or runs something of its own.
+const LEFT_TO_NVCC: [(&str, &str); 15] = [
+    ("-lib", "--lib"),
     ("-v", "--verbose"),
     ("-V", "--version"),
     ("-h", "--help"),
@@ -78,12 +80,8 @@ impl Options {
                 _ if LEFT_TO_NVCC.iter().any(|(short, long)| name == *short || name == *long) => {
                     return Err(format!("it has the option {name}"));
                 }
-                // The value is an option of another tool, such as `-Xptxas -v`.
-                _ if name.starts_with("-X")
-                    || (name.starts_with("--") && name.ends_with("-options")) =>
-                {
-                    value();
-                }
+
+                _ if takes_foreign_option(name) => drop(value()),
                 _ => {}
             }
         }
@@ -98,6 +96,32 @@ impl Options {
         self.files.push(path);
         self.read(&split(&String::from_utf8_lossy(&text)), cwd, depth + 1)
     }
+}
+
+/// Whether the value of `name` is an option of another tool, as in `-Xptxas -v`.
+fn takes_foreign_option(name: &str) -> bool {
+    !name.contains('=')
+        && (name.starts_with("-X") || (name.starts_with("--") && name.ends_with("-options")))
+}
+
+/// `words` without `--threads`. We do our own scheduling, and with that option the dry run of CUDA
+/// 12.4 fails on files that it has not written.
+pub fn without_threads<T: AsRef<OsStr> + Clone>(words: &[T]) -> Vec<T> {
+    let text =
+        |index: usize| words.get(index).and_then(|word| word.as_ref().to_str()).unwrap_or_default();
+    let is_count = |text: &str| text.parse::<u16>().is_ok();
+    let (mut kept, mut index) = (Vec::new(), 0);
+    while index < words.len() {
+        let is_own = index == 0 || !takes_foreign_option(text(index - 1));
+        let rest = text(index).strip_prefix("--threads").or_else(|| text(index).strip_prefix("-t"));
+        match rest.filter(|_| is_own) {
+            Some("") if is_count(text(index + 1)) => index += 1,
+            Some(rest) if is_count(rest.strip_prefix('=').unwrap_or(rest)) => {}
+            _ => kept.push(words[index].clone()),
+        }
+        index += 1;
+    }
+    kept
 }
 
 /// nvcc accepts a stray quote, which a shell does not.

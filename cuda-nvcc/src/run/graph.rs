@@ -1,6 +1,6 @@
 //! Takes each stage from the cache or has it run, as soon as the stages that it needs are done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
@@ -10,7 +10,7 @@ use super::job::Job;
 use super::{Done, Run, Stop};
 use crate::Fault;
 use crate::progress::Reporter;
-use crate::schedule::{Permit, Ticket};
+use crate::schedule::{Permit, Reply, Ticket};
 
 enum Message {
     Answer(usize, Option<Permit>),
@@ -19,10 +19,13 @@ enum Message {
 
 struct Graph<'a> {
     run: &'a Run<'a>,
+    batch_failed: &'a AtomicBool,
     sender: mpsc::Sender<Message>,
     done: Vec<Option<Done>>,
     /// The stages that are queued or running.
     active: BTreeMap<usize, (Job<'a>, Ticket)>,
+    /// The stages that the system has killed once, and that get another try.
+    killed: BTreeSet<usize>,
     /// The first stage, in nvcc's order, that did not succeed. The stages before it still run,
     /// since nvcc would have shown their diagnostics, or stopped at one of them.
     stop: Option<(usize, Stop)>,
@@ -33,36 +36,49 @@ impl<'a> Graph<'a> {
         self.stop.as_ref().is_none_or(|(first, _)| index < *first)
     }
 
-    /// A stage comes after those that it needs, so one pass finds all that can be done.
-    fn advance(&mut self) {
+    /// Takes what it can from the cache, queues the other stages that are ready, and hands `permit`
+    /// back. A stage comes after those that it needs, so one pass finds all that can be done.
+    fn advance(&mut self, permit: Option<Permit>) {
+        let mut jobs = Vec::new();
         for (index, stage) in self.run.plan.stages.iter().enumerate() {
             let is_new = self.done[index].is_none() && !self.active.contains_key(&index);
             let is_ready = stage.needs.iter().all(|need| self.done[*need].is_some());
             if is_new && is_ready && self.is_wanted(index) {
-                let job = Job::new(self.run, index, &self.done);
+                let alone = self.killed.contains(&index);
+                let job = Job { alone, ..Job::new(self.run, index, &self.done) };
                 match job.reuse() {
                     Some(done) => self.done[index] = Some(done),
-                    None => self.submit(job),
+                    None => jobs.push(job),
                 }
             }
         }
-    }
-
-    fn submit(&mut self, job: Job<'a>) {
-        let (index, sender) = (job.index, self.sender.clone());
-        let reply = move |permit| drop(sender.send(Message::Answer(index, permit)));
-        let ticket = self.run.services.scheduler.submit(job.task(&self.done), reply);
-        self.active.insert(index, (job, ticket));
+        if jobs.is_empty()
+            && self.active.is_empty()
+            && matches!(self.stop, Some((_, Stop::Failed { .. })))
+        {
+            self.batch_failed.store(true, Ordering::Relaxed);
+        }
+        let request = |job: &Job<'_>| {
+            let (index, sender) = (job.index, self.sender.clone());
+            let reply: Reply =
+                Box::new(move |permit| drop(sender.send(Message::Answer(index, permit))));
+            (job.task(&self.done), reply)
+        };
+        let tickets =
+            self.run.services.scheduler.submit(jobs.iter().map(request).collect(), permit);
+        self.active
+            .extend(jobs.into_iter().zip(tickets).map(|(job, ticket)| (job.index, (job, ticket))));
     }
 
     fn finish(&mut self, index: usize, result: Result<Done, Stop>) {
-        let Some((job, _)) = self.active.remove(&index) else { return };
+        self.active.remove(&index);
         match result {
             Ok(done) => self.done[index] = Some(done),
             Err(_) if !self.is_wanted(index) => {}
-            Err(Stop::Failed { fault: Some(Fault::Killed(_)), .. }) if !job.alone => {
+            Err(Stop::Failed { fault: Some(Fault::Killed(_)), .. })
+                if self.killed.insert(index) =>
+            {
                 self.run.services.scheduler.expect_less_memory();
-                self.submit(Job { alone: true, ..job });
             }
             Err(stop) => {
                 self.stop = Some((index, stop));
@@ -78,14 +94,14 @@ impl<'a> Graph<'a> {
 pub fn run<'a>(
     run: &'a Run<'a>,
     permit: Option<Permit>,
-    batch_failed: &AtomicBool,
+    batch_failed: &'a AtomicBool,
     reporter: &mut Reporter<'_>,
 ) -> (Vec<Done>, Option<Stop>) {
     let (sender, receiver) = mpsc::channel();
     let done = run.plan.stages.iter().map(|_| None).collect();
-    let mut graph = Graph { run, sender, done, active: BTreeMap::new(), stop: None };
-    graph.advance();
-    drop(permit);
+    let (active, killed, stop) = Default::default();
+    let mut graph = Graph { run, batch_failed, sender, done, active, killed, stop };
+    graph.advance(permit);
     thread::scope(|scope| {
         while !graph.active.is_empty()
             && let Ok(message) = receiver.recv()
@@ -103,9 +119,7 @@ pub fn run<'a>(
                 Message::Answer(index, _) => graph.finish(index, Err(Stop::Abandoned)),
                 Message::Finished(index, permit, result) => {
                     graph.finish(index, result.unwrap_or_else(|panic| panic::resume_unwind(panic)));
-                    // The next stages are queued first, or a less urgent task would get the slot.
-                    graph.advance();
-                    drop(permit);
+                    graph.advance(Some(permit));
                 }
             }
         }

@@ -21,7 +21,7 @@ pub const FIRST_FILE: usize = 2;
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     time: Duration,
-    /// The tag in the module id, if it is among the files.
+    /// The tag of the module id that it was made with.
     tag: Option<String>,
     /// The parts whose locations follow the code, by index.
     anchors: Vec<(usize, Anchors)>,
@@ -44,8 +44,9 @@ impl Job<'_> {
         let is_complete = parts.len() == FIRST_FILE + self.stage.writes.len();
         let files = is_complete.then(|| parts.split_off(FIRST_FILE))?;
         for (name, mut contents) in self.stage.writes.iter().zip(files) {
-            if self.is_module_id(name) {
-                contents = bytes::replace(&contents, record.tag.as_ref()?, self.tag()?);
+            if self.is_module_id(name) || self.stage.tool == Tool::Cudafe {
+                let tags = [record.tag.clone()?, self.tag()?].map(|tag| format!("_{tag}_"));
+                contents = bytes::replace(&contents, &tags[0], &tags[1]);
             }
             fs::write(self.path(name), contents).ok()?;
         }
@@ -133,6 +134,12 @@ impl Job<'_> {
                 if self.is_module_id(name) {
                     // With its tag replaced, the id is right for any path.
                     return !has_tag;
+                }
+                if self.stage.tool == Tool::Cudafe {
+                    // It always defines this macro, in which we replace the tag too.
+                    let usual = format!("#define _NV_ANON_NAMESPACE _GLOBAL__N__{tag}_");
+                    return bytes::find_all(contents, tag.as_bytes()).count()
+                        > usize::from(bytes::contains(contents, usual));
                 }
                 let is_ptx = name.ends_with(".ptx");
                 has_tag

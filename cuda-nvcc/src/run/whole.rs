@@ -10,7 +10,7 @@ use super::Services;
 use super::children::Exit;
 use crate::progress::Reporter;
 use crate::schedule::Task;
-use crate::{Declined, Invocation, Outcome};
+use crate::{Declined, Inputs, Invocation, Outcome, plan};
 
 /// Runs nvcc in one job slot. Gives `None` if the command was abandoned.
 pub fn whole(
@@ -41,6 +41,10 @@ pub fn whole(
         stdout: printed.stdout,
         stderr: printed.stderr,
         warnings: services.warnings.take(),
+        inputs: Inputs {
+            files: plan::options_files(invocation).into_iter().collect(),
+            ..Inputs::default()
+        },
         declined: Some(declined),
         ..Outcome::default()
     }))

@@ -28,8 +28,8 @@ const HEARTBEAT: u64 = 500;
 /// A process that has been silent this long was killed or suspended, and its slots are free.
 const SILENCE: u64 = 4000;
 
-/// Gets the permit, or `None` if the task was withdrawn.
-type Reply = Box<dyn FnOnce(Option<Permit>) + Send>;
+/// Is called once, on any thread, with the permit or with `None` if the task was withdrawn.
+pub type Reply = Box<dyn FnOnce(Option<Permit>) + Send>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket(u64);
@@ -37,13 +37,16 @@ pub struct Ticket(u64);
 /// The right to run a task. Dropping it frees the slots.
 pub struct Permit {
     scheduler: Arc<Scheduler>,
-    ticket: u64,
+    /// `None` once it has been handed back.
+    ticket: Option<u64>,
     pub threads: usize,
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.scheduler.change(|state| drop(state.own.running.remove(&self.ticket)));
+        if let Some(ticket) = self.ticket {
+            self.scheduler.change(|state| drop(state.own.running.remove(&ticket)));
+        }
     }
 }
 
@@ -92,29 +95,34 @@ impl Scheduler {
         })
     }
 
-    /// Queues `task`. `reply` is called once, on any thread.
+    /// Queues `tasks` and gives up `permit` in one step, so that its slots can go to them.
     pub fn submit(
         self: &Arc<Self>,
-        task: Task,
-        reply: impl FnOnce(Option<Permit>) + Send + 'static,
-    ) -> Ticket {
-        let ticket = self.change(|state| {
-            state.next_ticket += 1;
-            state.own.waiting.insert(state.next_ticket, task);
-            state.replies.insert(state.next_ticket, Box::new(reply));
-            state.next_ticket
+        tasks: Vec<(Task, Reply)>,
+        permit: Option<Permit>,
+    ) -> Vec<Ticket> {
+        let released = permit.and_then(|mut permit| permit.ticket.take());
+        let tickets = self.change(|state| {
+            released.and_then(|ticket| state.own.running.remove(&ticket));
+            let queue = |(task, reply)| {
+                state.next_ticket += 1;
+                state.own.waiting.insert(state.next_ticket, task);
+                state.replies.insert(state.next_ticket, reply);
+                Ticket(state.next_ticket)
+            };
+            Vec::from_iter(tasks.into_iter().map(queue))
         });
-        if !std::mem::replace(&mut locked(&self.state).is_polling, true) {
+        if !tickets.is_empty() && !std::mem::replace(&mut locked(&self.state).is_polling, true) {
             let scheduler = Arc::downgrade(self);
             std::thread::spawn(move || poll(&scheduler));
         }
-        Ticket(ticket)
+        tickets
     }
 
     /// Waits until `task` may run. Gives `None` once the scheduler is closed.
     pub fn wait_for(self: &Arc<Self>, task: Task) -> Option<Permit> {
         let (sender, receiver) = mpsc::channel();
-        self.submit(task, move |permit| drop(sender.send(permit)));
+        self.submit(vec![(task, Box::new(move |permit| drop(sender.send(permit))))], None);
         receiver.recv().ok()?
     }
 
@@ -157,7 +165,11 @@ impl Scheduler {
         // A reply may drop its permit, which takes the lock.
         drop(state);
         for (reply, ticket, threads) in answers {
-            reply(threads.map(|threads| Permit { scheduler: self.clone(), ticket, threads }));
+            reply(threads.map(|threads| Permit {
+                scheduler: self.clone(),
+                ticket: Some(ticket),
+                threads,
+            }));
         }
         result
     }

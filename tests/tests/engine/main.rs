@@ -1,0 +1,13 @@
+//! The compile engine, with the real nvcc and tiny kernels.
+
+#![cfg(target_os = "linux")]
+
+mod differential;
+mod equality;
+mod faults;
+mod launcher;
+mod rig;
+mod schedule;
+mod sharing;
+mod staleness;
+mod upkeep;
