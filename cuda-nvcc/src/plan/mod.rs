@@ -82,7 +82,10 @@ impl Plan {
         }
         let text =
             String::from_utf8(output.stderr).map_err(|_| "an argument is not UTF-8".to_owned());
-        let script = text.and_then(|text| Script::parse(&text)).map_err(Declined)?;
+        let variable = |name: &str| {
+            invocation.variable(name).unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let script = text.and_then(|text| Script::parse(&text, &variable)).map_err(Declined)?;
         build::plan(invocation, options, script, temp_dir).map_err(Declined)
     }
 

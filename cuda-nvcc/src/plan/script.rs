@@ -16,7 +16,7 @@ pub struct Script {
 
 impl Script {
     /// Fails with the reason, if a line needs a real shell.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str, variable: &dyn Fn(&str) -> String) -> Result<Self, String> {
         let mut script = Self::default();
         for line in text.lines() {
             let Some(line) = line.strip_prefix("#$ ") else {
@@ -28,7 +28,8 @@ impl Script {
             } else if let Some((name, value)) = assignment(line) {
                 script.variables.insert(name.to_owned(), value.to_owned());
             } else if !line.starts_with("rm ") {
-                let words = script.words(line).ok_or_else(|| format!("`{line}` needs a shell"))?;
+                let words = script.words(&expand_label(line, variable));
+                let words = words.ok_or_else(|| format!("`{line}` needs a shell"))?;
                 script.commands.push(words);
             }
         }
@@ -46,6 +47,28 @@ impl Script {
         let cicc = format!("{}/cicc", self.variables.get("CICC_PATH")?);
         Some([vec![cicc], split(arguments)?].concat())
     }
+}
+
+/// nvcc labels a source with its absolute path, in which the shell then expands any `$NAME`. The
+/// label only goes into the module id, so such a directory is no reason to decline.
+fn expand_label(line: &str, variable: &dyn Fn(&str) -> String) -> String {
+    const OPTION: &str = " --orig_src_path_name \"";
+    let Some((before, (label, after))) =
+        line.split_once(OPTION).and_then(|(before, rest)| Some((before, rest.split_once('"')?)))
+    else {
+        return line.to_owned();
+    };
+    let mut parts = label.split('$');
+    let mut expanded = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let rest = part.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        match &part[..part.len() - rest.len()] {
+            "" => expanded += "$",
+            name => expanded += &variable(name),
+        }
+        expanded += rest;
+    }
+    format!("{before}{OPTION}{expanded}\"{after}")
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {
@@ -80,11 +103,11 @@ mod tests {
     fn variables_warnings_and_redirections_are_taken_out() {
         let script = Script::parse(
             "nvcc warning : old\n#$ CICC_PATH=/a b\n#$ -- Filter Dependencies -- > o ut.d\n\
-             #$ \"$CICC_PATH/cicc\" -x=1 \"a.ii\" > /tmp/x_stdout 2>/tmp/x_stderr\n#$ rm /tmp/y\n",
+             #$ \"$CICC_PATH/cicc\" --orig_src_path_name \"/$X/a.cu\" > /tmp/x_stdout 2>/tmp/x_stderr\n#$ rm /tmp/y\n", &str::to_lowercase,
         )
         .unwrap();
         assert_eq!(script.notes, "nvcc warning : old\n");
-        assert_eq!(script.commands, [["/a b/cicc", "-x=1", "a.ii"]]);
+        assert_eq!(script.commands, [["/a b/cicc", "--orig_src_path_name", "/x/a.cu"]]);
         assert_eq!(script.depfile.as_deref(), Some("o ut.d"));
     }
 
