@@ -286,9 +286,8 @@ fn cache_stats_counts_and_says_why_and_clean_covers_the_new_directories() {
     assert_contains(cache("size").success(), "1 view");
     cache("verify").success();
     let files = cuda_platform_core::files::walk(Cache::at(&site.home).dir()).unwrap();
-    let files = files.iter().map(|file| Cache::at(&site.home).dir().join(file));
-    let entry =
-        files.filter(|file| fs::read(file).unwrap().windows(6).any(|w| w == b".entry")).next_back();
+    let mut files = files.iter().map(|file| Cache::at(&site.home).dir().join(file));
+    let entry = files.find(|file| fs::read(file).unwrap().windows(6).any(|w| w == b".entry"));
     write(entry.as_ref().unwrap(), "cut short");
     fs::remove_file(site.front()).unwrap();
     let damaged = cache("verify").failure();
