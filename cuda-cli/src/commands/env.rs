@@ -50,6 +50,9 @@ impl Shell {
     }
 }
 
+/// cudaforge uses half of the cores unless this says otherwise.
+const THREADS: &str = "CUDAFORGE_THREADS";
+
 type Variables = Vec<(String, OsString)>;
 
 pub fn run(args: &Args) -> Result<()> {
@@ -89,6 +92,9 @@ pub fn variables(options: &inputs::Options) -> Result<Variables> {
     });
     let mut variables = names(toolkit, view.as_ref(), &selection)?;
     variables.extend(archs(&request, &selection));
+    if let (None, Ok(cores)) = (request.env.get(THREADS), std::thread::available_parallelism()) {
+        variables.push((THREADS.to_owned(), cores.to_string().into()));
+    }
     variables.extend(search_paths(toolkit, view.as_ref(), &request)?);
     Ok(variables)
 }
