@@ -162,7 +162,7 @@ impl Stage {
             let value = argument.rsplit('=').next().unwrap_or_default();
             let has_extension =
                 value.split('.').skip(1).any(|it| it.starts_with(char::is_alphabetic));
-            let is_file = || !value.starts_with('-') && cwd.join(value).is_file();
+            let is_file = || value.starts_with(char::is_alphabetic) && cwd.join(value).is_file();
             let reads_more =
                 ["-optf", "--options-file", "-show-src"].iter().any(|it| argument.starts_with(it));
             !is_known && (reads_more || value.contains('/') || has_extension || is_file())

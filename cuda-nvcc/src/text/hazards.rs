@@ -31,12 +31,10 @@ impl Hazard {
 
 /// The header names that `text` may test for.
 pub fn scan(text: &[u8]) -> Result<Vec<String>, Hazard> {
-    let mut text = bytes::replace(text, "\\\n", "");
-    if bytes::contains(&text, "\\\r") {
-        text = bytes::replace(&text, "\\\r\n", "");
-    }
-    let clocks = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
-    if clocks.iter().any(|word| bytes::contains(&text, word)) {
+    let text = splice(text);
+    let is_time =
+        |at: usize| text[at..].starts_with(b"__TIME__") || text[at..].starts_with(b"__TIMESTAMP__");
+    if bytes::contains(&text, "__DATE__") || bytes::find_all(&text, b"__TIME").any(is_time) {
         return Err(Hazard::Clock);
     }
     for word in bytes::find_all(&text, b"embed").map(|at| Word::at(&text, at)) {
@@ -54,6 +52,24 @@ pub fn scan(text: &[u8]) -> Result<Vec<String>, Hazard> {
     names.sort();
     names.dedup();
     Ok(names)
+}
+
+/// Joins each line that ends in a backslash to the next.
+fn splice(text: &[u8]) -> Vec<u8> {
+    let (mut joined, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for at in bytes::find_all(text, b"\\") {
+        // gcc also accepts spaces after the backslash.
+        let mut rest = &text[at + 1..];
+        while let [b' ' | b'\t' | b'\r', tail @ ..] = rest {
+            rest = tail;
+        }
+        if let [b'\n', tail @ ..] = rest {
+            joined.extend_from_slice(&text[copied..at]);
+            copied = text.len() - tail.len();
+        }
+    }
+    joined.extend_from_slice(&text[copied..]);
+    joined
 }
 
 /// An identifier, with the rest of its line.

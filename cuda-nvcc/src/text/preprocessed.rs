@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::bytes;
 use crate::digest::Digest;
 
-/// Through these the compiler, and not the preprocessor, puts locations into the code.
-const LOCATION_BUILTINS: [&str; 4] =
-    ["__builtin_LINE", "__builtin_FILE", "__builtin_COLUMN", "__builtin_source_location"];
+/// Through these builtins the compiler, and not the preprocessor, puts locations into the code.
+const LOCATION_BUILTINS: [&str; 4] = ["LINE", "FILE", "COLUMN", "source_location"];
+const BUILTIN: &[u8] = b"__builtin_";
 
 /// Where a line of code came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,7 +200,7 @@ impl Preprocessed {
     /// a file's name is not UTF-8.
     pub fn read(text: &mut [u8], source: &str) -> Option<Self> {
         let raw = RawStrings::of(text);
-        let mut reader = Reader::default();
+        let mut reader = Reader { code: Vec::with_capacity(text.len()), ..Reader::default() };
         reader.index(source);
         let mut start = 0;
         while start < text.len() {
@@ -229,12 +229,19 @@ impl Preprocessed {
             start = end + 1;
         }
         let Reader { code, names, places, headers, includes, weights, .. } = reader;
-        let has_any = |words: &[&str]| words.iter().any(|word| bytes::contains(&code, word));
+        let is_location = |at: usize| {
+            LOCATION_BUILTINS
+                .iter()
+                .any(|name| code[at + BUILTIN.len()..].starts_with(name.as_bytes()))
+        };
+        let sees_locations = bytes::find_all(&code, BUILTIN).any(is_location);
         Some(Self {
             exact: Digest::of(text),
             code: Digest::of(&code),
-            sees_locations: has_any(&LOCATION_BUILTINS),
-            has_assembler_include: has_any(&[".incbin", ".include"]),
+            sees_locations,
+            has_assembler_include: [".incbin", ".include"]
+                .iter()
+                .any(|it| bytes::contains(&code, it)),
             names,
             places,
             headers,

@@ -145,8 +145,8 @@ pub fn assert_reproducible(mut rig: Rig) {
                 template __global__ void k<VALUE>(int *);\n";
     rig.write("a.cu", code);
     let build = |line: &str| {
-        rig.run(&format!("{line} a.cu -o out"));
-        rig.read("out")
+        rig.run(&format!("{line} a.cu -o made"));
+        rig.read("made")
     };
     for kind in ["-ptx", "-dc -G -g"] {
         let line = format!("{kind} -DVALUE=1");
