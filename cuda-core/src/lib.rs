@@ -17,10 +17,11 @@ pub mod dylib;
 pub mod files;
 pub mod home;
 pub mod layout;
+#[cfg(feature = "loader")]
 pub mod loader;
 #[cfg(feature = "io")]
 pub mod lock;
-#[cfg(feature = "io")]
+#[cfg(feature = "nvrtc-cache")]
 pub mod nvrtc_cache;
 pub mod platform;
 #[cfg(feature = "io")]

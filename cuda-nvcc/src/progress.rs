@@ -1,6 +1,6 @@
 //! Events that engines append to a file, and that another process follows for a live line.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -85,7 +85,7 @@ pub struct Progress {
     offset: u64,
     done: usize,
     cached: usize,
-    running: BTreeMap<(u32, u64), (SystemTime, String)>,
+    running: HashMap<(u32, u64), (SystemTime, String)>,
 }
 
 impl Progress {
@@ -94,7 +94,7 @@ impl Progress {
 
     /// Follows `path`, which need not exist yet.
     pub fn follow(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), offset: 0, done: 0, cached: 0, running: BTreeMap::new() }
+        Self { path: path.into(), offset: 0, done: 0, cached: 0, running: HashMap::new() }
     }
 
     /// Reads the events since the last call, without waiting.

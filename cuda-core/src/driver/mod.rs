@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod child;
+#[cfg(feature = "loader")]
 pub(crate) mod compat;
 mod locate;
 mod probe;

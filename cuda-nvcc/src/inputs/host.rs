@@ -1,6 +1,6 @@
 //! What the host compiler says of itself with `-v`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -25,7 +25,7 @@ pub struct Host {
 
 /// Asks each compiler once.
 #[derive(Debug, Default)]
-pub struct Hosts(Mutex<BTreeMap<Digest, Option<Arc<Host>>>>);
+pub struct Hosts(Mutex<HashMap<Digest, Option<Arc<Host>>>>);
 
 impl Hosts {
     /// Gives `None` for a compiler that does not answer as gcc and clang do.

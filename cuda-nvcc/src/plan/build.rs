@@ -1,6 +1,6 @@
 //! Turns the commands of a dry run into stages with stable file names.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::host_flags;
@@ -91,7 +91,7 @@ fn rename_temporaries(commands: &mut [Vec<String>], temp_dir: &Path) -> Result<(
             let (_, arch) = word.strip_suffix(".cudafe1.cpp")?.rsplit_once(".compute_")?;
             Some(format!(".compute_{arch}.cudafe1."))
         });
-    let mut names = BTreeMap::new();
+    let mut names = HashMap::new();
     let archs = Vec::from_iter(commands.iter().map(|words| stage::arch(words).map(str::to_owned)));
     let words = commands
         .iter_mut()

@@ -1,6 +1,6 @@
 //! The shell script that `nvcc --dryrun` prints.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// What nvcc would do.
 #[derive(Debug, Default)]
@@ -8,7 +8,7 @@ pub struct Script {
     /// nvcc's own warnings.
     pub notes: String,
     /// What nvcc adds to the environment of its tools.
-    pub variables: BTreeMap<String, String>,
+    pub variables: HashMap<String, String>,
     pub commands: Vec<Vec<String>>,
     /// The dependency file that nvcc writes itself.
     pub depfile: Option<String>,

@@ -2,7 +2,7 @@
 //!
 //! Tools stay in our process group, so that a terminal's Ctrl-C and Ctrl-Z reach them directly.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -66,7 +66,7 @@ pub fn exit_code(code: u8) -> ExitStatus {
 
 #[derive(Debug, Default)]
 struct State {
-    running: BTreeSet<u32>,
+    running: HashSet<u32>,
     cancelled_by: Option<i32>,
 }
 
@@ -131,7 +131,7 @@ fn die_with_parent(_: &mut Command) {}
 
 /// Kills `roots` and all below them, since gcc does not pass a signal on to its compiler proper.
 #[cfg(unix)]
-fn kill_trees(roots: &BTreeSet<u32>) {
+fn kill_trees(roots: &HashSet<u32>) {
     let send = |process: u32, signal| {
         // SAFETY: kill takes two numbers, and touches no memory.
         unsafe { libc::kill(process as libc::pid_t, signal) };
@@ -141,11 +141,11 @@ fn kill_trees(roots: &BTreeSet<u32>) {
         let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
         Some((process, stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<u32>().ok()?))
     };
-    let (mut all, mut generation) = (BTreeSet::new(), roots.clone());
+    let (mut all, mut generation) = (HashSet::new(), roots.clone());
     while !generation.is_empty() {
         // A stopped process starts no child that we could miss.
         generation.iter().for_each(|process| send(*process, libc::SIGSTOP));
-        all.append(&mut generation);
+        all.extend(generation.drain());
         let processes =
             fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(with_parent);
         let new =
@@ -157,4 +157,4 @@ fn kill_trees(roots: &BTreeSet<u32>) {
 
 /// On Windows, Ctrl-C reaches every process of the console.
 #[cfg(not(unix))]
-fn kill_trees(_: &BTreeSet<u32>) {}
+fn kill_trees(_: &HashSet<u32>) {}

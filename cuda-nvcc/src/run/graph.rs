@@ -1,6 +1,6 @@
 //! Takes each stage from the cache or has it run, as soon as the stages that it needs are done.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
@@ -25,7 +25,7 @@ struct Graph<'a> {
     /// The stages that are queued or running.
     active: BTreeMap<usize, (Job<'a>, Ticket)>,
     /// The stages that the system has killed once, and that get another try.
-    killed: BTreeSet<usize>,
+    killed: HashSet<usize>,
     /// The first stage, in nvcc's order, that did not succeed. The stages before it still run,
     /// since nvcc would have shown their diagnostics, or stopped at one of them.
     stop: Option<(usize, Stop)>,

@@ -1,6 +1,6 @@
 //! The last compile of each source: its times guide the schedule, and its inputs explain a miss.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -21,11 +21,11 @@ const MOST_NAMED: usize = 5;
 pub struct History {
     /// The time that each tool would take on one thread, for the slowest architecture.
     times: Vec<(Tool, Duration)>,
-    tools: BTreeSet<Digest>,
+    tools: HashSet<Digest>,
     archs: BTreeSet<String>,
     flags: BTreeSet<String>,
-    variables: BTreeSet<(String, Digest)>,
-    files: BTreeMap<PathBuf, Option<Digest>>,
+    variables: HashSet<(String, Digest)>,
+    files: HashMap<PathBuf, Option<Digest>>,
 }
 
 impl Run<'_> {
@@ -91,12 +91,13 @@ pub fn record(run: &Run<'_>, done: &[Done], outcome: &Outcome) {
         };
         store.put(&run.history_key(), &now, &[]);
         let compilers = ran.iter().filter(|stage| stage.tool.is_compiler());
+        let mut tools = Vec::from_iter(compilers.clone().map(|stage| stage.tool));
+        tools.sort();
+        tools.dedup();
         Miss {
             when: SystemTime::now(),
             source: run.plan.source.clone(),
-            tools: BTreeSet::from_iter(compilers.clone().map(|stage| stage.tool))
-                .into_iter()
-                .collect(),
+            tools,
             time: compilers.map(|stage| stage.time).sum(),
             reason,
         }
@@ -113,7 +114,7 @@ pub fn record(run: &Run<'_>, done: &[Done], outcome: &Outcome) {
 impl History {
     fn of(run: &Run<'_>, done: &[Done]) -> Self {
         let (plan, services) = (run.plan, run.services);
-        let mut times = BTreeMap::<Tool, Duration>::new();
+        let mut times = HashMap::<Tool, Duration>::new();
         for (stage, done) in run.real_stages(done) {
             // About half of a split tool's extra threads are busy.
             let time = done.time * (1 + done.threads.max(1) as u32) / 2;
@@ -155,7 +156,8 @@ impl History {
         // An edited file says more than the headers that the edit brought in.
         let (edited, new): (Vec<_>, Vec<_>) =
             changed.map(|it| it.0.clone()).partition(|it| before.files.contains_key(it));
-        let first = |paths: Vec<PathBuf>| {
+        let first = |mut paths: Vec<PathBuf>| {
+            paths.sort();
             MissReason::FilesChanged(paths.into_iter().take(MOST_NAMED).collect())
         };
         if self.tools != before.tools {

@@ -13,7 +13,7 @@ mod services;
 mod shortcut;
 mod whole;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::Path;
@@ -182,7 +182,7 @@ impl Run<'_> {
     /// The headers for the dependency file.
     fn headers(&self, done: &[Done]) -> Vec<Header> {
         let readings = self.real_stages(done).filter_map(|(_, done)| done.reading.as_ref());
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::new();
         let headers = readings.flat_map(|reading| &reading.text.headers);
         headers.filter(|header| seen.insert((&header.path, header.is_system))).cloned().collect()
     }

@@ -1,6 +1,6 @@
 //! Runs the preprocessor, and learns from it what the command reads.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -108,7 +108,7 @@ impl Job<'_> {
             }
         }
         let names = text.names.first().into_iter().chain(text.headers.iter().map(|it| &it.path));
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::new();
         for path in names.filter(|name| seen.insert(*name)).filter_map(|name| real(name)) {
             let Ok((state, scan)) = self.run.services.files.scan(&path) else {
                 *doubt = Some(format!("{} cannot be read", path.display()));

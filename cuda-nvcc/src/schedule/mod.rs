@@ -6,7 +6,7 @@
 mod memory;
 mod policy;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
@@ -153,7 +153,7 @@ impl Scheduler {
         let shared =
             self.ledger.as_ref().and_then(|path| shared_file::update(path, &mut dispatch).ok());
         // Without the ledger, this process schedules as if it were alone.
-        shared.unwrap_or_else(|| dispatch(&mut BTreeMap::new()));
+        shared.unwrap_or_else(|| dispatch(&mut HashMap::new()));
 
         let State { own, replies, .. } = &mut *state;
         let decided =
@@ -174,7 +174,7 @@ impl Scheduler {
         result
     }
 
-    fn dispatch(&self, state: &mut State, members: &mut BTreeMap<u64, Member>) {
+    fn dispatch(&self, state: &mut State, members: &mut HashMap<u64, Member>) {
         let now = now();
         members.retain(|_, member| member.heartbeat.abs_diff(now) < SILENCE);
         state.own.heartbeat = now;

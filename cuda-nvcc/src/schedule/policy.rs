@@ -1,7 +1,7 @@
 //! Which waiting tasks start now, and with how many threads. Each process applies these rules to
 //! the same ledger, and starts only its own tasks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -53,13 +53,13 @@ pub struct Member {
     pub room: usize,
     /// Whether its jobserver has no slot for it, so that none need be kept free for it here.
     pub is_starved: bool,
-    pub running: BTreeMap<u64, Running>,
-    pub waiting: BTreeMap<u64, Task>,
+    pub running: HashMap<u64, Running>,
+    pub waiting: HashMap<u64, Task>,
 }
 
 /// The tasks of `members[me]` that start now, each with its number of threads.
 pub fn choose(
-    members: &BTreeMap<u64, Member>,
+    members: &HashMap<u64, Member>,
     me: u64,
     cores: usize,
     now: u64,
@@ -70,8 +70,8 @@ pub fn choose(
         || here().flat_map(|(_, member)| member.running.values().map(move |it| (member, it)));
 
     let all_running = members.values().flat_map(|member| member.running.values());
-    let mut claims = BTreeSet::from_iter(all_running.filter_map(|it| it.task.claim.as_ref()));
-    let mut in_use = BTreeMap::<u32, usize>::new();
+    let mut claims: HashSet<_> = all_running.filter_map(|it| it.task.claim.as_ref()).collect();
+    let mut in_use = HashMap::<u32, usize>::new();
     running().for_each(|(member, it)| *in_use.entry(member.group).or_default() += it.threads);
     let mut compilers = running().filter(|(_, it)| it.task.is_compiler).count();
     // A process that starts later sees less free memory because of the compilers counted here.

@@ -1,6 +1,6 @@
 //! The dependency file that nvcc itself, and none of its tools, writes for `-MD` and `-MMD`.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use super::preprocessed::Header;
 
@@ -17,7 +17,7 @@ pub struct Depfile {
 impl Depfile {
     /// The text that nvcc writes. It escapes only spaces, and none in the target.
     pub fn render(&self, source: &str, headers: &[Header]) -> String {
-        let mut seen = BTreeSet::from([source]);
+        let mut seen = HashSet::from([source]);
         let listed = headers.iter().filter(|header| self.lists_system_headers || !header.is_system);
         let paths = listed.map(|header| header.path.as_str()).filter(|path| seen.insert(path));
         let escape = |path: &str| path.replace(' ', "\\ ");

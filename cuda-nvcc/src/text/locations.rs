@@ -3,7 +3,7 @@
 //! A cached result serves any text with the same code, so a comment may have moved its lines, and
 //! another checkout may name its files differently.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ impl Anchors {
             Style::Diagnostic => in_diagnostics(text)?,
             Style::Marker => in_markers(text)?,
         };
-        let mut wanted = vec![BTreeMap::<u32, Vec<(usize, usize)>>::new(); source.names.len()];
+        let mut wanted = vec![HashMap::<u32, Vec<(usize, usize)>>::new(); source.names.len()];
         let file = |name: &String| source.names.iter().position(|known| known == name);
         let files: Vec<usize> = mentions.iter().map(|it| file(&it.1)).collect::<Option<_>>()?;
         for (file, (_, _, line)) in files.iter().zip(&mentions) {

@@ -8,16 +8,13 @@ use cuda_platform_core::layout::{Layout, entries};
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{Origin, Version, digest, files};
 
-use super::{MARKER, Store, manifest};
+use super::{INSTALLING, MARKER, Store, manifest};
 use crate::error::Context;
 use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
 use crate::managed::packages::Content;
 use crate::toolkit::{self, Defect, Toolkit};
 use crate::{Error, ErrorKind, Result};
-
-/// The lock that installs hold shared and `cache clean` holds exclusively.
-pub(super) const INSTALLING: &str = "installing";
 
 /// An installed toolkit, or libclang.
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@
 //! whole. It never changes afterwards; one that has lost a file is replaced.
 
 mod assemble;
+#[cfg(feature = "_maintenance")]
 mod maintain;
 mod manifest;
 
@@ -31,6 +32,8 @@ use crate::{Error, ErrorKind, Result};
 pub use manifest::FILE_NAME as MARKER;
 
 const FOLDER: &str = "store-v1";
+/// The lock that installs hold shared and `cache clean` holds exclusively.
+const INSTALLING: &str = "installing";
 
 impl PackageSet {
     /// The name of the lock and the temporary directory of its install.
@@ -137,7 +140,7 @@ impl Store {
             &format!("install {} from {}", set.content, set.channel),
         )
         .map_err(unwritable)?;
-        let _no_clean_meanwhile = take(maintain::INSTALLING, Access::Shared, "clean the store")?;
+        let _no_clean_meanwhile = take(INSTALLING, Access::Shared, "clean the store")?;
         if let Some(dir) = self.find(set) {
             return Ok(dir);
         }
