@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -143,6 +143,12 @@ impl Files {
             .filter(|(old, _)| old.stamp.is_some() && old.stamp == now.stamp)
             .cloned()
     }
+}
+
+/// Whether the file begins with the bytes `magic`.
+pub fn starts_with(path: &Path, magic: &[u8]) -> bool {
+    let mut start = vec![0; magic.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == magic
 }
 
 /// The metadata of a regular file, and its state without the digest.

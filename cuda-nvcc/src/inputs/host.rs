@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::files::Stamp;
+use super::files::{Stamp, starts_with};
 use crate::digest::{Digest, Key};
 use crate::locked;
 use crate::plan::host_flags::{self, Kind};
@@ -14,6 +14,9 @@ use crate::plan::{Plan, Stage};
 #[derive(Debug)]
 pub struct Host {
     pub is_gcc: bool,
+    /// The digest of its answer, if that can change while its own files stay the same. clang picks
+    /// the newest gcc's headers, and a wrapper script can do anything.
+    pub changeable_answer: Option<Digest>,
     /// Every directory that it searches for headers or would search if it existed.
     pub search: Vec<PathBuf>,
     /// The compiler proper, and any assembler of its own.
@@ -45,6 +48,15 @@ impl Hosts {
             for path in host.search.iter_mut().chain(&mut host.programs) {
                 *path = plan.cwd.join(&*path);
             }
+            if !host.is_gcc || starts_with(&stage.program, b"#!") {
+                let paths = host
+                    .search
+                    .iter()
+                    .chain(&host.programs)
+                    .map(|it| it.as_os_str().as_encoded_bytes());
+                host.changeable_answer =
+                    Some(Key::new("answer").add_all(paths).add_all(&host.options).finish());
+            }
             Some(Arc::new(host))
         };
         locked(&self.0).entry(key.finish()).or_insert_with(ask).clone()
@@ -73,9 +85,40 @@ impl Host {
         let assemblers = own_dirs.flat_map(std::env::split_paths).map(|dir| dir.join("as"));
         Some(Self {
             is_gcc,
+            changeable_answer: None,
             search: ignored.chain(listed).map(PathBuf::from).collect(),
             programs: [compiler.into()].into_iter().chain(assemblers).collect(),
             options: options.into_iter().flat_map(|(_, flag)| flag).cloned().collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_directory_is_found_whether_it_is_searched_or_ignored() {
+        let alphabet: Vec<char> = "ab/ .\"é".chars().collect();
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..2000 {
+            let [ignored, quoted, angled] = [(); 3].map(|()| {
+                String::from_iter(
+                    (0..rng.usize(1..9)).map(|_| alphabet[rng.usize(..alphabet.len())]),
+                )
+            });
+            let text = format!(
+                "Target: x\ngcc version 12\n /lib/cc1plus -E -I dir -D X -O2\n\
+                 ignoring nonexistent directory \"{ignored}\"\n#include \"...\" search starts here:\n \
+                 {quoted}\n#include <...> search starts here:\n {angled}\nEnd of search list.\n"
+            );
+            let host = Host::parse(&text).unwrap();
+            assert_eq!(host.search, [ignored, quoted, angled].map(PathBuf::from));
+            assert_eq!(
+                (host.programs, host.options),
+                (vec!["/lib/cc1plus".into()], vec!["-E".into(), "-O2".into()])
+            );
+            assert!(text.get(..rng.usize(..text.len() - 1)).and_then(Host::parse).is_none());
+        }
     }
 }

@@ -128,3 +128,40 @@ pub fn without_threads<T: AsRef<OsStr> + Clone>(words: &[T]) -> Vec<T> {
 fn split(text: &str) -> Vec<String> {
     shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_nvccs_own_options_count_however_they_are_spelt() {
+        let kept = [
+            "a.cu",
+            "-Xptxas -v",
+            "-Xcompiler=-E",
+            "--compiler-options -MP",
+            "-Xfatbin -t4",
+            "-tnone",
+        ];
+        let threads = ["-t4", "-t 0", "-t=2", "--threads 4", "--threads=16"];
+        let targets =
+            ["-MT x", "-MT=x", "--dependency-target-name x", "--dependency-target-name=x"];
+        let words = |parts: &[&str]| split(&parts.join(" "));
+        let mut rng = fastrand::Rng::with_seed(9);
+        for _ in 0..2000 {
+            let mut parts =
+                Vec::from_iter((0..rng.usize(..5)).map(|_| kept[rng.usize(..kept.len())]));
+            parts.insert(rng.usize(..=parts.len()), targets[rng.usize(..targets.len())]);
+            let expected = words(&parts);
+            parts.insert(rng.usize(..=parts.len()), threads[rng.usize(..threads.len())]);
+            assert_eq!(without_threads(&words(&parts)), expected);
+
+            let mut options = Options::default();
+            options.read(&words(&parts), "/".as_ref(), 0).unwrap();
+            assert_eq!(
+                (options.dependency_target.as_deref(), options.has_phony_targets),
+                (Some("x"), false)
+            );
+        }
+    }
+}

@@ -162,10 +162,17 @@ impl Stage {
             let value = argument.rsplit('=').next().unwrap_or_default();
             let has_extension =
                 value.split('.').skip(1).any(|it| it.starts_with(char::is_alphabetic));
-            let is_file = || value.starts_with(char::is_alphabetic) && cwd.join(value).is_file();
-            let reads_more =
-                ["-optf", "--options-file", "-show-src"].iter().any(|it| argument.starts_with(it));
-            !is_known && (reads_more || value.contains('/') || has_extension || is_file())
+            let is_file = || value.parse::<u64>().is_err() && cwd.join(value).is_file();
+            let reads_more = ["-optf", "--options-file", "@", "-show-src", "--library"];
+            // nvcc writes each library and directory as one word, but `-Xnvlink` can pass anything.
+            let is_odd_library = self.tool == Tool::Nvlink
+                && argument
+                    .strip_prefix("-L")
+                    .or(argument.strip_prefix("-l"))
+                    .is_some_and(|it| it.is_empty() || it.starts_with('=') || it.contains(','));
+            is_odd_library
+                || reads_more.iter().any(|it| argument.starts_with(it))
+                || (!is_known && (value.contains('/') || has_extension || is_file()))
         };
         self.args.iter().enumerate().find(is_unknown).map(|(_, argument)| argument.clone())
     }

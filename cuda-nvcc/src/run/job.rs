@@ -57,6 +57,9 @@ impl<'a> Job<'a> {
         if stage.tool == Tool::Nvlink {
             let values = |option| stage.args.iter().filter_map(move |it| it.strip_prefix(option));
             self.given.search.extend(values("-L").map(|dir| plan.cwd.join(dir)));
+            let from_variable =
+                plan.variable("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
+            self.given.search.extend(from_variable.map(|dir| plan.cwd.join(dir)));
             for library in values("-l") {
                 let names = match library.strip_prefix(':') {
                     Some(name) => vec![name.to_owned()],

@@ -3,15 +3,15 @@
 //! Most results do not depend on where the source is, or on how its lines are laid out. Which do is
 //! known only once they are made, so a stage has up to four keys, and a lookup tries each.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use super::Done;
 use super::job::Job;
 use super::preprocess::Reading;
 use crate::Tool;
 use crate::digest::{Digest, Key};
+use crate::inputs::files;
 use crate::plan::Plan;
 use crate::plan::host_flags::Kind;
 use crate::plan::stage::split_temporary;
@@ -127,6 +127,10 @@ impl Builder<'_> {
     fn nvidia_tool(&mut self) -> Result<(), String> {
         let (job, stage) = (self.job, self.job.stage);
         self.base.add_all(job.additions(1));
+        if stage.tool == Tool::Nvlink {
+            self.base
+                .add_all(job.run.plan.variable("LIBRARY_PATH").map(|it| it.as_encoded_bytes()));
+        }
         let given = stage.given_files();
         for (index, argument) in stage.args.iter().enumerate() {
             let option = index.checked_sub(1).map_or("", |before| stage.args[before].as_str());
@@ -157,7 +161,8 @@ impl Builder<'_> {
         }
         let named = Vec::from_iter(given.iter().map(|(_, name)| job.run.plan.cwd.join(name)));
         for (path, state) in &job.given.files {
-            if state.digest.is_some() && is_thin_archive(path) {
+            // A thin archive only names its members.
+            if state.digest.is_some() && files::starts_with(path, b"!<thin>\n") {
                 return Err(format!("{} is a thin archive", path.display()));
             }
             if !named.contains(path) {
@@ -207,13 +212,6 @@ impl Builder<'_> {
 
 fn contents(reading: &Reading) -> impl Iterator<Item = &Digest> {
     reading.read.iter().filter_map(|path| reading.lookups.files.get(path)?.digest.as_ref())
-}
-
-/// A thin archive only names its members.
-fn is_thin_archive(path: &Path) -> bool {
-    let mut magic = [0; 8];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && &magic == b"!<thin>\n"
 }
 
 pub fn tool_variables(plan: &Plan) -> impl Iterator<Item = (&[u8], &[u8])> {

@@ -61,6 +61,8 @@ struct Manifest {
     is_confirmed: bool,
     /// For each product, a stage's entry and the index of a part of it.
     products: Vec<(Digest, usize)>,
+    /// For each stage, the answer of a host compiler that must be asked again.
+    answers: Vec<Option<Digest>>,
     headers: Vec<Header>,
     stages: Vec<StageReport>,
     inputs: Inputs,
@@ -100,7 +102,13 @@ impl<'a> Shortcut<'a> {
     pub fn take(&mut self) -> io::Result<Option<Outcome>> {
         let Some(store) = &self.services.store else { return Ok(None) };
         let Some((manifest, printed)) = store.get::<Manifest>(&self.key) else { return Ok(None) };
-        if !manifest.evidence.holds(&self.services.files, Some(store)) {
+        let answers_alike = |(stage, old): (_, &Option<Digest>)| {
+            let ask = || self.services.hosts.ask(self.plan, stage);
+            old.is_none() || ask().is_some_and(|host| host.changeable_answer == *old)
+        };
+        if !manifest.evidence.holds(&self.services.files, Some(store))
+            || !self.plan.stages.iter().zip(&manifest.answers).all(answers_alike)
+        {
             return Ok(None);
         }
         self.held = Some(manifest.evidence);
@@ -164,7 +172,10 @@ impl<'a> Shortcut<'a> {
         let mut inputs = outcome.inputs.clone();
         inputs.files.retain(|path| lookups.files.contains_key(path));
         let stages = outcome.stages.iter().map(cached).collect();
-        let manifest = Manifest { evidence, is_confirmed, products, headers, stages, inputs };
+        let answer = |done: &Done| done.reading.as_ref()?.host.as_ref()?.changeable_answer.clone();
+        let answers = done.iter().map(answer).collect();
+        let manifest =
+            Manifest { evidence, is_confirmed, products, answers, headers, stages, inputs };
         store.put(&self.key, &manifest, &[&outcome.stdout, &outcome.stderr]);
     }
 }

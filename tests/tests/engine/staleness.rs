@@ -58,6 +58,17 @@ fn a_header_appears_where_the_compiler_looks_by_itself() {
 }
 
 #[test]
+fn a_wrapper_script_takes_another_directory_from_its_configuration() {
+    let mut rig = Rig::new();
+    define(&rig, "1/v.h", 7001);
+    define(&rig, "2/v.h", 7002);
+    rig.write("chosen", "1");
+    write_script(&rig.path("bin/g++"), "exec g++ -I$(cat chosen) \"$@\"");
+    let flags = format!("-ccbin {}", rig.path("bin/g++").display());
+    notices(&mut rig, &flags, "#include <v.h>", |rig| rig.write("chosen", "2"));
+}
+
+#[test]
 fn a_new_header_hides_the_old() {
     for (flags, head, new) in [
         ("-Xcompiler=-Ia,-Ib", "#include <v.h>", "a/v.h"),
@@ -161,14 +172,19 @@ fn a_file_that_the_assembler_includes_is_edited() {
 
 #[test]
 fn a_library_of_a_device_link_changes_or_is_hidden() {
-    let rig = Rig::new();
+    let mut rig = Rig::new();
+    rig.set("LIBRARY_PATH", "last");
     rig.write("a.cu", format!("__attribute__((device)) int e();\n{}", storing("e()")));
     rig.run(&format!("-fatbin -rdc=true {BARE} a.cu"));
     let link =
         format!("-dlink -cubin a.fatbin -Lfirst -Lext -le -L{}/lib -o out", rig.root.display());
-    for (value, library, flags) in
-        [(1, "ext/libe.a", "rc"), (2, "ext/libe.a", "rc"), (3, "first/libe.a", "rcT"), (4, "", "")]
-    {
+    for (value, library, flags) in [
+        (0, "last/libe.a", "rc"),
+        (1, "last/libe.a", "rc"),
+        (2, "ext/libe.a", "rc"),
+        (3, "first/libe.a", "rcT"),
+        (4, "", ""),
+    ] {
         rig.write("e.cu", format!("__device__ int e() {{ return {value}; }}"));
         rig.run("-dc e.cu");
         if !library.is_empty() {
@@ -182,6 +198,8 @@ fn a_library_of_a_device_link_changes_or_is_hidden() {
         }
         if value < 3 {
             assert!(rig.settle(&link).inputs.files.contains(&rig.dir.join(library)));
+            let passed_on = link.replace("-Lext", "-Xnvlink=-L,ext");
+            assert!((0..2).all(|_| rig.run(&passed_on).compiled()));
         }
     }
 }
