@@ -21,7 +21,8 @@ pub struct Dylib(ManuallyDrop<Library>);
 pub struct LinkMap {
     /// What was added to each address in the file when it was loaded.
     pub base: usize,
-    name: *const libc::c_char,
+    /// The path by which it was loaded.
+    pub name: *const libc::c_char,
     /// The dynamic section: pairs of a tag and a value, up to a tag of 0.
     pub dynamic: *const [usize; 2],
 }

@@ -20,6 +20,8 @@
 mod binary;
 mod cache;
 mod compiler;
+#[cfg(watches_nvrtc)]
+mod imports;
 mod key;
 mod lookups;
 #[cfg(watches_nvrtc)]

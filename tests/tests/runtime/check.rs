@@ -10,7 +10,7 @@ use cuda_platform_core::layout::entries;
 use cuda_platform_tests::installs::debian_packages;
 use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, write};
 
-use crate::{assert_error, machine_with, program, programs, run};
+use crate::{assert_error, built, machine_with, program, run};
 
 fn verdict(driver: Driver) -> Outcome {
     run(&machine_with(driver), &["check"])
@@ -73,7 +73,7 @@ fn a_driver_of_an_older_major_is_too_old() {
 fn an_older_minor_runs_cubins_but_not_ptx() {
     let without_ptx = |gpu| {
         let machine = machine_with(Driver::new("13.0", &[gpu]));
-        Outcome::of(machine.command(&programs()[1]).arg("check")).success()
+        Outcome::of(machine.command(&built().without_ptx).arg("check")).success()
     };
     assert_contains(without_ptx(90), "ok: driver 13.0");
     let parts = ["PTX from CUDA 13.2", "driver for CUDA 13.0", "embed a cubin for sm_100"];

@@ -53,7 +53,7 @@ fn the_probe_works_with_stdin_and_stdout_closed() {
 #[test]
 fn a_users_program_does_not_obey_the_variable_of_our_tests() {
     // Building the fixture takes a target folder, so it must not wait until this test holds one.
-    crate::programs();
+    crate::built();
     let mut project = Project::empty_on(Machine::bare());
     project.write(
         "Cargo.toml",

@@ -7,30 +7,39 @@ mod isolation;
 mod kernels;
 mod nvrtc;
 mod nvrtc_cache;
+mod nvrtc_shared;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains};
 
-/// The fixture, built by a release that is newer than the first driver of its major: as it is, and
-/// without its kernel that is PTX alone.
-fn programs() -> &'static [PathBuf; 2] {
-    static PROGRAMS: OnceLock<[PathBuf; 2]> = OnceLock::new();
-    PROGRAMS.get_or_init(|| {
+/// The fixture, built by a release that is newer than the first driver of its major.
+struct Built {
+    program: PathBuf,
+    /// The program without its kernel that is PTX alone.
+    without_ptx: PathBuf,
+    /// A shared library that has its own copy of the crate.
+    library: PathBuf,
+}
+
+fn built() -> &'static Built {
+    static BUILT: OnceLock<Built> = OnceLock::new();
+    BUILT.get_or_init(|| {
         let mut project = Project::fixture("runtime");
         project
             .set("CUDA_PLATFORM_VERSION", "13.2")
             .set("CUDA_PLATFORM_ARCHS", "sm_80 sm_90 compute_90");
-        [("runtime", "ptx,nvrtc"), ("runtime-without-ptx", "nvrtc")].map(|(name, features)| {
-            project.cargo(&format!("build --no-default-features --features {features}")).success();
-            project.keep("runtime", name)
-        })
+        project.cargo("build --bins --examples").success();
+        let program = project.keep("runtime", "runtime");
+        let library = project.keep("examples/liblibrary.so", "libruntime.so");
+        project.cargo("build --no-default-features --features nvrtc").success();
+        Built { program, without_ptx: project.keep("runtime", "runtime-without-ptx"), library }
     })
 }
 
 fn program() -> &'static Path {
-    &programs()[0]
+    &built().program
 }
 
 fn run(machine: &Machine, steps: &[&str]) -> Outcome {

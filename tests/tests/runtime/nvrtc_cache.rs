@@ -9,11 +9,11 @@ use cuda_platform_tests::{Machine, Outcome, write};
 use crate::nvrtc::machine;
 use crate::{program, run};
 
-const KERNEL: &str = "\n#ifndef VALUE\n#define VALUE 7001\n#endif\n\
+pub const KERNEL: &str = "\n#ifndef VALUE\n#define VALUE 7001\n#endif\n\
                       extern \"C\" __global__ void k(int *x) { *x = VALUE; }";
 
 /// Compiles `start` and the kernel in the working directory `dir`, and gives how and the PTX.
-fn compile(machine: &Machine, dir: &Path, start: &str, steps: &[&str]) -> String {
+pub fn compile(machine: &Machine, dir: &Path, start: &str, steps: &[&str]) -> String {
     fs::create_dir_all(dir).unwrap();
     let mut command = machine.command(program());
     command.current_dir(dir).arg(format!("source={start}{KERNEL}")).args(steps).arg("ptx");
@@ -22,7 +22,7 @@ fn compile(machine: &Machine, dir: &Path, start: &str, steps: &[&str]) -> String
 
 /// Asserts that `compile` gives `value`, first from NVRTC and then from the cache.
 #[track_caller]
-fn assert_compiles_once(compile: impl Fn() -> String, value: &str) {
+pub fn assert_compiles_once(compile: impl Fn() -> String, value: &str) {
     for how in ["compiled\n", "cached\n"] {
         let output = compile();
         assert!(output.starts_with(how) && output.contains(value), "{how}{value}:\n{output}");
@@ -93,20 +93,6 @@ fn a_moved_link_and_another_working_directory_are_noticed() {
     }
     assert!(compile(&machine, &one, "#include <cuda_fp16.h>", &[]).starts_with("compiled"));
     assert!(compile(&machine, &two, "#include <cuda_fp16.h>", &[]).starts_with("cached"));
-}
-
-#[test]
-fn headers_are_tracked_when_another_crate_has_loaded_nvrtc_lazily() {
-    let machine = machine();
-    let root = run(&machine, &["root"]).stdout;
-    let libraries = ["libnvrtc-builtins.so.13.2", "libnvrtc.so.13"];
-    let steps = libraries.map(|name| format!("lazy-dlopen={}/lib/{name}", root.trim_end()));
-    let (dir, steps) = (machine.path("work"), steps.each_ref().map(String::as_str));
-    write(&dir.join("outer.h"), "#include \"v.h\"");
-    for value in ["7002", "7003"] {
-        write(&dir.join("v.h"), format!("#define VALUE {value}"));
-        assert_compiles_once(|| compile(&machine, &dir, "#include \"outer.h\"", &steps), value);
-    }
 }
 
 #[test]
