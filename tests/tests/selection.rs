@@ -52,6 +52,26 @@ fn tools_without_a_driver_the_build_is_portable_and_notices_one_arriving() {
 }
 
 #[test]
+fn a_driver_that_timed_out_is_asked_again_by_the_next_build() {
+    let mut project = Project::fixture("bare");
+    let slow = project.path("slow");
+    write(&slow, "");
+    project.install(&Driver::new("13.2", &[90]).with(&format!("HANG_IF={slow:?}")));
+    project.set("CUDA_PLATFORM_DRIVER_TIMEOUT", "1");
+    let first = project.cargo("build").success();
+    assert_contains(&first, "gave no answer in 1 s");
+    assert_contains(&first, "kernels are built for sm_75");
+
+    // Nothing that cargo watches changes here.
+    std::fs::remove_file(slow).unwrap();
+    let second = project.cargo("run").success();
+    assert_eq!(second.scripts_run(), ["bare"]);
+    assert_contains(&second.stdout, "13.2 managed");
+    assert!(!second.stderr.contains("warning"), "{second}");
+    assert_idle(&project);
+}
+
+#[test]
 fn a_stub_counts_as_no_driver() {
     let mut project = Project::fixture("bare");
     let stub = project.install(&Driver::stub());
