@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use crate::coverage::{self, Pairing};
+use crate::coverage::{self, Releases};
 use crate::sys::LOADER;
 use crate::{CONFIG, Error, ErrorKind, Gpu, Release, Result, driver, embedded};
 
@@ -55,7 +55,7 @@ impl fmt::Display for Machine {
 pub fn check() -> Result<Machine> {
     let toolkit = coverage::toolkit()?;
     let driver = driver::open()?;
-    let pairing = Pairing { toolkit, driver: driver.version };
+    let releases = Releases { toolkit, driver: driver.version };
     if !toolkit.runs_on_driver(driver.version) {
         let message = format!(
             "this program was built with CUDA {toolkit}, but the driver at {} supports only CUDA \
@@ -65,21 +65,21 @@ pub fn check() -> Result<Machine> {
         );
         let passed_over = &LOADER.driver().1;
         let error = Error::new(ErrorKind::DriverTooOld, message).details(passed_over);
-        return Err(error.hint(pairing.upgrade_hint()));
+        return Err(error.hint(releases.upgrade_hint()));
     }
     let gpus = driver::gpus(driver)?;
     let kernels = embedded::kernels();
     let has_code = cfg!(builds_kernels) || CONFIG.setting("archs").is_some();
     for gpu in &gpus {
-        pairing.supports(gpu)?;
+        releases.supports(gpu)?;
         if has_code {
-            pairing.covers_program(CONFIG.archs, &kernels, gpu)?;
+            releases.covers_program(CONFIG.archs, &kernels, gpu)?;
         }
     }
     Ok(Machine { driver: driver.version, driver_path: driver.path.clone(), gpus })
 }
 
-/// Whether [`check`] succeeds. The reason for a no is logged.
+/// Whether [`check`] succeeds. If it does not, the reason is logged.
 ///
 /// The answer is cached, unless the driver gave none in time.
 ///

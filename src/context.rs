@@ -5,14 +5,15 @@ use std::ffi::{c_int, c_void};
 use cuda_platform_core::call;
 use cuda_platform_core::driver::{Opened, gpu_of};
 
-use crate::coverage::{self, Pairing};
+use crate::coverage::{self, Releases};
 use crate::{Error, ErrorKind, Gpu, Result, driver};
 
-/// Tells one context from another.
+/// Identifies a context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ContextId {
     address: usize,
-    /// Unlike the address, never reused. Drivers before CUDA 12 have none.
+    /// The id from `cuCtxGetId`, which unlike the address is never reused. Drivers before CUDA 12
+    /// have none.
     serial: Option<u64>,
 }
 
@@ -34,11 +35,11 @@ impl ContextId {
     }
 }
 
-/// The current context, with all that decides which code it can load.
+/// The current context, with the driver, toolkit and GPU that decide which code it can load.
 pub(crate) struct Context {
     pub id: ContextId,
     pub driver: &'static Opened,
-    pub pairing: Pairing,
+    pub releases: Releases,
     pub gpu: Gpu,
 }
 
@@ -65,6 +66,6 @@ impl Context {
             );
             Error::new(ErrorKind::NoContext, message).hint("make a new context current")
         })?;
-        Ok(Self { id, driver, pairing: Pairing { toolkit, driver: driver.version }, gpu })
+        Ok(Self { id, driver, releases: Releases { toolkit, driver: driver.version }, gpu })
     }
 }

@@ -13,14 +13,14 @@ pub(crate) fn toolkit() -> Result<Release> {
     })
 }
 
-/// A toolkit, and the driver under which its output is to run.
+/// The release of the toolkit that built some code, and that of the driver that is to run it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Pairing {
+pub(crate) struct Releases {
     pub toolkit: Release,
     pub driver: Release,
 }
 
-impl Pairing {
+impl Releases {
     pub fn upgrade_hint(self) -> String {
         let Self { toolkit, driver } = self;
         format!(
@@ -106,7 +106,7 @@ impl Pairing {
             ))
     }
 
-    /// What the machine has and what the program has, a line each.
+    /// The lines of an error message that compare this machine with the build.
     pub fn comparison(self, codes: &[Code], gpu: &Gpu) -> [String; 3] {
         let codes = if codes.is_empty() { "nothing".to_owned() } else { list(codes) };
         [
@@ -134,10 +134,10 @@ mod tests {
             ("sm_90", &["sm_90", "sm_100a"], 0, Ok(())),
             ("sm_90", &["sm_90", "compute_90"], 0, Err(ErrorKind::DriverTooOld)),
         ] {
-            let pairing =
-                Pairing { toolkit: Release::new(13, 2), driver: Release::new(13, driver_minor) };
+            let releases =
+                Releases { toolkit: Release::new(13, 2), driver: Release::new(13, driver_minor) };
             let kernels: Vec<_> = kernels.iter().map(|text| ("k", codes(text))).collect();
-            let verdict = pairing.covers_program(&codes(archs), &kernels, &hopper);
+            let verdict = releases.covers_program(&codes(archs), &kernels, &hopper);
             assert_eq!(verdict.map_err(|error| error.kind()), expected, "{archs} {kernels:?}");
         }
     }

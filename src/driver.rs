@@ -12,20 +12,20 @@ use crate::sys::{LOADER, LoadError};
 use crate::watchdog::Watchdog;
 use crate::{Error, ErrorKind, Gpu, Result};
 
-/// What came of starting the driver in a child process: the problem, if it crashed.
-static TRIAL: OnceLock<Option<Problem>> = OnceLock::new();
-/// Where no child could try the driver first, these bound the two calls that can hang.
+/// Set once the driver has been tried in a child process: `Some` if it crashed there.
+static CRASH_IN_CHILD: OnceLock<Option<Problem>> = OnceLock::new();
+/// Time limits for loading and for starting the driver, where no child process could try it first.
 static LOADING: Watchdog = Watchdog::new();
 static STARTING: Watchdog = Watchdog::new();
 
 /// Loads the driver, unless it hangs or is known to crash.
 pub(crate) fn open() -> Result<&'static Opened> {
     // A driver that this process has loaded cannot be started again in a forked child.
-    let is_untried = TRIAL.get().is_none() && !LOADING.has_finished();
+    let is_untried = CRASH_IN_CHILD.get().is_none() && !LOADING.has_finished();
     if is_untried && driver::can_isolate() && driver::already_loaded().is_none() {
         try_in_child()?;
     }
-    if let Some(Some(crash)) = TRIAL.get() {
+    if let Some(Some(crash)) = CRASH_IN_CHILD.get() {
         return Err(failed(crash.to_string()));
     }
     let first_candidate = || driver::candidates_here().into_iter().next().unwrap_or_default();
@@ -35,26 +35,26 @@ pub(crate) fn open() -> Result<&'static Opened> {
     opened.as_ref().ok_or_else(|| absent(problems))
 }
 
-/// Fills in [`TRIAL`], unless the driver gave no answer in time. It may only have been slow, so
+/// Fills in [`CRASH_IN_CHILD`], unless the driver gave no answer in time. It may only have been slow, so
 /// the next call asks again.
 fn try_in_child() -> Result<()> {
     let probe = driver::probe_within(&driver::candidates_here(), Depth::Visible, timeout());
     match probe.problems.into_iter().find(|problem| problem.fault.is_fatal()) {
         Some(hang @ Problem { fault: Fault::Hung(_), .. }) => Err(timed_out(&hang)),
         crash => {
-            TRIAL.get_or_init(|| crash);
+            CRASH_IN_CHILD.get_or_init(|| crash);
             Ok(())
         }
     }
 }
 
-/// Fails if `call`, the first of its kind into the driver at `path`, does not return in time.
+/// Runs `call` under `watchdog`, and fails if the driver at `path` does not return from it in time.
 fn await_driver(
     watchdog: &'static Watchdog,
     path: impl FnOnce() -> PathBuf,
     call: impl FnOnce() + Send + 'static,
 ) -> Result<()> {
-    if TRIAL.get().is_some() || watchdog.has_finished() {
+    if CRASH_IN_CHILD.get().is_some() || watchdog.has_finished() {
         return Ok(());
     }
     let timeout = timeout();

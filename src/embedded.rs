@@ -1,4 +1,5 @@
-//! What code the program's kernels were built as, gathered from every crate that includes any.
+//! A registry of the program's kernels and their architectures, from every crate that uses
+//! `include_kernels!`.
 //!
 //! The `inventory` crate does this too, but its macro raises warnings in the user's crate.
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::context::Context;
-use crate::coverage::{self, Pairing};
+use crate::coverage::{self, Releases};
 use crate::{Capability, Code, Error, ErrorKind, Module, Result};
 
 /// Declares a [`Kernel`] constant for each file that `kernels()` compiled in `build.rs`.
@@ -106,9 +106,9 @@ impl Kernel {
     /// Those of [`check`](crate::check).
     pub fn check(&self) -> Result<()> {
         let machine = crate::check()?;
-        let pairing = Pairing { toolkit: coverage::toolkit()?, driver: machine.driver };
+        let releases = Releases { toolkit: coverage::toolkit()?, driver: machine.driver };
         let codes = self.codes();
-        machine.gpus.iter().try_for_each(|gpu| pairing.covers_kernel(self.name, &codes, gpu))
+        machine.gpus.iter().try_for_each(|gpu| releases.covers_kernel(self.name, &codes, gpu))
     }
 
     /// Loads the kernel into the calling thread's current context.
@@ -125,7 +125,7 @@ impl Kernel {
         let Some(image) = image else {
             let message = format!("kernel `{}` was not built for any architecture", self.name);
             return Err(Error::new(ErrorKind::Load, message)
-                .details(context.pairing.comparison(&[], &context.gpu))
+                .details(context.releases.comparison(&[], &context.gpu))
                 .hint(
                     "rebuild with an architecture in CUDA_PLATFORM_ARCHS that the file's limits \
                      in build.rs allow",

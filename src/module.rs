@@ -20,7 +20,7 @@ const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 #[derive(Clone, Copy)]
 struct Handle(*mut c_void);
 
-// SAFETY: only the driver looks behind the pointer, and it may be called from any thread.
+// SAFETY: only the driver dereferences the pointer, and it may be called from any thread.
 unsafe impl Send for Handle {}
 // SAFETY: as above.
 unsafe impl Sync for Handle {}
@@ -73,7 +73,7 @@ impl Module {
         codes: &[Code],
         symbols: Vec<(String, String)>,
     ) -> Result<Self> {
-        let Context { id, driver, pairing, gpu } = context;
+        let Context { id, driver, releases, gpu } = context;
         let (mut module, mut log) = (null_mut(), [0_u8; 4096]);
         let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr().cast(), std::ptr::without_provenance_mut(log.len() - 1)];
@@ -98,10 +98,10 @@ impl Module {
             return Ok(Self(Arc::new(Loaded { handle, driver, context: *id, name, symbols })));
         };
         let cause = match status {
-            NO_BINARY_FOR_GPU => pairing.no_code(codes, gpu),
-            UNSUPPORTED_PTX_VERSION => pairing.ptx_too_new(codes, gpu),
+            NO_BINARY_FOR_GPU => releases.no_code(codes, gpu),
+            UNSUPPORTED_PTX_VERSION => releases.ptx_too_new(codes, gpu),
             _ => Error::new(ErrorKind::Load, "the driver refused it")
-                .details(pairing.comparison(codes, gpu))
+                .details(releases.comparison(codes, gpu))
                 .details([CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy()])
                 .hint("`cuda_platform::report()` compares the build with this machine"),
         };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::sys::LOADER;
 use crate::{CONFIG, Component, Error, ErrorKind, Linkage, Result, Tool, coverage, driver};
 
-/// The path of a program or file of the toolkit that serves this process's libraries.
+/// The path of a program or file of the toolkit that this process loads its libraries from.
 ///
 /// ```no_run
 /// use cuda_platform::Tool;
@@ -65,8 +65,8 @@ pub fn include_dirs() -> Vec<PathBuf> {
     }
 }
 
-/// Whether `component` can be used on this machine, where [`Config::has`](crate::Config::has) tells
-/// of the machine that built the program.
+/// Whether `component` can be used on this machine. [`Config::has`](crate::Config::has) answers
+/// that for the machine that built the program.
 ///
 /// A library must have been asked for by its feature, and is loaded in order to answer.
 ///

@@ -63,20 +63,22 @@ impl Capability {
         Self::new(sm / 10, sm % 10)
     }
 
-    /// Whether this is a Jetson or DRIVE part.
+    /// Whether this is the GPU of a Jetson or DRIVE board.
     #[doc(hidden)]
     pub fn is_tegra(self) -> bool {
         [32, 53, 62, 72, 87, 88, 101, 110].map(Self::from_sm).contains(&self)
     }
 
-    /// The first release that targets this, and the one that dropped it; `None` for a new GPU.
+    /// The first release that targets this, and the one that dropped it; `None` for a GPU that is
+    /// newer than our table.
     #[doc(hidden)]
     pub fn lifetime(self) -> Option<(Release, Option<Release>)> {
         let row = LIFETIMES.iter().find(|row| Self::from_sm(row.0) == self)?;
         Some((row.1, row.2))
     }
 
-    /// What `release` targets by our table, in order. An installed nvcc is asked instead.
+    /// The capabilities that `release` can compile for according to our table, sorted. Where nvcc
+    /// is installed, its own list is used instead.
     #[doc(hidden)]
     pub fn targeted_by(release: Release) -> Vec<Self> {
         LIFETIMES
@@ -93,7 +95,8 @@ impl fmt::Display for Capability {
     }
 }
 
-/// The letter after an architecture's number, which trades reach for instructions.
+/// The letter after an architecture's number. It enables more instructions, and the code then runs
+/// on fewer GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Suffix {
@@ -113,9 +116,9 @@ pub enum Suffix {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Arch {
-    /// The number.
+    /// The capability: 9.0 in `90a`.
     pub capability: Capability,
-    /// The letter, if any.
+    /// The suffix, if any: `a` in `90a`.
     pub suffix: Option<Suffix>,
 }
 
@@ -206,8 +209,8 @@ impl Code {
         }
     }
 
-    /// The best code for `gpu` from a compiler that has `targets`, in order: its own cubin, an
-    /// older one of its family, or PTX.
+    /// The best code for `gpu` from a compiler that supports the sorted `targets`: a cubin for that
+    /// GPU, else a cubin for an older one of its family, else PTX.
     #[doc(hidden)]
     pub fn best_for(gpu: Capability, targets: &[Capability]) -> Option<Self> {
         let usable =

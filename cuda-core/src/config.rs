@@ -1,4 +1,4 @@
-//! The record of a build's choices that a program carries.
+//! The build's choices, as they are embedded in a program.
 
 use std::fmt;
 

@@ -1,4 +1,5 @@
-//! Where things are inside a toolkit's folder. Build time and run time both search with this.
+//! Where headers, libraries and programs are inside a toolkit's folder. Build scripts and programs
+//! both use this search.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use crate::platform::Platform;
 use crate::table::Library;
 use crate::{Release, Tool, Version};
 
-/// In a view, which is the directory of links that the command line shows other tools in place of a
-/// toolkit, this link leads to the toolkit itself.
+/// The name of the link from a view to its toolkit. A view is the directory of links that the CLI
+/// gives to other build tools as their toolkit.
 pub const REAL_TOOLKIT_LINK: &str = ".real-toolkit";
 
 /// The toolkit that `dir` is a view of, or else `dir`.
@@ -108,7 +109,7 @@ impl Layout {
         first_file(&self.lib, name)
     }
 
-    /// `tool`, where programs are named as on `host`.
+    /// The path of `tool`. `host` decides how programs are named, such as with `.exe`.
     pub fn tool(&self, tool: Tool, host: Platform) -> Option<PathBuf> {
         match tool {
             Tool::Libdevice => first_file(&self.nvvm, "libdevice/libdevice.10.bc"),
@@ -124,7 +125,7 @@ impl Layout {
         }
     }
 
-    /// The shared `library` of `release`, under the name that the loader knows it by.
+    /// The shared `library` of `release`, under its soname or DLL name.
     ///
     /// A system folder can hold the libraries of several releases, so a name from the table is
     /// required wherever the table has one.
@@ -195,10 +196,10 @@ pub fn sublibraries(library: &Library, path: &Path) -> Vec<PathBuf> {
     found
 }
 
-/// The roots of the installs that a folder stands for, newest first.
+/// The roots of the toolkits that a user may mean by `folder`, newest first.
 ///
-/// People name a Python environment, its `site-packages`, its `nvidia` folder or a release of the
-/// HPC SDK as readily as a toolkit's own folder.
+/// Besides a toolkit's own root, `folder` may be a Python environment, its `site-packages`, its
+/// `nvidia` folder or a release of the HPC SDK.
 pub fn roots_in(folder: &Path) -> Vec<PathBuf> {
     let mut hpc = newest_first(entries(&folder.join("cuda")));
     hpc.retain(|path| version_in_name(path).is_some());
@@ -268,7 +269,7 @@ fn first_file(dirs: &[PathBuf], name: &str) -> Option<PathBuf> {
     dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file())
 }
 
-/// Adds `dir` if it exists and is not another name for one in `dirs`.
+/// Adds `dir` if it exists and is not the same directory as one in `dirs`, by way of a link.
 fn add(dirs: &mut Vec<PathBuf>, dir: PathBuf) {
     let Some(real) = dir.is_dir().then(|| dir.canonicalize().ok()).flatten() else { return };
     let is_link = real != dir;

@@ -55,8 +55,8 @@ impl Lock {
         }
     }
 
-    /// Waits up to `limit` for the lock, saying on stderr that it waits for another process to
-    /// `task`.
+    /// Waits up to `limit` for the lock. `task` is what the holder is doing, such as "clean the
+    /// store", for the notice on stderr.
     pub fn take(path: &Path, access: Access, task: &str, limit: Duration) -> io::Result<Self> {
         let start = Instant::now();
         let mut announced = false;

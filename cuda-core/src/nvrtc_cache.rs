@@ -14,7 +14,8 @@ use crate::{files, layout};
 
 /// The directory under `home`. Its name carries the version of the format.
 const CURRENT: &str = "nvrtc-v2";
-/// These entries can be stale, and are never served. Their checksums are made in the same way.
+/// The directory of the previous format. Its entries can be stale, and are never used. Their
+/// checksums are made in the same way.
 const RETIRED: &str = "nvrtc-v1";
 
 /// A file that grows by one byte for each [`TALLY_UNIT`] stored, until the cache is next trimmed.
@@ -37,7 +38,8 @@ impl NvrtcCache {
     pub fn get(&self, key: &str) -> io::Result<Vec<u8>> {
         let path = self.dir.join(key);
         let payload = read(&path)?;
-        // Trimming goes by this time. A read-only cache is never trimmed, so a failure is harmless.
+        // Trimming removes the files with the oldest mtime first, so a hit updates it. A read-only
+        // cache is never trimmed, so a failure is harmless.
         let file = File::options().write(true).open(path);
         let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
         Ok(payload)
@@ -131,7 +133,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Covers the name too, so that a file under the wrong name is a miss.
+/// The checksum includes the file's name, so that a file under the wrong name is a miss.
 fn checksum(name: &[u8], payload: &[u8]) -> [u8; 32] {
     Sha256::new().chain_update(name).chain_update(payload).finalize().into()
 }

@@ -1,4 +1,5 @@
-//! The systems that CUDA exists for, as a value, so that a search can be run for any of them.
+//! The platforms that CUDA supports. They are values and not `cfg`s, so that a cross build or a
+//! test can search for another platform's files.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -54,7 +55,7 @@ impl Platform {
         Self::from_triple(&format!("{arch}-any-{os}")).map(|platform| platform.on(system))
     }
 
-    /// Tells a Jetson from an Arm server by the files of `system`.
+    /// Refines an Arm platform to Jetson if the files of `system` show that it is one.
     pub fn on(self, system: &System) -> Self {
         let is_jetson = || {
             let compatible = std::fs::read(system.path("/proc/device-tree/compatible"));

@@ -33,7 +33,8 @@ impl Finished {
 pub fn run(mut command: Command, limit: Duration) -> io::Result<Finished> {
     let (mut reader, writer) = io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
-    // The command holds the pipe's writing end, which would keep the reader from its end.
+    // The command holds the pipe's writing end, and the reader sees no end of file until that is
+    // closed.
     drop(command);
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
@@ -50,7 +51,7 @@ pub fn run(mut command: Command, limit: Duration) -> io::Result<Finished> {
     Ok(Finished { status: child.wait()?, output: String::from_utf8_lossy(&bytes?).into_owned() })
 }
 
-/// What `command` prints, or why it failed.
+/// Runs `command` within [`QUERY_LIMIT`], and gives its output or the reason why it failed.
 pub fn ask(command: Command) -> Result<String, String> {
     match run(command, QUERY_LIMIT) {
         Ok(finished) if finished.status.success() => Ok(finished.output),

@@ -11,7 +11,8 @@ use crate::{CONFIG, LOADER, LoadError};
 /// A library with `N` functions.
 pub struct Library<const N: usize> {
     component: Component,
-    /// The statuses that stand for a library that will not load and for a symbol that it lacks.
+    /// The error statuses that a call returns if the library does not load, and if it lacks the
+    /// symbol.
     no_library: u32,
     no_symbol: u32,
     /// Each function's address, or null until it has been found.
@@ -28,7 +29,8 @@ impl<const N: usize> Library<N> {
         LOADER.library(self.component).map(drop)
     }
 
-    /// The function `name`, which is kept in `slot`, or else the status for its absence.
+    /// The address of the function `name`, which is cached in `slot`, or the error status to return
+    /// if it is missing.
     #[inline(always)]
     pub fn function(&self, slot: usize, name: &CStr) -> Result<NonNull<c_void>, u32> {
         // Acquire, so that a thread that sees the address also sees the library initialised.
@@ -46,7 +48,7 @@ impl<const N: usize> Library<N> {
         Ok(address)
     }
 
-    /// Reports the absence of a function that has no status to return.
+    /// Panics for a missing function that cannot return an error status.
     #[cold]
     #[track_caller]
     pub fn absent(&self, name: &CStr) -> ! {

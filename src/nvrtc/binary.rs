@@ -1,4 +1,4 @@
-//! What NVRTC made of a program, and the form in which the cache keeps it.
+//! NVRTC's output for a program, and its encoding in the cache.
 
 use std::fmt;
 
@@ -18,7 +18,7 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// What it was built as.
+    /// The architecture that it was built for, and whether it is a cubin or PTX.
     pub fn code(&self) -> Code {
         self.code
     }

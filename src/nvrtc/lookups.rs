@@ -1,6 +1,7 @@
 //! The paths that NVRTC looked at in one compile, and what it found there.
 //!
-//! A cached program is right for as long as each path still has the same thing, or nothing.
+//! A cached program is valid while each file has the same contents and each missing one is still
+//! missing.
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -51,8 +52,9 @@ impl Found {
     }
 }
 
-/// What changes whenever the file does. `None` if it changed so recently that a second change
-/// could get the same time, which some file systems keep only to two seconds.
+/// The file's identity, size and ctime as text, which changes whenever the file does. `None` if it
+/// changed so recently that a second change could get the same time, which some file systems keep
+/// only to two seconds.
 #[cfg(unix)]
 fn stamp(file: &Metadata) -> Option<String> {
     use std::os::unix::fs::MetadataExt;

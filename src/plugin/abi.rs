@@ -105,7 +105,8 @@ impl Header {
     }
 }
 
-/// Takes text from a plugin, which may have another allocator.
+/// A callback through which a plugin returns text. The plugin may have another allocator, so it
+/// cannot return a `String`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct Sink {
@@ -197,7 +198,8 @@ unsafe extern "C" fn destroy<B: Backend>(backend: *mut c_void, sink: Sink) -> St
     })
 }
 
-/// Runs a backend's code, and that of its error, so that no panic leaves.
+/// Runs `work` and formats its error, and catches a panic in either so that none unwinds into the
+/// host.
 fn guard(sink: Sink, work: impl FnOnce() -> Result<(), BackendError>) -> Status {
     let run = || work().map_err(|error| sink.write(&error.to_string()));
     match catch_unwind(AssertUnwindSafe(run)) {

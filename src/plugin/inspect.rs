@@ -1,7 +1,7 @@
 //! Reads a plugin's header from its file.
 //!
-//! Loading a library runs its code, and loading a truncated one kills the process. So nothing is
-//! loaded that is not whole, a plugin, and wanted.
+//! Loading a library runs its code, and loading a truncated one kills the process. So a file is
+//! loaded only after its header shows that it is complete and is a plugin that the program wants.
 
 use std::fs::File;
 use std::path::Path;

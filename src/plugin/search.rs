@@ -137,7 +137,7 @@ fn wanted<I: Interface>(header: Header, mask: &Mask) -> Result<Header, String> {
     Ok(header)
 }
 
-/// The names that the user allows. With none, all are.
+/// The backends that `CUDA_PLATFORM_BACKENDS` allows. An empty list allows all.
 struct Mask(Vec<String>);
 
 impl Mask {

@@ -1,4 +1,4 @@
-//! The cfgs and variables through which the calling crate learns of the choice.
+//! The cfgs and variables that tell the calling crate which toolkit was chosen.
 
 use cuda_platform_core::{Component, Origin, Release};
 
@@ -7,7 +7,7 @@ use crate::select::Selection;
 
 /// `cuda_at_least` is set for every release from this major on.
 const OLDEST_MAJOR: u32 = 10;
-/// The minors that it is set for in a past major. No major has had as many.
+/// How many minors it is set for in each major before the toolkit's. No major has had that many.
 const MINORS: u32 = 20;
 
 /// The variables and cfgs for the calling crate.

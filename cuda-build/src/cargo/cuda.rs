@@ -127,14 +127,14 @@ impl Cuda {
         self.toolkit().is_some_and(|toolkit| toolkit.has(component))
     }
 
-    /// The code that the `archs` setting comes to with this toolkit.
+    /// The architectures that the `archs` setting expands to with this toolkit.
     pub fn archs(&self) -> Vec<Code> {
         self.selection.targets.iter().map(|target| target.code).collect()
     }
 
     /// Checks the toolkit's version against `requirement`, written as the `version` setting is.
     ///
-    /// It does not steer the choice, which all crates of a build share.
+    /// It does not affect which toolkit is chosen, because all crates of a build share one.
     ///
     /// # Errors
     ///

@@ -81,14 +81,15 @@ impl Linker<'_> {
 
     fn directives(&self) -> Vec<Directive> {
         let mut directives = vec![Directive::LinkSearch(self.dir.clone())];
-        // The linker takes an archive for a `dylib` when that is all there is. As `static` it would
-        // be copied into each crate, or with `-set`, rustc would refuse to be told of it twice.
+        // Archives are named as `dylib` too, since the linker takes an archive when there is no
+        // shared library. A `static` library would be copied into each crate's rlib, and with
+        // `static:-bundle` rustc refuses a library that is named twice.
         let names = self.libraries.iter().map(String::as_str);
         directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
         if !self.is_windows() {
             // GNU ld needs a library after the code that calls it, which the script may compile
-            // later. That only concerns the crate's own programs, and these come last in their
-            // links.
+            // later. That only concerns the crate's own programs, and link arguments come last on
+            // their linker command lines.
             directives
                 .extend(names.chain(["c"]).map(|name| Directive::LinkArg(format!("-l{name}"))));
         }

@@ -16,7 +16,8 @@ const VARIABLES: [&str; 2] = ["DEP_CUDA_PLATFORM_SELECTION", "DEP_CUDA_PLATFORM_
 pub fn forwarded(env: &Env) -> Result<Option<Selection>> {
     let text =
         VARIABLES.iter().find_map(|name| env.unwatched(name)).map(|text| text.to_string_lossy());
-    // A selection follows from the build's inputs, so one in the earlier format is made again.
+    // A selection in the earlier format is ignored. The same inputs lead this script to the same
+    // toolkit.
     text.filter(|text| !text.starts_with(EARLIER_FORMAT))
         .map(|text| Selection::decode(&text))
         .transpose()

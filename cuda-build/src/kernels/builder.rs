@@ -1,4 +1,4 @@
-//! The builder that a build script talks to.
+//! [`Kernels`], the builder with which a build script describes its kernels.
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +9,8 @@ use super::sources::Input;
 use super::{Built, engine, library, module};
 use crate::{Cuda, Result};
 
-/// Whether the front end is split unless the crate says. It changes the code that nvcc makes, so
-/// it may be on only while `cargo xtask bench split` finds kernels within 2% of their speed.
+/// The default of [`Kernels::split_compile`]. It changes the code that nvcc makes, so it may be on
+/// only while `cargo xtask bench split` finds kernels within 2% of their speed.
 const SPLIT_COMPILE_BY_DEFAULT: bool = true;
 
 /// A set of kernels and their options, from [`Cuda::kernels`].

@@ -1,4 +1,4 @@
-//! The crate's options as arguments for nvcc, and what its own flags imply for us.
+//! The crate's options as arguments for nvcc, and checks of the flags that it passes itself.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use super::{bad_input, variables};
 use crate::Result;
 use crate::inputs::env::Env;
 
-/// The flags that would undo our own, with what to do instead.
+/// The flags that conflict with those that we pass, each with a hint.
 const REFUSED: &[(&[&str], &str)] = &[
     (
         &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"],
@@ -40,9 +40,9 @@ const REFUSED: &[(&[&str], &str)] = &[
 #[derive(Debug, Default)]
 pub struct Flags {
     pub arguments: Vec<String>,
-    /// The folders that the user has headers searched in.
+    /// The user's header search directories.
     pub include_dirs: Vec<PathBuf>,
-    /// The folders that the user has libraries searched in.
+    /// The user's library search directories.
     pub library_dirs: Vec<PathBuf>,
     /// The files that nvcc reads more flags from.
     pub option_files: Vec<PathBuf>,
@@ -167,11 +167,12 @@ fn check(flag: &str, before: Option<&str>) -> Result<()> {
     }
 }
 
-/// The arguments that have `dirs` searched in order.
+/// The nvcc arguments that add `dirs` to the header search path, in order.
 pub fn includes(paths: &Paths, dirs: &[PathBuf]) -> Result<Vec<String>> {
     let dirs = dirs.iter().map(|dir| paths.argument(dir)).collect::<Result<Vec<_>>>()?;
     // nvcc 13.0 mangles an apostrophe in `-I`, so such a directory goes straight to the host
-    // compiler. Those are searched before nvcc's own, so to keep the order all then go that way.
+    // compiler. Directories passed like that are searched before those of `-I`, so to keep their
+    // order all are then passed like that.
     let prefix = if dirs.iter().any(|dir| dir.contains('\'')) { "-Xcompiler=-I" } else { "-I" };
     // Both options take a comma-separated list, in which double quotes keep an item whole.
     let argument = |dir: &String| {

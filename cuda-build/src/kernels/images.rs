@@ -16,7 +16,7 @@ use crate::cargo::outputs;
 use crate::error::Context;
 use crate::inputs::archs::Target;
 
-/// In the order in which a program should prefer them.
+/// The kinds of image, in the order in which a program should prefer them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Format {
     Cubin,
@@ -49,7 +49,7 @@ impl Format {
 }
 
 /// A file that nvcc made for the source at `index` in the plan.
-struct Made {
+struct CompiledFile {
     index: usize,
     codes: Vec<Code>,
     file: PathBuf,
@@ -96,12 +96,12 @@ fn compile(
     nvcc: &Nvcc<'_>,
     plan: &[Planned],
     format: Format,
-) -> Result<Vec<Made>> {
+) -> Result<Vec<CompiledFile>> {
     let (mut jobs, mut made) = (Vec::new(), Vec::new());
     for (index, Planned { source, targets }) in plan.iter().enumerate() {
         for targets in format.files(targets) {
             let job = nvcc.compile(source, format.output(), targets)?;
-            made.push(Made { index, codes: codes(targets), file: job.output.clone() });
+            made.push(CompiledFile { index, codes: codes(targets), file: job.output.clone() });
             jobs.push(job);
         }
     }
@@ -115,7 +115,7 @@ fn compile_and_link(
     nvcc: &Nvcc<'_>,
     plan: &[Planned],
     format: Format,
-) -> Result<Vec<Made>> {
+) -> Result<Vec<CompiledFile>> {
     // The link leaves no PTX, so the cubins alone must serve every GPU.
     for Planned { source, targets } in plan {
         let cubins = Vec::from_iter(targets.iter().copied().filter(|it| it.code.is_cubin()));
@@ -133,7 +133,7 @@ fn compile_and_link(
             codes.retain(|code| part.codes.contains(code));
             if !codes.is_empty() {
                 inputs.push(part.file.clone());
-                made.push(Made { index: part.index, codes, file: PathBuf::new() });
+                made.push(CompiledFile { index: part.index, codes, file: PathBuf::new() });
             }
         }
         let job = nvcc.device_link(&inputs, format.output(), targets)?;
@@ -149,7 +149,7 @@ fn codes(targets: &[Target]) -> Vec<Code> {
 }
 
 /// Copies a file into `OUT_DIR` as `name`, and gives what the generated code is to embed.
-fn install(made: &Made, mut name: String, format: Format, out_dir: &Path) -> Result<Image> {
+fn install(made: &CompiledFile, mut name: String, format: Format, out_dir: &Path) -> Result<Image> {
     let mut bytes = fs::read(&made.file).cannot("read", &made.file)?;
     outputs::write(out_dir, &name, &bytes)?;
     if format == Format::Ptx {

@@ -65,7 +65,7 @@ impl Job<'_> {
                 "check the `launcher` setting, NVCC_APPEND_FLAGS and the build script's flags",
             )
         } else if printed.contains("No space left on device") {
-            // The compilers report a full disk only in words.
+            // The compilers have no exit status for a full disk, so their output is searched.
             error(format!("nvcc could not {task}")).hint(DISK_FULL_HINT)
         } else if let Some(source) = self.source.filter(|source| source.is_utf16()) {
             let message = format!("nvcc could not {task}: the file is in UTF-16");

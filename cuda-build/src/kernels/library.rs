@@ -15,7 +15,7 @@ use crate::cargo::{link, outputs};
 use crate::error::Context;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-/// Having a folder of their own keeps the rest of `OUT_DIR` off the linker's path.
+/// The subdirectory for archives, which keeps the rest of `OUT_DIR` off the linker's search path.
 const ARCHIVES_DIR: &str = "cuda-platform-archives";
 
 pub fn build(session: &Session<'_>, name: &str) -> Result<Built> {

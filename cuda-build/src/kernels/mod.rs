@@ -51,7 +51,7 @@ pub struct Built {
     pub compiled: usize,
 }
 
-/// What one source became.
+/// The outputs for one source.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BuiltSource {

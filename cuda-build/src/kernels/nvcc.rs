@@ -19,7 +19,8 @@ use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// nvlink 13.0 passes over an archive that has a device-linked object in it. So each relocatable
-/// library has a twin without that object in this subdirectory, where other device links find it.
+/// library has a second copy without that object in this subdirectory, where other device links
+/// find it.
 pub const UNLINKED_DIR: &str = "cuda-platform-unlinked";
 
 /// The kind of file that a job makes.
@@ -53,7 +54,7 @@ pub struct Nvcc<'a> {
     common: Invocation,
     /// The flags for host code that Rust can link.
     host_flags: Vec<String>,
-    /// The directory of the outputs, and how many have been named.
+    /// The directory of the outputs, and a counter that gives each a name of its own.
     work: TempDir,
     outputs: AtomicUsize,
 }
@@ -188,7 +189,7 @@ fn host_flags(msvc: bool, static_crt: bool, has_level: bool) -> Vec<String> {
         (true, false) => "-MD",
         (false, _) => "-fPIC",
     };
-    // The level does not follow cargo's profile, so that profiles share their objects.
+    // The optimisation level does not follow cargo's profile, so that profiles share their objects.
     let level = (!has_level).then(|| "-O3".to_owned());
     [format!("-Xcompiler={code}")].into_iter().chain(level).collect()
 }
@@ -197,7 +198,8 @@ fn host_flags(msvc: bool, static_crt: bool, has_level: bool) -> Vec<String> {
 fn gencode(targets: &[Target]) -> Vec<String> {
     let argument =
         |target: &Target| format!("-gencode=arch=compute_{},code={}", target.via, target.code);
-    // nvcc 13.0 packs the codes of one virtual architecture in reverse, and cubins should lead.
+    // nvcc 13.0 packs the codes of one virtual architecture in reverse, and cubins should come
+    // first in the fatbin.
     let mut targets = targets.to_vec();
     targets.sort_by_key(|target| (target.via, target.code.is_cubin()));
     targets.iter().map(argument).collect()

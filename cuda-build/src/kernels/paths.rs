@@ -80,7 +80,7 @@ impl Paths {
         Ok(cuda_platform_core::files::scratch_in(&self.out_dir.join(WATCH_DIR))?.keep())
     }
 
-    /// Removes those directories of an earlier run of the script, which may have been killed.
+    /// Removes the work and watch directories that an earlier run of the script left.
     fn remove_earlier_runs(&self) {
         static ONCE: Once = Once::new();
         ONCE.call_once(|| {

@@ -130,7 +130,8 @@ impl<'a> Reruns<'a> {
         }
     }
 
-    /// Watches for `path` to appear, by the first of its directories that is missing.
+    /// Watches for `path` to appear. If its directory is missing too, the topmost missing directory
+    /// is watched instead.
     fn watch_for(&mut self, path: &Path) {
         let climbs = path.components().any(|part| part == std::path::Component::ParentDir);
         let is_covered = path.ancestors().any(|dir| self.trees.contains(dir));

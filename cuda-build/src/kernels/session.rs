@@ -15,7 +15,7 @@ use super::nvcc::Nvcc;
 use super::paths::Paths;
 use super::rerun::Reruns;
 use super::sources::{self, Input, SourceFile};
-use super::targets::Limits;
+use super::targets::ArchLimits;
 use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::inputs::archs::Target;
@@ -35,7 +35,7 @@ pub struct Session<'a> {
     compiled: Cell<usize>,
 }
 
-/// A source, and the code that it is built as. That is none in a build without CUDA.
+/// A source and its targets. There are no targets in a build without CUDA.
 pub struct Planned {
     pub source: SourceFile,
     pub targets: Vec<Target>,
@@ -58,7 +58,7 @@ impl<'a> Session<'a> {
     pub fn plan(&self, extensions: &[&str], format: Format) -> Result<Vec<Planned>> {
         let sources = sources::collect(self.options, &self.paths, &self.flags, extensions)?;
         self.inputs.borrow_mut().files.extend(sources.iter().map(|source| source.path.clone()));
-        let limits = Limits::new(self.selection, self.options)?;
+        let limits = ArchLimits::new(self.selection, self.options)?;
         for pattern in limits.unmatched_patterns(&sources) {
             self.warn(format!("the pattern {pattern:?} of `min_arch` matches no kernel source"));
         }
@@ -78,14 +78,14 @@ impl<'a> Session<'a> {
         targets: &[Target],
         format: Format,
     ) -> Result<()> {
-        match Limits::new(self.selection, self.options)?.check(source, targets, format) {
+        match ArchLimits::new(self.selection, self.options)?.check(source, targets, format) {
             Err(error) if self.selection.lenient => self.warn(error.to_string()),
             checked => checked?,
         }
         Ok(())
     }
 
-    /// What makes the jobs for `plan`; `None` if it has nothing to compile.
+    /// The builder of nvcc command lines for `plan`; `None` if it has nothing to compile.
     pub fn nvcc(&self, plan: &[Planned]) -> Result<Option<Nvcc<'_>>> {
         let has_work = plan.iter().any(|planned| !planned.targets.is_empty());
         let toolkit = self.selection.toolkit.as_ref().filter(|_| has_work);
@@ -136,7 +136,7 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// How many compiles the cache did not spare the jobs so far.
+    /// How many compiles have run so far, not counting cache hits.
     pub fn compiled(&self) -> usize {
         self.compiled.get()
     }

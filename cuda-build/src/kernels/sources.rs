@@ -193,7 +193,7 @@ fn search(
         if !path.is_dir() {
             found.extend(has_extension(&path, extensions).then_some(path));
         } else if !path.join("CACHEDIR.TAG").exists() {
-            // The tag marks cargo's target folder.
+            // `CACHEDIR.TAG` marks cargo's target folder, which is not searched.
             search(&path, extensions, seen, found)?;
         }
     }

@@ -10,16 +10,16 @@ use crate::inputs::archs::{ArchSupport, Archs, Target};
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-/// The selection's targets within the crate's limits.
-pub struct Limits<'a> {
+/// The build's targets, narrowed by the crate's `archs`, `exclude_archs` and `min_arch` calls.
+pub struct ArchLimits<'a> {
     selection: &'a Selection,
     targets: Vec<Target>,
-    /// The GPUs to serve.
+    /// The GPUs that the kernels must load on.
     gpus: Vec<Capability>,
     minimums: Vec<(&'a str, Capability)>,
 }
 
-fn abilities(toolkit: &Toolkit) -> ArchSupport<'_> {
+fn arch_support(toolkit: &Toolkit) -> ArchSupport<'_> {
     ArchSupport {
         release: toolkit.release(),
         capabilities: &toolkit.capabilities,
@@ -33,12 +33,12 @@ fn parse(method: &str, text: &str) -> Result<Archs> {
     })
 }
 
-impl<'a> Limits<'a> {
+impl<'a> ArchLimits<'a> {
     pub fn new(selection: &'a Selection, options: &'a Options) -> Result<Self> {
         let (mut targets, mut gpus) = (selection.targets.clone(), selection.target_gpus.clone());
         let archs = options.archs.as_ref().map(|text| parse("archs", text)).transpose()?;
         if let (Some(archs), Some(toolkit)) = (archs, &selection.toolkit) {
-            targets = archs.resolve(abilities(toolkit), &gpus).map_err(|why| {
+            targets = archs.resolve(arch_support(toolkit), &gpus).map_err(|why| {
                 let message =
                     format!("CUDA {} {why}, which the build script asks for", toolkit.version);
                 Error::new(ErrorKind::Unsupported, message)
@@ -85,7 +85,9 @@ impl<'a> Limits<'a> {
     pub fn targets(&self, source: &SourceFile, format: Format) -> Result<Vec<Target>> {
         let Some(toolkit) = &self.selection.toolkit else { return Ok(Vec::new()) };
         let all = match self.minimum(source) {
-            Some(minimum) => from_minimum(&self.targets, minimum, &self.gpus, abilities(toolkit)),
+            Some(minimum) => {
+                from_minimum(&self.targets, minimum, &self.gpus, arch_support(toolkit))
+            }
             None => self.targets.clone(),
         };
         match format {

@@ -1,4 +1,4 @@
-//! The environment variables that steer nvcc and the host compiler.
+//! The environment variables that affect nvcc and the host compiler.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -25,7 +25,8 @@ const WITH_FLAGS: &[&str] = &[
 /// The variables that list directories to search for headers.
 const WITH_DIRECTORIES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
-/// The flags that the variables amount to. Cargo reruns the script when one of them changes.
+/// The flags that are equivalent to the variables. Cargo reruns the script when one of them
+/// changes.
 pub fn flags(env: &Env) -> Vec<String> {
     let others = env.names().filter(|name| name.starts_with("NVCC_") && !WITH_FLAGS.contains(name));
     let values = WITH_FLAGS.iter().copied().chain(others).filter_map(|name| env.get(name));

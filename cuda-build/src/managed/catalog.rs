@@ -1,8 +1,8 @@
 //! The packages that can be installed, each pinned by its hash.
 //!
-//! `cargo xtask catalog` writes the files in `catalog/`, and a user's own file has the same form:
-//! a heading such as `[pip linux-x86_64]`, then rows of seven fields. `docs/deployment.md` has
-//! them.
+//! `cargo xtask catalog` writes the files in `catalog/`, and a user's own file has the same form: a
+//! heading such as `[pip linux-x86_64]`, then rows of seven fields. `docs/deployment.md` describes
+//! the fields.
 
 use std::path::Path;
 
@@ -38,7 +38,7 @@ impl Package {
     }
 }
 
-/// What a package is part of.
+/// The toolkit component, add-on library or tool that a package belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     /// A component of the toolkit of this version.

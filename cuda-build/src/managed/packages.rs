@@ -21,7 +21,7 @@ pub struct PackageSet {
     pub packages: Vec<Package>,
 }
 
-/// What a set of packages amounts to. It displays as the start of its directory's name.
+/// What a set of packages provides. It displays as the start of its directory's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Toolkit(Version),
@@ -45,7 +45,7 @@ impl FromStr for Content {
     }
 }
 
-/// What a channel does not have for one toolkit.
+/// Why a channel cannot supply a toolkit: the thing that it has no package for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NotPackaged {
     Headers,
@@ -89,8 +89,9 @@ impl PackageSet {
         Ok(Toolkit { identity: self.identity(&toolkit), ..toolkit })
     }
 
-    /// Leaves the libraries out, so that asking for one more does not recompile the kernels. The
-    /// release fixes their versions, except those of add-ons.
+    /// A digest of the compiler's packages, for cache keys. It leaves the libraries out, so that
+    /// asking for one more does not recompile the kernels. The release fixes their versions, except
+    /// those of add-ons.
     fn identity(&self, toolkit: &Toolkit) -> String {
         const COMPILER_PACKAGES: [&str; 6] = ["nvcc", "nvvm", "crt", "cudart", "runtime", "cccl"];
         let hashes = (self.packages.iter())

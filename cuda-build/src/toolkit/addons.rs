@@ -157,7 +157,8 @@ fn layout_for(prefix: &Path, stem: &str, major: u32, toolkit: &Toolkit) -> Layou
 
 /// The CUDA major that the library `file` was built for, if its packaging says.
 ///
-/// Its soname does not, and asking the library itself would mean loading hundreds of megabytes.
+/// Its soname does not tell, and asking the library itself would mean loading hundreds of
+/// megabytes.
 fn built_for(file: &Path, stem: &str, request: &Request<'_>) -> Option<u32> {
     let major_after = |text: &str, marks: &[&str]| {
         let after = marks.iter().flat_map(|mark| text.split(*mark).skip(1));

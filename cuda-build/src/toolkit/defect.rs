@@ -7,7 +7,8 @@ use cuda_platform_core::{Component, Release, Version};
 
 use crate::inputs::settings::Pin;
 
-/// It displays as the end of a sentence whose subject is the directory.
+/// A reason why a directory is not a usable toolkit. It displays as the end of a sentence whose
+/// subject is the directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Defect {
     DoesNotExist,
@@ -25,7 +26,7 @@ pub enum Defect {
     Mislabelled(Release),
     NvccFails(String),
     NvccGivesNoRelease,
-    /// The first copy of an add-on library that was found does not suit, and no later one does.
+    /// No copy of an add-on library is usable. The fields describe the first one that was found.
     Addon {
         component: Component,
         version: Version,

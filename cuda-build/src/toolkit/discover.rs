@@ -13,7 +13,7 @@ use crate::inputs::request::Request;
 pub enum FoundBy {
     /// The `root` setting.
     Root,
-    /// A variable that asks for this toolkit, such as `CUDA_HOME`.
+    /// A variable that names this toolkit directly, such as `CUDA_HOME`.
     Naming(&'static str),
     /// A variable that names an environment, which may or may not have a toolkit.
     Environment(&'static str),

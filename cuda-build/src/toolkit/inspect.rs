@@ -1,4 +1,4 @@
-//! Learning what an install has from its own files, so that a future release works too.
+//! Reads a toolkit's version and components from its own files, so that a future release works too.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -15,7 +15,7 @@ use crate::inputs::request::Request;
 /// Version macros come early in their headers, some of which are over a megabyte.
 const HEADER_START: u64 = 64 * 1024;
 
-/// The numbers that the header at `path` defines each of `names` as.
+/// The numeric values of the macros `names` in the header at `path`.
 pub(super) fn defines<const N: usize>(path: &Path, names: [&str; N]) -> [Option<u32>; N] {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(HEADER_START).read_to_end(&mut start));
@@ -52,8 +52,7 @@ pub fn inspect_local(
     (Some(version), inspect(root, layout, version, Origin::Local, request))
 }
 
-/// The label in `version.json`, whose first version is that of the whole toolkit, or in
-/// `version.txt`.
+/// The toolkit's version from `version.json`, which lists it first, or from `version.txt`.
 fn labelled_version(root: &Path) -> Option<Version> {
     let text = fs::read_to_string(root.join("version.json"))
         .or_else(|_| fs::read_to_string(root.join("version.txt")))

@@ -53,7 +53,7 @@ pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
     add(FoundBy::Environment(PREFIX_LIST), &mut listed_prefixes(env).into_iter().take(1));
     add(FoundBy::DefaultFolder, &mut default_folders(env).into_iter());
 
-    // An environment's Python is a link to the system's, so this one is not resolved.
+    // The path is not resolved, because a virtual environment's Python is a link to the system's.
     let python = env.which("python3").or_else(|| env.which("python"));
     let prefix = python.and_then(|python| Some(python.parent()?.parent()?.to_owned()));
     let user = home::user_folder(&|name| env.unwatched(name).map(Into::into))
@@ -110,7 +110,8 @@ fn default_folders(env: &Env) -> Vec<PathBuf> {
 }
 
 impl Place {
-    /// Whether it is worth saying that the folder holds no toolkit.
+    /// Whether the user pointed at this folder, so that the lack of a toolkit there should be
+    /// reported.
     pub fn is_expected(&self) -> bool {
         match self.found_by {
             FoundBy::Root | FoundBy::Naming(_) | FoundBy::Path("nvcc") => true,

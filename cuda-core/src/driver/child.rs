@@ -127,7 +127,7 @@ fn set_up_child(writer: PipeWriter, depth: Depth, timeout: Timeout) -> File {
         for descriptor in 0..3 {
             libc::dup2(null, descriptor);
         }
-        // The child's crash is no reason for a core dump, or for the program's crash reporter.
+        // A crash of the child must not write a core dump or start the program's crash reporter.
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT, libc::SIGALRM] {
             libc::signal(signal, libc::SIG_DFL);
@@ -141,7 +141,7 @@ fn set_up_child(writer: PipeWriter, depth: Depth, timeout: Timeout) -> File {
     }
 }
 
-/// A letter for the kind of event, its fields, and a NUL.
+/// Encodes `event` for the pipe, as a letter for its kind, then its fields, then a NUL.
 fn encode(event: &Event) -> Vec<u8> {
     let text = match event {
         Event::Library(path) => return [b"L", path.as_os_str().as_bytes(), b"\0"].concat(),
@@ -149,7 +149,7 @@ fn encode(event: &Event) -> Vec<u8> {
         Event::Fault(Fault::ShadowsWsl) => "W".to_owned(),
         Event::Fault(Fault::Status(status)) => format!("E{status}"),
         Event::Fault(Fault::Unloadable(reason)) => format!("U{reason}"),
-        // Only the parent finds these.
+        // The child never sends these faults, which only the parent can detect.
         Event::Fault(Fault::CompatRefused(_) | Fault::Crashed | Fault::Hung(_)) => String::new(),
         Event::Version(version) => format!("V{version}"),
         Event::Gpu(Gpu { name, capability }) => {

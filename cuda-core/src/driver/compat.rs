@@ -1,4 +1,5 @@
-//! Forward compatibility: a toolkit's own copy of a newer driver, over an older kernel module.
+//! Forward compatibility: using the newer driver library that a toolkit's `cuda-compat` package
+//! provides, with the system's older kernel module.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ const FOLDERS: [&str; 3] = ["compat", "compat/lib.real", "cuda-compat"];
 /// The compat driver under one of `roots` that should serve in place of the system's.
 ///
 /// It is used only if the first driver among `system` is older than `toolkit`, and if it is newer
-/// than that one and starts. Each one that is refused joins `problems`.
+/// than that one and starts. Each one that is refused is added to `problems`.
 pub fn choose(
     roots: &[PathBuf],
     toolkit: Release,
@@ -100,7 +101,7 @@ fn judge(probe: &Probe, installed: &Driver) -> Result<(), String> {
 /// Opens the JIT compilers beside the compat driver at `path`. The driver loads them by soname, and
 /// would otherwise get the system's older ones.
 pub fn open_companions(path: &Path) {
-    // In this order, each comes after those that it needs.
+    // Each library is listed after those that it depends on.
     const COMPANIONS: [&str; 5] = [
         "nvidia-gpucomp",
         "nvidia-nvvm",

@@ -13,7 +13,7 @@ pub const FILE_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so
 
 const WSL_FOLDER: &str = "/usr/lib/wsl/lib";
 
-/// What to open, in order:
+/// The paths at which to look for the driver, in order:
 ///
 /// 1. the file in each folder of `library_path`, so that the search can go on past a stub;
 /// 2. WSL's, which a Linux driver installed by mistake would shadow;
@@ -63,7 +63,8 @@ pub struct Opened {
     pub version: Release,
 }
 
-/// Loads the first real driver among `candidates` into this process, with what was passed over.
+/// Loads the first real driver among `candidates` into this process. Also gives the problem with
+/// each one that was skipped.
 pub fn open_first(candidates: &[PathBuf]) -> (Option<Opened>, Vec<Problem>) {
     let mut problems = Vec::new();
     let opened = search(candidates, &mut |_| {}, &mut |problem| problems.push(problem));
@@ -90,8 +91,8 @@ pub(super) fn search(
                 }
                 return Some(opened);
             }
-            // A bare name that the loader cannot find is the ordinary case of no driver, and one
-            // that it finds is often a file that was tried already.
+            // A bare name is not reported. If the loader cannot find it, there just is no driver,
+            // and if it can, that is often a file that was tried already.
             Err(problem) if !problem.path.is_absolute() || reported.contains(&problem.path) => {}
             Err(problem) => {
                 reported.push(problem.path.clone());

@@ -19,15 +19,15 @@ pub use timeout::Timeout;
 
 use crate::{Gpu, Release};
 
-/// A driver that answered.
+/// A driver that has reported its version.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Driver {
     /// The newest CUDA release that it supports.
     pub version: Release,
-    /// Its library, in the folder as the loader names it.
+    /// The path of its library, as the dynamic loader reports it.
     pub path: PathBuf,
-    /// All of the machine's GPUs whatever `CUDA_VISIBLE_DEVICES` says, unless the [`Depth`]
-    /// differs.
+    /// The GPUs that the probe's [`Depth`] asked for. With `Quick` and `Initialize` that is all of
+    /// the machine's, whatever `CUDA_VISIBLE_DEVICES` says.
     pub gpus: Vec<Gpu>,
 }
 
@@ -56,7 +56,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Whether the driver would take down a process that used it.
+    /// Whether the driver would crash or hang a process that used it.
     pub fn is_fatal(&self) -> bool {
         matches!(self, Self::Crashed | Self::Hung(_))
     }
@@ -114,7 +114,7 @@ impl fmt::Display for Problem {
     }
 }
 
-/// What the machine has.
+/// The result of looking for the driver and asking it about the GPUs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Probe {
     /// Present once a driver has given its version, even if it then failed to list its GPUs.

@@ -122,7 +122,8 @@ fn ask(candidates: &[PathBuf], depth: Depth, report: &dyn Fn(Event)) {
         let listed = match depth {
             Depth::Version => {
                 // SAFETY: we have not started the driver, and anyone who has holds a reference of
-                // their own. Left loaded, it would keep a compat driver from taking its name.
+                // their own. If it stayed loaded, a compat driver with the same soname could not be
+                // used.
                 unsafe { driver.library.close() };
                 Ok(Vec::new())
             }

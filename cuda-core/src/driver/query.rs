@@ -56,7 +56,7 @@ pub fn gpu_of(driver: &Opened, device: i32) -> Result<Gpu, i32> {
                 device => c_int
             ))?;
         }
-        // A GPU without a name is still a GPU.
+        // The name is only for messages, so a failure to get it is ignored.
         let _ = call!(cuda, c"cuDeviceGetName"(
             name.as_mut_ptr().cast() => *mut c_char,
             255 => c_int,

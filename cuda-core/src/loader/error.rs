@@ -12,7 +12,7 @@ pub struct LoadError {
     source: Option<Refusal>,
 }
 
-/// What the system's loader said of a file that it would not load.
+/// The dynamic loader's error message for a file that it could not load.
 #[derive(Clone, Debug)]
 struct Refusal(String);
 
@@ -42,7 +42,7 @@ impl LoadError {
         Self { kind, message: format!("{headline}{tried}\nhint: {hint}"), source: None }
     }
 
-    /// Records the system loader's own words as the source of this error.
+    /// Records the dynamic loader's error message as the source of this error.
     pub(super) fn caused_by(self, refusal: String) -> Self {
         Self { source: Some(Refusal(refusal)), ..self }
     }

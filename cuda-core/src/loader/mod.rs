@@ -15,7 +15,8 @@ use place::{Place, Places, ROOT_VARIABLE};
 
 pub use error::{LoadError, LoadErrorKind};
 
-/// A program's libraries. `cuda-platform-sys` holds the one instance.
+/// Loads a program's CUDA libraries and keeps them open. `cuda-platform-sys` holds the only
+/// instance.
 pub struct Loader {
     config: &'static Config,
     places: OnceLock<Places>,
@@ -28,7 +29,8 @@ pub struct Loader {
 pub struct Loaded {
     pub library: Dylib,
     pub path: PathBuf,
-    /// The file that would have been opened, if something else had loaded another copy first.
+    /// Set if other code had already loaded another copy, which is used instead: the file that we
+    /// would have opened.
     pub in_place_of: Option<PathBuf>,
 }
 
@@ -64,7 +66,7 @@ impl Loader {
         })
     }
 
-    /// The toolkit's own driver, if it should serve in place of the first among `system`.
+    /// The toolkit's compat driver, if it should be used instead of the first driver in `system`.
     fn compat_driver(&self, system: &[PathBuf], problems: &mut Vec<Problem>) -> Option<PathBuf> {
         let variable = std::env::var("CUDA_PLATFORM_FORWARD_COMPAT").ok();
         let settings = [variable.as_deref(), self.config.setting("forward_compat")];
@@ -114,7 +116,8 @@ impl Loader {
         Component::all().filter_map(|c| Some((c, self.libraries[c as usize].get()?.as_ref().ok()?)))
     }
 
-    /// The folders of the toolkit that serves this process, where it is not the build's own.
+    /// The folders of the toolkit that this process uses; `None` unless they were found under
+    /// `CUDA_PLATFORM_ROOT` or beside the program.
     pub fn relocated(&self) -> Option<&[Layout]> {
         match self.places().chosen() {
             Place::Named(_, layouts) | Place::BesideProgram(_, layouts) => Some(layouts),

@@ -21,7 +21,8 @@ pub enum Place {
 }
 
 impl Place {
-    /// The file that the build knew as `built`, or a bare name for the system's loader.
+    /// This place's copy of the library that was at `built` during the build. For the system's
+    /// loader that is the bare file name.
     pub fn find(&self, built: &Path) -> Option<PathBuf> {
         let name = built.file_name()?.to_str()?;
         match self {
@@ -49,7 +50,7 @@ impl Place {
     }
 }
 
-/// The places of one process.
+/// The places that this process searches, and the one that it has chosen.
 #[derive(Debug)]
 pub struct Places {
     pub all: Vec<Place>,
@@ -89,14 +90,14 @@ impl Places {
         Self { chosen: all.iter().position(serves).unwrap_or(all.len() - 1), all }
     }
 
-    /// The one place that serves the toolkit's libraries: the named root, else the first place
-    /// that has them all.
+    /// The one place that all of the toolkit's libraries are loaded from: `CUDA_PLATFORM_ROOT`,
+    /// else the first place that has them all.
     pub fn chosen(&self) -> &Place {
         &self.all[self.chosen]
     }
 }
 
-/// The build's files of the libraries that are released with the toolkit.
+/// The build-time paths of the toolkit's own libraries, without add-ons such as cuDNN.
 fn toolkit_libraries(config: &Config) -> impl Iterator<Item = &'static Path> {
     let libraries = config.libraries.iter().filter(|(c, _)| c.row().addon.is_none());
     libraries.map(|(_, built)| Path::new(*built))

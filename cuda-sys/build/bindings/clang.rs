@@ -11,7 +11,7 @@ use cuda_platform_core::Component;
 use super::observer::{Observations, Observer};
 use super::wrapper;
 
-/// bindgen's output for the headers of `modules`, and what was seen on the way.
+/// bindgen's output for the headers of `modules`, and what its callbacks recorded.
 pub fn run(
     cuda: &Cuda,
     toolkit: &Toolkit,
@@ -75,7 +75,7 @@ fn builder() -> bindgen::Builder {
         .formatter(bindgen::Formatter::None)
 }
 
-/// How bindgen failed, with what it said.
+/// How bindgen failed, with its message.
 enum Failure {
     /// It panicked, as it does when libclang will not load or lacks a function.
     Panic(String),

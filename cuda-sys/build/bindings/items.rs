@@ -1,4 +1,4 @@
-//! bindgen's output, read back as data.
+//! Parses bindgen's output into types, constants and functions.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -14,7 +14,7 @@ pub struct Items {
     pub named: BTreeMap<String, Item>,
     /// The functions, by name.
     pub functions: BTreeMap<String, Function>,
-    /// Other names of functions, each with the function's own.
+    /// Maps each alias of a function to the function's real name.
     pub function_aliases: BTreeMap<String, String>,
     /// The source of the `impl` blocks.
     pub impls: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Items {
 pub enum Item {
     /// A struct, union or type alias, as bindgen wrote it.
     Type(String),
-    /// Its values are the constants of its type.
+    /// A C enum. Its values are separate constants that have it as their type.
     Enum {
         bits: u32,
     },
@@ -75,7 +75,7 @@ impl Items {
         Ok(items)
     }
 
-    /// The name that `name` comes to when aliases are followed.
+    /// Follows aliases from `name` to the item's real name.
     pub fn resolve<'a>(&'a self, name: &'a str) -> &'a str {
         match self.named.get(name) {
             Some(Item::Alias(target)) => self.resolve(target),

@@ -1,4 +1,4 @@
-//! The two kinds of macro that bindgen drops: other names for items, and constants with a cast.
+//! The two kinds of macro that bindgen drops: aliases of items, and constants with a cast.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -16,8 +16,8 @@ pub struct Macros {
 }
 
 impl Macros {
-    /// Notes a macro, whose first token is its name, and takes out a cast so that bindgen can
-    /// work out the value.
+    /// Records a macro, whose first token is its name. Any cast is removed from `tokens`, so that
+    /// bindgen can evaluate the rest.
     pub fn note(&mut self, name: &str, tokens: &mut Vec<Token>) {
         // bindgen keeps the first definition.
         if !self.names.insert(name.to_owned()) {
@@ -52,7 +52,7 @@ impl Macros {
     }
 
     fn alias(&mut self, name: &str, target: &str) {
-        // A cast constant's other name has its type too.
+        // An alias of a constant with a cast has the same type.
         if let Some(ty) = self.casts.get(target).cloned() {
             self.casts.insert(name.to_owned(), ty);
         }
@@ -85,7 +85,7 @@ impl Macros {
     }
 }
 
-/// The constant that C makes of the integer `value` with a cast to the type `words`.
+/// The constant for the C expression `(type)value`, where `words` spell the type.
 fn cast(value: &str, words: &[String], items: &Items) -> Option<Item> {
     let value: i128 = value.replace(' ', "").parse().ok()?;
     let ty = match words.join(" ").as_str() {

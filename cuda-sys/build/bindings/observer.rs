@@ -20,7 +20,7 @@ pub struct Observations {
     pub variables: BTreeSet<String>,
 }
 
-/// bindgen takes its callbacks by value, so a clone keeps hold of the results.
+/// bindgen takes its callbacks by value, so the results are shared with a clone that we keep.
 #[derive(Clone, Debug, Default)]
 pub struct Observer(Rc<RefCell<Observations>>);
 

@@ -7,7 +7,7 @@ use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_core::{Component, files};
 
-/// The headers that `libc.h` stands for. cuTENSOR 1 includes `cstdint` even in C.
+/// The system headers that our `libc.h` replaces. cuTENSOR 1 includes `cstdint` even in C.
 const SYSTEM_HEADERS: &str = "assert.h cstdint ctype.h errno.h float.h inttypes.h limits.h \
                               malloc.h math.h memory.h stdalign.h stdarg.h stdbool.h stddef.h \
                               stdint.h stdio.h stdlib.h string.h sys/types.h time.h wchar.h \
@@ -49,8 +49,9 @@ pub fn write(dir: &Path, toolkit: &Toolkit, modules: &[Component]) -> Result<Pat
     Ok(wrapper)
 }
 
-/// cuBLAS shows `cublasHgemm` and its kin only to C++, because their 16-bit floats are classes.
-/// They take them by pointer, so the declarations serve C too, with integers for the floats.
+/// cuBLAS declares `cublasHgemm` and similar functions only for C++, because their 16-bit floats
+/// are classes. They take them by pointer, so the declarations serve C too, with integers for the
+/// floats.
 fn half_functions(header: &str) -> String {
     let blocks = header.split("\n#").filter_map(|block| {
         let (condition, body) = block.split_once('\n')?;

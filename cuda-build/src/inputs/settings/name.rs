@@ -81,7 +81,7 @@ impl Name {
         }
     }
 
-    /// The standalone library whose version it is.
+    /// The add-on library whose version this setting pins, if any.
     pub(super) fn library(self) -> Option<Component> {
         self.key().strip_suffix("_version")?.parse().ok()
     }

@@ -12,7 +12,8 @@ use crate::Result;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
 
-/// An activated shell often has these as functions, and only a variable names the program.
+/// Finds the client. An activated shell often has it as a shell function that is not on `PATH`, and
+/// then only a variable gives the program's path.
 pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
     let on_path = ["micromamba", "mamba", "conda"].iter().filter_map(|name| env.which(name));
     let named = ["MAMBA_EXE", "CONDA_EXE"]

@@ -44,7 +44,7 @@ pub struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    /// The client for `channel`, or what is missing.
+    /// The client for `channel`, or the names of the programs that were not found.
     pub fn find(
         channel: Channel,
         env: &'a Env,
@@ -106,7 +106,7 @@ fn failure(message: String) -> Error {
     Error::new(ErrorKind::Install, message)
 }
 
-/// Clients quote URLs, which may hold a password or a token.
+/// Removes passwords and tokens from the URLs in a client's output.
 fn without_credentials(text: &str) -> String {
     let clean = |word: &str| match word.split_once("://") {
         Some((scheme, rest)) => {

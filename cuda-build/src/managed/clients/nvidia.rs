@@ -90,7 +90,8 @@ fn download(client: &Client<'_>, package: &Package, scratch: &Path) -> Result<Pa
             value?.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], "")
         ))
     };
-    // Through stdin, so that credentials are neither in the process list nor on the disk.
+    // The URL is passed on stdin, so that credentials are neither in the process list nor on the
+    // disk.
     let (reader, mut writer) = std::io::pipe()?;
     std::io::Write::write_all(
         &mut writer,
@@ -124,7 +125,8 @@ fn download(client: &Client<'_>, package: &Package, scratch: &Path) -> Result<Pa
     Ok(scratch.join(file_name(package)))
 }
 
-/// tar refuses a member whose name climbs out, and the store refuses a link that points out.
+/// Unpacks an archive. Nothing can escape the directory: tar refuses a member with `..` in its
+/// name, and the store refuses a link that points outside.
 fn unpack(
     client: &Client<'_>,
     package: &Package,

@@ -14,7 +14,8 @@ use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
 
-/// pip comes first: an index in `pip.conf` is common, and uv does not read that file.
+/// Finds the client. pip is preferred to uv: an index in `pip.conf` is common, and uv does not read
+/// that file.
 pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
     let uv_is_configured = ["UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"]
         .iter()
@@ -51,7 +52,8 @@ pub(super) fn fetch(
         if client.is("py") {
             command.args(["-m", "pip"]);
         }
-        // The store is the cache, and pip's own reads a whole wheel into memory.
+        // pip's cache is turned off: the store makes it needless, and it reads a whole wheel into
+        // memory.
         command.args([
             "install",
             "--no-cache-dir",

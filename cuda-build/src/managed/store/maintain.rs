@@ -123,7 +123,8 @@ impl Store {
         };
         let before = self.size();
         let tmp = self.dir.join("tmp");
-        // Renaming first means that a clean which is killed leaves no half of a folder in place.
+        // Renaming first means that a clean which is killed leaves no partly deleted folder in
+        // place.
         let remove = |dir: &Path| {
             fs::rename(dir, files::scratch_in(&tmp)?.path().join("old")).cannot("remove", dir)
         };

@@ -36,7 +36,7 @@ const FOLDER: &str = "store-v1";
 const INSTALLING: &str = "installing";
 
 impl PackageSet {
-    /// The name of the lock and the temporary directory of its install.
+    /// The name of the lock and of the temporary directory that installing this set uses.
     fn stem(&self) -> String {
         format!("{}-{}", self.content, self.channel)
     }
@@ -97,7 +97,7 @@ impl Store {
         manifest::is_intact(&dir).then_some(dir)
     }
 
-    /// Keeps `cache clean` away from the installed folder `dir` until this process ends.
+    /// Prevents `cache clean` from removing the installed folder `dir` until this process ends.
     pub fn hold(dir: &Path) {
         static HELD: Mutex<Vec<Lock>> = Mutex::new(Vec::new());
         let (Some(store), Some(name)) = (dir.parent().and_then(Path::parent), dir.file_name())
@@ -114,7 +114,7 @@ impl Store {
         }
     }
 
-    /// Installs `set`. `client` is asked for only if something must be downloaded.
+    /// Installs `set`. `client` is called only if something must be downloaded.
     pub fn install<'a>(
         &self,
         set: &PackageSet,
