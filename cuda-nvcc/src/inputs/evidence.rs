@@ -1,4 +1,5 @@
-//! Proof that preprocessing would give the same text again.
+//! A record of the files and directories that preprocessing used, to tell whether it would give
+//! the same text again.
 //!
 //! The preprocessor reports which names it looked for, and in which directories it looks. We do not
 //! work out which file wins. We record what is at every name in every directory, so that any file

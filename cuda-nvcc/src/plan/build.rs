@@ -162,8 +162,16 @@ fn depfile(path: String, options: Options, source: &str) -> Depfile {
 impl Plan {
     fn add(&mut self, tool: Tool, program: PathBuf, args: Vec<String>) {
         let (reads, writes, needs) = Default::default();
-        let mut stage =
-            Stage { tool, program, args, reads, writes, needs, unknown: None, is_survey: false };
+        let mut stage = Stage {
+            tool,
+            program,
+            args,
+            reads,
+            writes,
+            needs,
+            unknown: None,
+            is_header_scan: false,
+        };
         if stage.is_host() {
             host_flags::expand_response_files(&mut stage.args, &self.cwd, &mut self.response_files);
             stage.unknown = stage.find_unknown(&self.cwd);
@@ -192,7 +200,7 @@ impl Plan {
             if !stage.reads.is_empty() {
                 stage.needs = (0..self.stages.len()).collect();
             }
-            self.stages.push(survey(&stage, self.stages.len()));
+            self.stages.push(header_scan(&stage, self.stages.len()));
             stage.needs = vec![self.stages.len() - 1];
         }
         self.stages.push(stage);
@@ -247,8 +255,8 @@ impl Plan {
 }
 
 /// The stage that only preprocesses what `compile` compiles.
-fn survey(compile: &Stage, index: usize) -> Stage {
-    let name = format!("survey{index}.ii");
+fn header_scan(compile: &Stage, index: usize) -> Stage {
+    let name = format!("headers{index}.ii");
     let mut args = vec!["-E".to_owned(), "-o".to_owned(), temporary(&name)];
     for (kind, flag) in host_flags::classify(&compile.args) {
         use host_flags::Kind::{Mode, Output, Unknown};
@@ -256,5 +264,11 @@ fn survey(compile: &Stage, index: usize) -> Stage {
             args.extend_from_slice(flag);
         }
     }
-    Stage { tool: Tool::Preprocessor, args, writes: vec![name], is_survey: true, ..compile.clone() }
+    Stage {
+        tool: Tool::Preprocessor,
+        args,
+        writes: vec![name],
+        is_header_scan: true,
+        ..compile.clone()
+    }
 }

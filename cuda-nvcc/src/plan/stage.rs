@@ -50,7 +50,7 @@ pub struct Stage {
     /// An argument whose effects we do not know. The stage then runs each time, as nvcc has it.
     pub unknown: Option<String>,
     /// Whether this is our own preprocessing of a host compile's input, to learn what that reads.
-    pub is_survey: bool,
+    pub is_header_scan: bool,
 }
 
 impl Stage {

@@ -116,7 +116,7 @@ impl<'a> Job<'a> {
 
     pub fn task(&self, done: &[Option<Done>]) -> Task {
         let tool = self.stage.tool;
-        if tool == Tool::Preprocessor && !self.stage.is_survey {
+        if tool == Tool::Preprocessor && !self.stage.is_header_scan {
             return Task { alone: self.alone, ..Task::scouting() };
         }
         // A launcher keys its own cache on the command line, which must then stay the same.

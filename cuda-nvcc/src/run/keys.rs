@@ -198,8 +198,8 @@ impl Builder<'_> {
         // The object records its source's name. Comments can decide warnings, and so -Werror.
         self.base.add(reading.text.names[0].rsplit('/').next().unwrap_or_default());
         self.base.add(&reading.text.code).add_all(contents(reading));
-        let survey = done[stage.needs[0]].iter();
-        self.base.add_all(survey.map(|survey| &survey.printed.stderr));
+        let scan = done[stage.needs[0]].iter();
+        self.base.add_all(scan.map(|scan| &scan.printed.stderr));
 
         self.layout.add(&reading.text.exact).add_all(stage.host_flags(&[Kind::Text]).concat());
         // A diagnostic quotes the line from the original source, comments and all.

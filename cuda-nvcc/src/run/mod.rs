@@ -150,7 +150,7 @@ fn carry_out(
 impl Run<'_> {
     /// The stages that nvcc itself would run, with what came of each.
     fn real_stages<'a>(&'a self, done: &'a [Done]) -> impl Iterator<Item = (&'a Stage, &'a Done)> {
-        self.plan.stages.iter().zip(done).filter(|(stage, _)| !stage.is_survey)
+        self.plan.stages.iter().zip(done).filter(|(stage, _)| !stage.is_header_scan)
     }
 
     fn outcome(&self, done: &[Done]) -> Outcome {

@@ -37,12 +37,12 @@ pub struct Reading {
 impl Job<'_> {
     pub fn preprocess(&self) -> Result<Done, Stop> {
         let (stage, run, started) = (self.stage, self.run, Instant::now());
-        let is_usual = stage.unknown.is_none() || stage.is_survey;
+        let is_usual = stage.unknown.is_none() || stage.is_header_scan;
         let host = is_usual.then(|| run.services.hosts.ask(run.plan, stage)).flatten();
         let printed = match self.execute(&Vec::from_iter(host.is_some().then(|| "-dI".to_owned())))
         {
             // The compile itself will say what is wrong.
-            Err(Stop::Failed { .. }) if stage.is_survey => return Ok(Done::default()),
+            Err(Stop::Failed { .. }) if stage.is_header_scan => return Ok(Done::default()),
             result => result?.printed,
         };
         let output = self.path(stage.file("-o").unwrap_or_default());
@@ -50,13 +50,13 @@ impl Job<'_> {
         let source = stage::place(stage.host_input().unwrap_or_default(), run.work);
         // The temporary directory has a new name each time, so its files get names of their own.
         let work = run.work.join("").display().to_string();
-        if stage.is_survey {
+        if stage.is_header_scan {
             bytes = crate::text::bytes::replace(&bytes, &work, TEMPORARY);
         }
         let text = Preprocessed::read(&mut bytes, &source.replace(&work, TEMPORARY));
         let text =
             text.ok_or_else(|| Stop::Declined(Declined("a header's name is not UTF-8".into())))?;
-        if !stage.is_survey {
+        if !stage.is_header_scan {
             fs::write(&output, &bytes)?;
         }
         let (lookups, read, tested_dirs, doubt) = Default::default();
@@ -133,5 +133,5 @@ impl Job<'_> {
     }
 }
 
-/// Stands for the temporary directory in the text of a survey.
+/// Stands for the temporary directory in the text of a header scan.
 const TEMPORARY: &str = "<temporary>/";
