@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use cuda_platform_core::platform::System;
-use cuda_platform_tests::installs::debian_packages;
+use cuda_platform_tests::installs::{debian_packages, installed};
 use cuda_platform_tests::{Outcome, assert_contains};
 
 use crate::rig::{BARE, LAUNCHING, Rig, stderr, storing, toolkit};
@@ -104,7 +104,7 @@ fn full_the_code_is_plain_nvccs_with_other_toolkits() {
 }
 
 #[test]
-#[ignore = "needs g++-11 and user namespaces, and downloads 860 MB"]
+#[ignore = "needs apt and user namespaces, and downloads 860 MB"]
 fn full_the_code_is_plain_nvccs_with_debians_11_8() {
     const INSIDE: &str = "__CUDA_PLATFORM_TEST_INSIDE";
     if std::env::var_os(INSIDE).is_some() {
@@ -115,12 +115,21 @@ fn full_the_code_is_plain_nvccs_with_debians_11_8() {
     }
     let unpacked =
         debian_packages("debian-11.8", "nvidia-cuda-toolkit nvidia-cuda-dev libcudart11.0");
+    let from_main = installed(
+        "debian-gcc-11-cub",
+        r#"mkdir "$DIR"; cd "$DIR"
+        apt-get -qq download g++-11 gcc-11 cpp-11 libgcc-11-dev libstdc++-11-dev libcub-dev libthrust-dev
+        for package in *.deb; do dpkg -x "$package" .; done"#,
+    );
     // The packages name absolute paths, so they are laid over `/usr` and this test is run again.
-    let script = "mount -t overlay overlay -o \"lowerdir=$1/usr:/usr\" /usr
+    let script = "mount -t overlay overlay -o \"lowerdir=$1/usr:$2/usr:/usr\" /usr
         mount -t overlay overlay -o \"lowerdir=$1/etc:/etc\" /etc
         exec \"$0\" --ignored with_debians_11_8";
     let mut unshare = Command::new("unshare");
-    unshare.args(["-rm", "sh", "-ec", script]).arg(std::env::current_exe().unwrap()).arg(unpacked);
+    unshare
+        .args(["-rm", "sh", "-ec", script])
+        .arg(std::env::current_exe().unwrap())
+        .args([unpacked, from_main]);
     assert_contains(
         Outcome::of(unshare.env(INSIDE, "1").env_remove(System::TEST_VARIABLE)).success(),
         "1 passed",
