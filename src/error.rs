@@ -61,6 +61,10 @@ pub enum ErrorKind {
     Input,
     /// A file could not be read or written.
     Io,
+    /// A typed kernel was not launched. The message names the limit, if one was exceeded.
+    Launch,
+    /// A variable on the GPU could not be found, read or written.
+    Variable,
 }
 
 impl Error {

@@ -9,7 +9,8 @@ use crate::{Capability, Code, Error, ErrorKind, Module, Result};
 /// Declares a [`Kernel`] constant for each file that `kernels()` compiled in `build.rs`.
 ///
 /// `kernels/saxpy.cu` gives `SAXPY`. `ALL` lists them, and the module `ptx` has the text of those
-/// that were built as PTX.
+/// that were built as PTX. With `typed()` there is also a module `saxpy`, whose `Module` has a
+/// method for each kernel.
 ///
 /// ```ignore
 /// mod kernels {
@@ -21,7 +22,9 @@ use crate::{Capability, Code, Error, ErrorKind, Module, Result};
 macro_rules! include_kernels {
     () => {
         #[allow(unused_imports)]
-        use $crate::{__private::Image as __Image, Kernel as __Kernel};
+        use $crate::{
+            __private::Image as __Image, __private::typed as __typed, Kernel as __Kernel,
+        };
         ::core::include!(::core::concat!(::core::env!("OUT_DIR"), "/cuda_platform_kernels.rs"));
         // Registers these kernels at start-up, so that `check()` can compare them with the GPUs.
         // Only Linux and Windows have CUDA, so other systems need no such section.

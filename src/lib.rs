@@ -8,7 +8,7 @@
 //! # Ok::<(), cuda_platform::Error>(())
 //! ```
 //!
-//! This is not a wrapper for the GPU: make contexts, move memory and launch with [`sys`] or with a
+//! This is not a wrapper for the GPU: make contexts and move memory with [`sys`] or with a
 //! crate such as cudarc. No CUDA library is opened until it is used, everything may be called from
 //! several threads, and diagnostics go to the `log` crate.
 //!
@@ -17,6 +17,7 @@
 //! | Learn what the build chose | [`CONFIG`] |
 //! | Learn whether this machine can run it | [`check`], [`functional`], [`report`] |
 //! | Load the kernels that `build.rs` compiled | [`include_kernels!`], [`Kernel`] |
+//! | Launch those that it made typed | [`Launch`], [`DevicePtr`], [`Variable`] |
 //! | Find the toolkit's files | [`tool`], [`include_dirs`], [`has`] |
 //!
 //! # Features
@@ -47,9 +48,11 @@ pub mod nvrtc;
 pub mod plugin;
 mod report;
 mod toolkit;
+mod typed;
 mod watchdog;
 
 pub use check::{Machine, check, functional};
+pub use cuda_platform_core::launch::{Dimensions, Launch};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Config, Gpu, Linkage, Origin, ParseError, Release, Setting,
     Suffix, Tool, Version,
@@ -60,6 +63,7 @@ pub use kernel::Kernel;
 pub use module::{Function, Module};
 pub use report::report;
 pub use toolkit::{has, include_dirs, tool};
+pub use typed::{DevicePtr, DevicePtrMut, Variable};
 
 /// What the build chose, and what it saw of the machine that it ran on.
 ///
@@ -75,4 +79,9 @@ pub mod __private {
     pub use crate::kernel::Image;
     #[cfg(feature = "plugins")]
     pub use crate::plugin::abi::{Header, Table};
+
+    pub mod typed {
+        pub use crate::typed::TypedModule;
+        pub use crate::{DevicePtr, DevicePtrMut, Launch, Module, Result, Variable};
+    }
 }

@@ -16,6 +16,7 @@ pub mod dylib;
 #[cfg(feature = "io")]
 pub mod files;
 pub mod home;
+pub mod launch;
 pub mod layout;
 #[cfg(feature = "loader")]
 pub mod loader;
