@@ -10,14 +10,27 @@ pub use crate::inputs::features::Features;
 pub use crate::inputs::request::Request;
 pub use crate::inputs::settings::{Channel, FILE_VARIABLE, Name, Pin, Provenance, Settings};
 #[cfg(feature = "kernels")]
-pub use crate::kernels::compile_fatbin;
+pub use crate::kernels::{
+    compile_fatbin,
+    record::{KernelSet, RecordedSource},
+};
 pub use crate::managed::catalog::{Catalog, Part};
 pub use crate::managed::installer::Installer;
 pub use crate::managed::libclang::Libclang;
 pub use crate::managed::packages::{Content, PackageSet};
 pub use crate::managed::store::{Progress, Store};
 pub use crate::select::{Candidate, Location, Note, Plan, Reason, Selection, Topic};
-pub use crate::toolkit::{Defect, FoundBy, NAMING_VARIABLES};
+pub use crate::toolkit::{Defect, FoundBy, NAMING_VARIABLES, scratch_for_nvcc};
+
+/// What `cargo cuda-platform kernels` uses.
+#[cfg(feature = "typed")]
+pub mod typed {
+    pub use crate::kernels::typed::demangle;
+    pub use crate::kernels::typed::describe::describe;
+    pub use crate::kernels::typed::model::Signatures;
+    pub use crate::kernels::typed::rust::method_names;
+    pub use crate::kernels::typed::saved::{SAVE_HINT, SignatureFile, reconcile};
+}
 
 /// What only tests and fuzz targets use.
 pub mod testing {

@@ -14,6 +14,7 @@
 //! | Feature | Meaning |
 //! |---|---|
 //! | `kernels` (default) | `Cuda::kernels`. The toolkit must have nvcc. |
+//! | `typed` | `Kernels::typed`, which gives each kernel a Rust method. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
 //! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |

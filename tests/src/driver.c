@@ -9,6 +9,7 @@
  * HANG_IF   cuInit does not return while the file of this name exists
  * CHATTY    cuInit prints a line that looks like a cargo directive
  * MODULES   adds the calls of modules.c
+ * LAUNCHES  with MODULES, adds the calls of launches.c
  */
 #include <signal.h>
 #include <stdio.h>
@@ -66,8 +67,14 @@ int cuDeviceGet(int *device, int ordinal) {
     return RESULT(ordinal < count ? 0 : 101);
 }
 
+#ifdef LAUNCHES
+static int launch_limit(int attribute);
+#else
+#define launch_limit(attribute) 0
+#endif
+
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    *value = attribute == 75 ? visible[device] / 10 : attribute == 76 ? visible[device] % 10 : 0;
+    *value = attribute == 75 ? visible[device] / 10 : attribute == 76 ? visible[device] % 10 : launch_limit(attribute);
     return RESULT(0);
 }
 
@@ -78,4 +85,7 @@ int cuDeviceGetName(char *name, int length, int device) {
 
 #ifdef MODULES
 #include "modules.c"
+#endif
+#ifdef LAUNCHES
+#include "launches.c"
 #endif

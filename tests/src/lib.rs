@@ -10,6 +10,8 @@ mod outcome;
 pub mod parsers;
 mod products;
 mod project;
+pub mod random_kernels;
+pub mod typed;
 
 use std::fs;
 use std::path::{Path, PathBuf};

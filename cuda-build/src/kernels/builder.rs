@@ -54,7 +54,7 @@ const SPLIT_COMPILE_BY_DEFAULT: bool = true;
 #[must_use = "nothing is built until `fatbin`, `ptx`, `cubin` or `static_lib` is called"]
 pub struct Kernels<'a> {
     cuda: &'a Cuda,
-    options: Options,
+    pub(super) options: Options,
 }
 
 /// The arguments of the builder's methods. They are checked only when the kernels are built, so
@@ -65,6 +65,8 @@ pub struct Options {
     pub excluded: Vec<String>,
     pub includes: Vec<PathBuf>,
     pub defines: Vec<(String, Option<String>)>,
+    /// The arguments of `define_for`.
+    pub arch_defines: Vec<(String, String, Option<String>)>,
     pub flags: Vec<String>,
     pub archs: Option<String>,
     pub excluded_archs: Vec<String>,
@@ -74,6 +76,11 @@ pub struct Options {
     pub device_debug: bool,
     pub strict_constexpr: bool,
     split_compile: Option<bool>,
+    /// Whether the sources get typed modules, and the file that their signatures are saved in.
+    pub typed: bool,
+    pub signature_file: Option<PathBuf>,
+    #[cfg(feature = "typed")]
+    pub mappings: super::typed::rust::Mappings,
 }
 
 impl Options {
@@ -145,6 +152,20 @@ impl<'a> Kernels<'a> {
     /// Defines a macro. The value reaches the preprocessor as it is, commas and quotes included.
     pub fn define<'v>(&mut self, name: &str, value: impl Into<Option<&'v str>>) -> &mut Self {
         self.options.defines.push((name.to_owned(), value.into().map(str::to_owned)));
+        self
+    }
+
+    /// Defines a macro only for `archs`, which is like `"<80"`, `">=90"` or `"75, blackwell"`.
+    ///
+    /// A static library's host code gets it if all of the source's architectures do.
+    pub fn define_for<'v>(
+        &mut self,
+        archs: &str,
+        name: &str,
+        value: impl Into<Option<&'v str>>,
+    ) -> &mut Self {
+        let value = value.into().map(str::to_owned);
+        self.options.arch_defines.push((archs.to_owned(), name.to_owned(), value));
         self
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::arch_defines::ArchDefines;
 use super::builder::Options;
 use super::paths::Paths;
 use super::{bad_input, variables};
@@ -47,6 +48,7 @@ pub struct Flags {
     /// The files that nvcc reads more flags from.
     pub option_files: Vec<PathBuf>,
     pub splits_front_end: bool,
+    pub arch_defines: ArchDefines,
     /// Every flag that nvcc will see, wherever it is from.
     words: Vec<String>,
 }
@@ -79,6 +81,7 @@ impl Flags {
             flags.arguments.push(flag.to_owned());
             flags.words.push(flag.to_owned());
         }
+        flags.arch_defines = ArchDefines::new(options)?;
         flags.splits_front_end = options.splits_front_end();
         Ok(flags)
     }
@@ -97,6 +100,29 @@ impl Flags {
     pub fn has_debug_information(&self) -> bool {
         let names = ["-G", "--device-debug", "-g", "--debug", "-lineinfo", "--generate-line-info"];
         self.words.iter().any(|word| names.contains(&name_of(word)))
+    }
+
+    pub fn is_device_debug(&self) -> bool {
+        self.words.iter().any(|word| ["-G", "--device-debug"].contains(&word.as_str()))
+    }
+
+    /// The search folders, macros, forced includes and language standard, as clang takes them.
+    pub fn for_preprocessor(&self, options: &Options) -> Vec<String> {
+        let mut arguments: Vec<_> =
+            self.include_dirs.iter().map(|dir| format!("-I{}", dir.display())).collect();
+        arguments.extend(options.defines.iter().map(|(name, value)| match value {
+            Some(value) => format!("-D{name}={value}"),
+            None => format!("-D{name}"),
+        }));
+        for (option, names) in [
+            ("-D", ["-D", "--define-macro"]),
+            ("-U", ["-U", "--undefine-macro"]),
+            ("-include", ["-include", "--pre-include"]),
+            ("-std=", ["-std", "--std"]),
+        ] {
+            arguments.extend(self.values(&names).iter().map(|value| format!("{option}{value}")));
+        }
+        arguments
     }
 
     /// Whether every source is CUDA, whatever its extension.
@@ -185,7 +211,7 @@ pub fn includes(paths: &Paths, dirs: &[PathBuf]) -> Result<Vec<String>> {
     Ok(dirs.iter().map(argument).collect())
 }
 
-fn define(name: &str, value: Option<&str>) -> Result<String> {
+pub fn define(name: &str, value: Option<&str>) -> Result<String> {
     let (identifier, parameters) = name.split_at(name.find('(').unwrap_or(name.len()));
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let is_name = identifier.starts_with(|c: char| !c.is_ascii_digit())

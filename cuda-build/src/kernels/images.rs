@@ -8,6 +8,7 @@ use cuda_platform_core::Code;
 
 use super::module::{self, Image, Item};
 use super::nvcc::{Nvcc, Output};
+use super::record::KernelSet;
 use super::session::{Planned, Session};
 use super::sources::{self, SourceFile};
 use super::{Built, BuiltSource};
@@ -60,14 +61,21 @@ pub fn build(session: &Session<'_>, format: Format) -> Result<(Built, Vec<Item>)
     module::check_names(plan.iter().map(|planned| &planned.source))?;
     let nvcc = session.nvcc(&plan)?;
     let has_cubins = plan.iter().flat_map(|it| &it.targets).any(|target| target.code.is_cubin());
-    let made = match &nvcc {
+    let set = nvcc.as_ref().map(|nvcc| KernelSet::new(session, nvcc, &plan)).transpose()?;
+    let make = || match &nvcc {
         // Only machine code can be linked ahead of time.
         Some(nvcc) if has_cubins && session.flags.is_relocatable() => {
-            compile_and_link(session, nvcc, &plan, format)?
+            compile_and_link(session, nvcc, &plan, format)
         }
-        Some(nvcc) => compile(session, nvcc, &plan, format)?,
-        None => Vec::new(),
+        Some(nvcc) => compile(session, nvcc, &plan, format),
+        None => Ok(Vec::new()),
     };
+    #[cfg(feature = "typed")]
+    let (made, mut typed) =
+        super::typed::beside(session, &plan, nvcc.as_ref().zip(set.as_ref()), make)?;
+    #[cfg(not(feature = "typed"))]
+    let made = make()?;
+    set.map(|set| set.write(session)).transpose()?;
 
     let out_dir = &session.paths.out_dir;
     let (mut sources, mut items) = (Vec::new(), Vec::new());
@@ -85,7 +93,13 @@ pub fn build(session: &Session<'_>, format: Format) -> Result<(Built, Vec<Item>)
         }
         let archs = images.iter().flat_map(|image| image.codes.iter().copied()).collect();
         sources.push(BuiltSource { name: source.name.clone(), archs, files });
-        items.push(Item { source, format, images });
+        items.push(Item {
+            source,
+            format,
+            images,
+            #[cfg(feature = "typed")]
+            typed: typed.next(),
+        });
     }
     Ok((Built { sources, library: None, compiled: session.compiled() }, items))
 }
@@ -98,7 +112,7 @@ fn compile(
     format: Format,
 ) -> Result<Vec<CompiledFile>> {
     let (mut jobs, mut made) = (Vec::new(), Vec::new());
-    for (index, Planned { source, targets }) in plan.iter().enumerate() {
+    for (index, Planned { source, targets, .. }) in plan.iter().enumerate() {
         for targets in format.files(targets) {
             let job = nvcc.compile(source, format.output(), targets)?;
             made.push(CompiledFile { index, codes: codes(targets), file: job.output.clone() });
@@ -117,7 +131,7 @@ fn compile_and_link(
     format: Format,
 ) -> Result<Vec<CompiledFile>> {
     // The link leaves no PTX, so the cubins alone must serve every GPU.
-    for Planned { source, targets } in plan {
+    for Planned { source, targets, .. } in plan {
         let cubins = Vec::from_iter(targets.iter().copied().filter(|it| it.code.is_cubin()));
         session.check_loads(source, &cubins, format)?;
     }

@@ -8,6 +8,7 @@ use cuda_platform_core::{Component, Linkage};
 
 use super::images::Format;
 use super::nvcc::{Output, UNLINKED_DIR};
+use super::record::KernelSet;
 use super::session::{Planned, Session};
 use super::{Built, BuiltSource, bad_input, device_runtime, sources};
 use crate::cargo::directive::Directive;
@@ -26,8 +27,23 @@ pub fn build(session: &Session<'_>, name: &str) -> Result<Built> {
             "use letters, digits, `_` and `-`, with no `.a` or `.lib`",
         ));
     }
+    if session.options.typed {
+        let message = "`typed()` is for kernels that Rust launches, not for a static library";
+        return Err(bad_input(message.to_owned(), "end with `fatbin()`, or remove `typed()`"));
+    }
     let plan = session.plan(sources::DEVICE_AND_HOST, Format::Fatbin)?;
-    let sources = plan.iter().map(|Planned { source, targets }| BuiltSource {
+    let left_out = plan.iter().filter(|planned| planned.targets.is_empty());
+    for Planned { source, .. } in left_out.filter(|_| session.selection.toolkit.is_some()) {
+        session.warn(format!(
+            "{} is not in the library {name}, since `min_arch` or `exclude_archs` leaves it none \
+             of {}; code that calls it will not link\n\
+             hint: add an architecture to CUDA_PLATFORM_ARCHS, or build the file for all of them \
+             and leave parts out with `define_for`",
+            source.shown.display(),
+            cuda_platform_core::list(&session.selection.targets)
+        ));
+    }
+    let sources = plan.iter().map(|Planned { source, targets, .. }| BuiltSource {
         name: source.name.clone(),
         archs: targets.iter().map(|target| target.code).collect(),
         files: Vec::new(),
@@ -46,6 +62,7 @@ pub fn build(session: &Session<'_>, name: &str) -> Result<Built> {
     let jobs =
         wanted.map(|planned| nvcc.compile(&planned.source, Output::Object, &planned.targets));
     let mut objects = session.run(&jobs.collect::<Result<Vec<_>>>()?)?;
+    KernelSet::new(session, &nvcc, &plan)?.write(session)?;
     let mut cudadevrt = None;
     if session.flags.is_relocatable() {
         let targets: BTreeSet<_> = plan.iter().flat_map(|it| it.targets.iter().copied()).collect();

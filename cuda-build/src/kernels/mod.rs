@@ -4,7 +4,9 @@
 //! lines. The engine in `cuda-platform-nvcc` schedules and caches those. What they make is put in
 //! `OUT_DIR`, with Rust source that embeds it or directives that link it.
 
+mod arch_defines;
 mod builder;
+mod cc_build;
 pub mod depfile;
 mod device_runtime;
 mod engine;
@@ -15,10 +17,13 @@ mod library;
 mod module;
 mod nvcc;
 mod paths;
+pub mod record;
 mod rerun;
 mod session;
 mod sources;
 mod targets;
+#[cfg(feature = "typed")]
+pub mod typed;
 mod variables;
 
 use std::path::{Path, PathBuf};

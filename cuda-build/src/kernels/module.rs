@@ -10,6 +10,8 @@ use cuda_platform_core::{Code, list};
 use super::bad_input;
 use super::images::Format;
 use super::sources::SourceFile;
+#[cfg(feature = "typed")]
+use super::typed::rust::{self, Flavour, TypedSource};
 use crate::cargo::outputs;
 use crate::{Error, Result};
 
@@ -28,6 +30,8 @@ pub struct Item {
     pub source: SourceFile,
     pub format: Format,
     pub images: Vec<Image>,
+    #[cfg(feature = "typed")]
+    pub typed: Option<TypedSource>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -54,7 +58,13 @@ pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
         }
         match formats.binary_search_by_key(&item.format, |other| other.format) {
             Err(at) => formats.insert(at, item),
-            Ok(at) if formats[at].images == item.images => {}
+            Ok(at) if formats[at].images == item.images =>
+            {
+                #[cfg(feature = "typed")]
+                if item.typed.is_some() {
+                    formats[at] = item;
+                }
+            }
             Ok(_) => {
                 let message = format!(
                     "{} is built twice in one format, with different results",
@@ -69,13 +79,27 @@ pub fn add(out_dir: &Path, items: Vec<Item>) -> Result<()> {
         }
     }
     let for_runtime_crate = render(constants, "__Kernel", "__Image");
+    let self_contained = format!("{EMBEDDED_TYPES}\n{}", render(constants, "Kernel", "Image"));
+    #[cfg(feature = "typed")]
+    let (for_runtime_crate, self_contained) = {
+        let typed: Vec<_> =
+            constants.values().filter_map(|items| Some(typed_of(items)?.1)).collect();
+        (
+            for_runtime_crate + &rust::render(&typed, Flavour::Runtime),
+            self_contained + &rust::render(&typed, Flavour::Cudarc),
+        )
+    };
     outputs::write(out_dir, FOR_RUNTIME_CRATE, for_runtime_crate)?;
-    outputs::write(
-        out_dir,
-        SELF_CONTAINED,
-        format!("{EMBEDDED_TYPES}\n{}", render(constants, "Kernel", "Image")),
-    )?;
+    outputs::write(out_dir, SELF_CONTAINED, self_contained)?;
     Ok(())
+}
+
+/// The first of a source's formats that is typed, with the range of its images among them all.
+#[cfg(feature = "typed")]
+fn typed_of(items: &[Item]) -> Option<(std::ops::Range<usize>, &TypedSource)> {
+    let at = items.iter().position(|item| item.typed.is_some())?;
+    let start = items[..at].iter().map(|item| item.images.len()).sum();
+    Some((start..start + items[at].images.len(), items[at].typed.as_ref()?))
 }
 
 /// Fails if two sources would share a constant, and so perhaps a file.
@@ -100,7 +124,7 @@ fn clash(first: &SourceFile, second: &SourceFile) -> Error {
 }
 
 /// The name of a source's constant.
-fn constant(name: &str) -> String {
+pub fn constant(name: &str) -> String {
     let spell = |c: char| match c {
         _ if c.is_ascii_alphanumeric() => c.to_ascii_uppercase().to_string(),
         _ if c.is_ascii() => "_".to_owned(),
@@ -149,6 +173,19 @@ fn render(constants: &Constants, kernel: &str, image: &str) -> String {
             ));
         }
         let Some(Item { source, .. }) = items.first() else { continue };
+        // Another format may have been built with other flags, and so with other signatures.
+        #[cfg(feature = "typed")]
+        if let Some((images, TypedSource { name, constant, .. })) = typed_of(items) {
+            let _ = writeln!(
+                code,
+                "\n{ALLOW}\n\
+                 const {constant}: {kernel} = {{\n    \
+                 const IMAGES: &[{image}] = &[{}];\n    \
+                 {kernel}::__new({name:?}, IMAGES)\n\
+                 }};",
+                list(&entries[images])
+            );
+        }
         let (name, entries) = (&source.name, list(entries));
         let _ = write!(
             code,

@@ -51,7 +51,7 @@ pub struct Nvcc<'a> {
     paths: &'a Paths,
     flags: &'a Flags,
     /// What every command line starts with, and its environment.
-    common: Invocation,
+    pub common: Invocation,
     /// The flags for host code that Rust can link.
     host_flags: Vec<String>,
     /// The directory of the outputs, and a counter that gives each a name of its own.
@@ -110,8 +110,8 @@ impl<'a> Nvcc<'a> {
     ) -> Result<Job<'s>> {
         self.paths.check_source_name(&source.path)?;
         let is_cuda = output != Output::Object || source.is_cuda() || self.flags.forces_cuda();
+        let mut input = self.flags.arch_defines.arguments(targets, self.paths)?;
         let targets = if is_cuda { targets } else { &[] };
-        let mut input = Vec::new();
         if !is_cuda {
             // nvcc defines these for plain C++ too. CCCL 3.0, in CUDA 13.0, then takes the file
             // for CUDA and declares device functions in it.
@@ -195,7 +195,7 @@ fn host_flags(msvc: bool, static_crt: bool, has_level: bool) -> Vec<String> {
 }
 
 /// The arguments that make nvcc build exactly `targets`.
-fn gencode(targets: &[Target]) -> Vec<String> {
+pub fn gencode(targets: &[Target]) -> Vec<String> {
     let argument =
         |target: &Target| format!("-gencode=arch=compute_{},code={}", target.via, target.code);
     // nvcc 13.0 packs the codes of one virtual architecture in reverse, and cubins should come

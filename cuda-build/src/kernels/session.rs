@@ -1,9 +1,11 @@
 //! One call of `fatbin`, `ptx`, `cubin` or `static_lib`: what it builds, and what cargo is told.
 
 use std::cell::{Cell, RefCell};
-use std::path::PathBuf;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use cuda_platform_core::process;
+use cuda_platform_core::{Arch, process};
 use cuda_platform_nvcc::{Engine, Inputs, Outcome};
 
 use super::builder::Options;
@@ -28,17 +30,21 @@ pub struct Session<'a> {
     pub options: &'a Options,
     pub paths: Paths,
     pub flags: Flags,
-    engine: &'a Engine,
+    pub engine: &'a Engine,
     directives: RefCell<Vec<Directive>>,
     /// What the jobs so far have read.
     inputs: RefCell<Inputs>,
     compiled: Cell<usize>,
+    /// The time that each source's stages took, when they ran.
+    times: RefCell<HashMap<PathBuf, Duration>>,
 }
 
 /// A source and its targets. There are no targets in a build without CUDA.
 pub struct Planned {
     pub source: SourceFile,
     pub targets: Vec<Target>,
+    /// If limits leave no target, an architecture that the source could be compiled for.
+    pub stand_in: Option<Arch>,
 }
 
 impl<'a> Session<'a> {
@@ -50,8 +56,19 @@ impl<'a> Session<'a> {
         paths: Paths,
     ) -> Result<Self> {
         let flags = Flags::new(options, &paths, env)?;
-        let (directives, inputs, compiled) = Default::default();
-        Ok(Self { selection, env, options, paths, flags, engine, directives, inputs, compiled })
+        let (directives, inputs, compiled, times) = Default::default();
+        Ok(Self {
+            selection,
+            env,
+            options,
+            paths,
+            flags,
+            engine,
+            directives,
+            inputs,
+            compiled,
+            times,
+        })
     }
 
     /// The sources with one of `extensions`, each with what it is to be built as.
@@ -66,7 +83,8 @@ impl<'a> Session<'a> {
         for source in sources {
             let targets = limits.targets(&source, format)?;
             self.check_loads(&source, &targets, format)?;
-            plan.push(Planned { source, targets });
+            let stand_in = limits.oldest_allowed(&source).filter(|_| targets.is_empty());
+            plan.push(Planned { source, targets, stand_in });
         }
         Ok(plan)
     }
@@ -87,7 +105,7 @@ impl<'a> Session<'a> {
 
     /// The builder of nvcc command lines for `plan`; `None` if it has nothing to compile.
     pub fn nvcc(&self, plan: &[Planned]) -> Result<Option<Nvcc<'_>>> {
-        let has_work = plan.iter().any(|planned| !planned.targets.is_empty());
+        let has_work = self.options.typed || plan.iter().any(|planned| !planned.targets.is_empty());
         let toolkit = self.selection.toolkit.as_ref().filter(|_| has_work);
         toolkit
             .map(|it| Nvcc::new(self.selection, it, self.env, &self.paths, &self.flags))
@@ -113,7 +131,11 @@ impl<'a> Session<'a> {
         outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         job.check(&outcome)?;
         self.warn(job.diagnostics(&outcome));
-        self.compiled.set(self.compiled.get() + job.compiles(&outcome));
+        self.count_compiles(job.compiles(&outcome));
+        if let Some(source) = job.source {
+            *self.times.borrow_mut().entry(source.path.clone()).or_default() +=
+                outcome.compile_time();
+        }
         let mut inputs = self.inputs.borrow_mut();
         if outcome.declined.is_some() {
             // The engine does not know what the real nvcc read.
@@ -141,6 +163,14 @@ impl<'a> Session<'a> {
         self.compiled.get()
     }
 
+    pub fn count_compiles(&self, more: usize) {
+        self.compiled.set(self.compiled.get() + more);
+    }
+
+    pub fn compile_time(&self, source: &Path) -> Duration {
+        self.times.borrow().get(source).copied().unwrap_or_default()
+    }
+
     pub fn tell_cargo(&self, directives: impl IntoIterator<Item = Directive>) {
         self.directives.borrow_mut().extend(directives);
     }
@@ -166,6 +196,10 @@ impl<'a> Session<'a> {
                     self.paths.absolute(dir).display()
                 ));
             }
+        }
+        if let Some(file) = &self.options.signature_file {
+            // This watches a file too, and one that is yet to be made.
+            reruns.watch_tree(&self.paths.absolute(file));
         }
         reruns.watch_inputs(&self.inputs.borrow(), &self.flags);
         self.tell_cargo(reruns.directives()?);

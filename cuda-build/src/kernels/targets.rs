@@ -17,6 +17,7 @@ pub struct ArchLimits<'a> {
     /// The GPUs that the kernels must load on.
     gpus: Vec<Capability>,
     minimums: Vec<(&'a str, Capability)>,
+    excluded: Vec<Capability>,
 }
 
 fn arch_support(toolkit: &Toolkit) -> ArchSupport<'_> {
@@ -46,6 +47,7 @@ impl<'a> ArchLimits<'a> {
             })?;
             gpus.retain(|gpu| targets.iter().any(|target| target.code.runs_on(*gpu)));
         }
+        let mut excluded = Vec::new();
         for text in &options.excluded_archs {
             let archs = parse("exclude_archs", text)?;
             if !archs.is_explicit() {
@@ -54,7 +56,7 @@ impl<'a> ArchLimits<'a> {
                     "name architectures or families",
                 ));
             }
-            let excluded = archs.named();
+            excluded.extend(archs.named());
             targets.retain(|target| !excluded.contains(&target.code.arch().capability));
             gpus.retain(|gpu| !excluded.contains(gpu));
         }
@@ -66,7 +68,7 @@ impl<'a> ArchLimits<'a> {
             )),
         };
         let minimums = options.minimums.iter().map(minimum).collect::<Result<_>>()?;
-        Ok(Self { selection, targets, gpus, minimums })
+        Ok(Self { selection, targets, gpus, minimums, excluded })
     }
 
     /// The patterns of `min_arch` that match none of `sources`.
@@ -79,6 +81,15 @@ impl<'a> ArchLimits<'a> {
 
     fn minimum(&self, source: &SourceFile) -> Option<Capability> {
         self.minimums.iter().filter(|entry| source.matches(entry.0)).map(|entry| entry.1).max()
+    }
+
+    /// The oldest of the toolkit's architectures that the limits allow `source`.
+    pub fn oldest_allowed(&self, source: &SourceFile) -> Option<Arch> {
+        let (known, minimum) =
+            (&self.selection.toolkit.as_ref()?.capabilities, self.minimum(source));
+        let allowed =
+            known.iter().filter(|it| minimum <= Some(**it) && !self.excluded.contains(it));
+        allowed.min().map(|capability| (*capability).into())
     }
 
     /// What `source` is built as, in order.

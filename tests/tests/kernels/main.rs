@@ -6,6 +6,7 @@ mod faults;
 mod input;
 mod outputs;
 mod plain_nvcc;
+mod ports;
 mod relocatable;
 mod reruns;
 mod script;

@@ -1,0 +1,216 @@
+//! The device compiler's debug information, as a tree of the few attributes that we need.
+
+use std::collections::{BTreeMap, HashMap};
+
+use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian};
+
+use super::ptx::Ptx;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// An entry's offset in `.debug_info`.
+pub type Id = usize;
+
+/// A debugging information entry: a type, a member, a function, a parameter or a variable.
+#[derive(Debug)]
+pub struct Die {
+    pub id: Id,
+    pub tag: DwTag,
+    /// Without namespaces, or else mangled. Empty if there is none.
+    pub name: String,
+    pub symbol: Option<String>,
+    pub ty: Option<Id>,
+    pub size: Option<u64>,
+    pub encoding: Option<DwAte>,
+    /// A member's offset, an array's length or an enumerator's value.
+    pub number: Option<u64>,
+    pub is_bit_field: bool,
+    pub is_declaration: bool,
+    pub address_class: Option<u64>,
+    /// A key of [`Ptx::files`].
+    pub file: Option<u64>,
+    pub line: Option<u64>,
+    pub children: Vec<Die>,
+}
+
+/// The entries at file scope, where nvcc puts every type and function.
+#[derive(Debug)]
+pub struct Dwarf(BTreeMap<Id, Die>);
+
+impl Dwarf {
+    pub fn parse(ptx: &Ptx<'_>) -> gimli::Result<Self> {
+        let dwarf = gimli::Dwarf::load(|section| {
+            gimli::Result::Ok(EndianSlice::new(ptx.section(section.name()), LittleEndian))
+        })?;
+        let (mut dies, mut units) = (BTreeMap::new(), dwarf.units());
+        while let Some(header) = units.next()? {
+            // `Dwarf::unit` would want the line table, which only ptxas writes.
+            let abbreviations = dwarf.abbreviations(&header)?;
+            let mut tree = header.entries_tree(&abbreviations, None)?;
+            let mut top = tree.root()?.children();
+            while let Some(node) = top.next()? {
+                let mut die = Die::new(node.entry(), &header, &dwarf)?;
+                let mut children = node.children();
+                while let Some(child) = children.next()? {
+                    die.children.push(Die::new(child.entry(), &header, &dwarf)?);
+                }
+                dies.insert(die.id, die);
+            }
+        }
+        let mut dwarf = Self(dies);
+        while dwarf.merge_duplicates() {}
+        Ok(dwarf)
+    }
+
+    /// Replaces each type that is described twice by its first description, and returns whether
+    /// there was any. Types that hold those can then prove to be duplicates too.
+    ///
+    /// nvcc 13.0 describes the members' types again when a question completes their struct.
+    fn merge_duplicates(&mut self) -> bool {
+        let (mut first, mut replaced) = (HashMap::new(), HashMap::new());
+        let is_type =
+            |die: &&Die| ![gimli::DW_TAG_subprogram, gimli::DW_TAG_variable].contains(&die.tag);
+        for die in self.0.values().filter(is_type) {
+            let key = Vec::from_iter([die].into_iter().chain(&die.children).map(Die::attributes));
+            let original = *first.entry(key).or_insert(die.id);
+            if original != die.id {
+                replaced.insert(die.id, original);
+            }
+        }
+        drop(first);
+        self.0.retain(|id, _| !replaced.contains_key(id));
+        for Die { ty, children, .. } in self.0.values_mut() {
+            for ty in children.iter_mut().map(|child| &mut child.ty).chain([ty]).flatten() {
+                *ty = *replaced.get(ty).unwrap_or(ty);
+            }
+        }
+        !replaced.is_empty()
+    }
+
+    pub fn with_tag(&self, tag: DwTag) -> impl Iterator<Item = &Die> {
+        self.0.values().filter(move |die| die.tag == tag)
+    }
+
+    /// The type of a variable or member, or the one that a derived type is made from.
+    pub fn type_of(&self, die: &Die) -> Option<&Die> {
+        self.0.get(&die.ty?)
+    }
+
+    /// The type of `die` and then those that it is made from, as far as they go.
+    pub fn type_chain<'a>(&'a self, die: &'a Die) -> impl Iterator<Item = &'a Die> {
+        std::iter::successors(self.type_of(die), |die| self.type_of(die))
+    }
+
+    /// The class or enum that is left of the type of `die` without pointers and array bounds.
+    pub fn core_type<'a>(&'a self, die: &'a Die) -> Option<&'a Die> {
+        let mut chain =
+            self.type_chain(die).take_while(|ty| ty.tag != gimli::DW_TAG_subroutine_type);
+        chain.find(|ty| ty.is_record() || ty.tag == gimli::DW_TAG_enumeration_type)
+    }
+}
+
+impl Die {
+    fn new(
+        entry: &gimli::DebuggingInformationEntry<Reader<'_>>,
+        unit: &gimli::UnitHeader<Reader<'_>>,
+        dwarf: &gimli::Dwarf<Reader<'_>>,
+    ) -> gimli::Result<Self> {
+        let absolute = |offset: gimli::UnitOffset| unit.offset().0 + offset.0;
+        let text = |value| dwarf.attr_line_string(value).map(|text| text.to_string_lossy().into());
+        let mut die = Self {
+            id: absolute(entry.offset()),
+            tag: entry.tag(),
+            name: String::new(),
+            symbol: None,
+            ty: None,
+            size: None,
+            encoding: None,
+            number: None,
+            is_bit_field: false,
+            is_declaration: false,
+            address_class: None,
+            file: None,
+            line: None,
+            children: Vec::new(),
+        };
+        for attribute in entry.attrs() {
+            let value = attribute.raw_value();
+            match attribute.name() {
+                gimli::DW_AT_name => die.name = text(value)?,
+                gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
+                    die.symbol = Some(text(value)?);
+                }
+                gimli::DW_AT_type => {
+                    die.ty = match value {
+                        AttributeValue::UnitRef(offset) => Some(absolute(offset)),
+                        AttributeValue::DebugInfoRef(offset) => Some(offset.0),
+                        _ => None,
+                    };
+                }
+                gimli::DW_AT_byte_size => die.size = value.udata_value(),
+                gimli::DW_AT_encoding => die.encoding = value.u8_value().map(DwAte),
+                gimli::DW_AT_count | gimli::DW_AT_const_value => {
+                    die.number =
+                        value.udata_value().or(value.sdata_value().map(i64::cast_unsigned));
+                }
+                gimli::DW_AT_upper_bound => {
+                    die.number = value.udata_value().map(|last| last.wrapping_add(1));
+                }
+                gimli::DW_AT_data_member_location => die.number = member_offset(value, unit)?,
+                gimli::DW_AT_bit_size => die.is_bit_field = true,
+                gimli::DW_AT_declaration => die.is_declaration = true,
+                gimli::DW_AT_address_class => die.address_class = value.udata_value(),
+                gimli::DW_AT_decl_file => die.file = value.udata_value(),
+                gimli::DW_AT_decl_line => die.line = value.udata_value(),
+                _ => {}
+            }
+        }
+        Ok(die)
+    }
+
+    /// All that tells one type or member from another.
+    fn attributes(&self) -> impl Eq + std::hash::Hash {
+        let Self { tag, name, ty, size, encoding, number, is_bit_field, file, line, .. } = self;
+        (tag, name, ty, size, encoding, number, is_bit_field, file, line)
+    }
+
+    pub fn is_record(&self) -> bool {
+        use gimli::{DW_TAG_class_type, DW_TAG_structure_type, DW_TAG_union_type};
+        [DW_TAG_structure_type, DW_TAG_class_type, DW_TAG_union_type].contains(&self.tag)
+    }
+
+    pub fn children_with(&self, tag: DwTag) -> impl Iterator<Item = &Self> {
+        self.children.iter().filter(move |child| child.tag == tag)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Self> {
+        self.children_with(gimli::DW_TAG_member)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &Self> {
+        self.children_with(gimli::DW_TAG_formal_parameter)
+    }
+
+    /// Whether this member is a base class or an anonymous struct or union, whose own members C++
+    /// names as those of the enclosing class. nvcc describes a base as a member `__b_<name>`.
+    pub fn is_transparent_member(&self) -> bool {
+        self.name.is_empty() || self.name.starts_with("__b_")
+    }
+
+    /// Whether this member is the pointer to a virtual table, or a virtual base.
+    pub fn is_virtual_member(&self) -> bool {
+        self.name.starts_with("__vptr") || self.name.starts_with("__v_")
+    }
+}
+
+/// DWARF 2 gives a member's offset as an expression that adds it.
+fn member_offset(
+    value: AttributeValue<Reader<'_>>,
+    unit: &gimli::UnitHeader<Reader<'_>>,
+) -> gimli::Result<Option<u64>> {
+    let Some(expression) = value.exprloc_value() else { return Ok(value.udata_value()) };
+    Ok(match expression.operations(unit.encoding()).next()? {
+        Some(gimli::Operation::PlusConstant { value }) => Some(value),
+        _ => None,
+    })
+}

@@ -1,0 +1,125 @@
+//! What each kind of C++ declaration becomes.
+
+use cuda_platform_tests::{Machine, assert_contains, typed};
+
+use crate::{calling, check};
+
+#[test]
+fn every_kind_of_kernel_and_type_has_its_rust_form() {
+    let mut project = typed::case(Machine::bare(), "kinds");
+    // From Blackwell on, another LLVM writes the debug information.
+    project.set("CUDA_PLATFORM_ARCHS", "80, 100");
+    let outcome = project.cargo("run").success();
+    assert!(!outcome.stderr.contains("warning: typed"), "{outcome}");
+
+    // Generated code is compiled in its user's edition.
+    let manifest = std::fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();
+    project.write("Cargo.toml", manifest.replace("\"2024\"", "\"2018\""));
+    project.cargo("build --lib").success();
+}
+
+#[test]
+fn what_rust_cannot_express_is_named_and_stops_nothing_else() {
+    let mut project = typed::project(Machine::bare());
+    project.set("CUDA_PLATFORM_ARCHS", "80, 90");
+    project.write(
+        "kernels/ops.cu",
+        "struct Owner { int *p; __host__ __device__ ~Owner() {} };
+         struct Holder { Owner owners[2]; };
+         struct Flags { unsigned a : 3, b : 5; };
+         struct Shape { __device__ virtual float area() { return 0; } };
+         struct __attribute__((packed)) Tight { char c; float4 v; };
+         struct Huge { long double d; };
+         __global__ void owns(Owner owner) {}
+         __global__ void holds(Holder holder) {}
+         __global__ void lends(Owner *owner, Shape *shape, Huge *huge) {}
+         __global__ void bytes(Flags flags, Tight *tight) {}
+         __global__ void huge(Huge huge) {}
+         namespace { __global__ void hidden() {} }
+         void keep() { hidden<<<1, 1>>>(); }
+
+         #define OPEN(name) namespace name {
+         OPEN(far) struct Lost { int x; }; extern \"C\" __global__ void lost(Lost lost) {} }
+         /* namespace misleading { */
+
+         #if __CUDA_ARCH__ >= 900
+         typedef float real;
+         struct alignas(8) Cell { int a, b; };
+         __global__ void hopper(int x) {}
+         #else
+         typedef int real;
+         struct Cell { int a, b; };
+         #endif
+         extern \"C\" __global__ void same_size(real x) {}
+         __global__ void mangled(real x) {}
+         __global__ void aligned(Cell *cell) {}
+         __device__ real varying;
+
+         #ifdef __CUDACC_DEBUG__
+         typedef char count;
+         #else
+         typedef long long count;
+         #endif
+         struct Fine { count n; };
+         extern \"C\" __global__ void fine(Fine fine) {}",
+    );
+    let outcome = check(
+        &project,
+        &calling(
+            "m.fine(l, Fine { n: 1_i64 });
+             m.hopper(l, 1);
+             m.lends(l, null_mut::<Owner>(), null_mut::<Shape>(), null_mut::<Huge>());
+             m.bytes(l, Flags { bytes: [0; 4] }, null_mut::<Tight>());
+             const { assert!(size_of::<Owner>() == 8 && size_of::<Tight>() == 17) };",
+        ),
+    )
+    .success();
+    let differ = "its types differ between architectures (compute_80, compute_90)";
+    let left_out = [
+        ("owns", "`Owner` has a destructor"),
+        ("holds", "`Holder` has a destructor"),
+        ("huge", "`Huge` is or contains a type that Rust has no equal of"),
+        ("(anonymous namespace)::hidden", "it is private to its file"),
+        ("lost", "`Lost` cannot be named"),
+        ("same_size", differ),
+        ("mangled", differ),
+        ("aligned", differ),
+        ("varying", differ),
+    ];
+    for (name, reason) in left_out {
+        assert_contains(&outcome, &format!("ops.cu: `{name}` gets no method, because {reason}"));
+    }
+    for (name, reason) in
+        [("Flags", "has bit fields"), ("Shape", "has virtual"), ("Tight", "is packed")]
+    {
+        assert_contains(&outcome, &format!("`{name}` is opaque in Rust, because it {reason}"));
+    }
+    let names = ["owns", "holds", "huge", "lost", "same_size", "mangled", "mangled_int", "aligned"];
+    let refused =
+        check(&project, &calling(&names.map(|name| format!("m.{name}();")).concat())).failure();
+    for name in names {
+        assert_contains(&refused, &format!("no method named `{name}`"));
+    }
+}
+
+#[test]
+fn a_type_can_be_mapped_to_one_of_the_same_layout() {
+    let project = typed::project(Machine::bare());
+    project.write(
+        "kernels/ops.cu",
+        "#include <cuda_fp16.h>\n__global__ void fill(half *to, half value) {}",
+    );
+    let script = std::fs::read_to_string(project.dir().join("build.rs")).unwrap();
+    let map = |to: &str| {
+        project.write(
+            "build.rs",
+            script.replace("typed()", &format!("typed().map_type(\"__half\", {to:?})")),
+        );
+        check(&project, &calling("m.fill(l, null_mut::<i16>(), 1_i16);"))
+    };
+    map("i16").success();
+    assert_contains(
+        map("f32").failure(),
+        "Rust's type for `__half` differs: for nvcc its size is 2",
+    );
+}
