@@ -3,6 +3,7 @@
 #[cfg(feature = "_bindings")]
 mod bindings;
 mod config;
+mod outline;
 
 use cuda_platform_build::internal::link_library;
 use cuda_platform_build::{Cuda, Result};
@@ -23,6 +24,9 @@ fn main() -> Result<()> {
 
     if modules.contains(&Component::Runtime) && selection.cudart == Some(Linkage::Static) {
         cuda.emit(link_library(selection, Component::Runtime, Linkage::Static, &out_dir)?)?;
+    }
+    if cuda.toolkit().is_none() {
+        files::write_if_changed(&out_dir.join("bindings.rs"), outline::source(&modules))?;
     }
     #[cfg(feature = "_bindings")]
     if let Some(toolkit) = cuda.toolkit() {

@@ -3,8 +3,8 @@
 //!
 //! Each of these features adds the module of its name: `driver` and `runtime` (the defaults),
 //! `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`,
-//! `nvtx`, `cudnn`, `cutensor` and `nccl`. A build without CUDA, such as that of docs.rs, has none
-//! of the modules.
+//! `nvtx`, `cudnn`, `cutensor` and `nccl`. In a build without CUDA, such as that of docs.rs, a
+//! module has only `load()`, its status type and its main handles.
 //!
 //! ```
 //! # #[cfg(all(cuda, feature = "driver"))] {
@@ -49,5 +49,5 @@ pub const CONFIG: cuda_platform_core::Config = include!(concat!(env!("OUT_DIR"),
 pub static LOADER: cuda_platform_core::loader::Loader =
     cuda_platform_core::loader::Loader::new(&CONFIG);
 
-#[cfg(all(cuda, feature = "_bindings"))]
+#[cfg(feature = "_bindings")]
 include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
