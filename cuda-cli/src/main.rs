@@ -19,7 +19,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use cuda_platform_build::Result;
 
-use commands::{bundle, cache, doctor, env, exec, explain, fetch, init, list, pin};
+use commands::{
+    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, kernels, list, pin,
+};
 
 /// See which CUDA toolkit a build picks and why, pin it, fetch it and ship it
 #[derive(Debug, Parser)]
@@ -41,6 +43,10 @@ enum Command {
     Env(env::Args),
     /// Run a command with those variables
     Exec(exec::Args),
+    /// List each kernel with its signature, registers, spills and shared memory
+    Kernels(kernels::Args),
+    /// Write the compile_commands.json with which clangd reads the kernels
+    CompileCommands(compile_commands::Args),
     /// Build, and copy the program with its libraries into a folder
     Bundle(bundle::Args),
     /// Measure, check or empty the toolkit store and the kernel caches
@@ -86,6 +92,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Fetch(options) => fetch::run(&options),
         Command::Env(args) => env::run(&args),
         Command::Exec(args) => return exec::run(&args),
+        Command::Kernels(args) => kernels::run(&args),
+        Command::CompileCommands(args) => compile_commands::run(&args),
         Command::Bundle(args) => bundle::run(&args),
         Command::Cache(command) => cache::run(&command),
         Command::Completions { shell } => completions(shell),

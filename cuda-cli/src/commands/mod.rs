@@ -2,11 +2,13 @@
 
 pub mod bundle;
 pub mod cache;
+pub mod compile_commands;
 pub mod doctor;
 pub mod env;
 pub mod exec;
 pub mod explain;
 pub mod fetch;
 pub mod init;
+pub mod kernels;
 pub mod list;
 pub mod pin;

@@ -7,6 +7,7 @@ mod env;
 mod explain;
 mod front;
 mod init;
+mod kernels;
 mod pin;
 mod snapshots;
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
-use toml_edit::{Item, Value};
+use toml_edit::{Array, InlineTable, Item, Value};
 
 use crate::cargo::{self, BUILD_CRATE};
 use crate::edit::TomlFile;
@@ -19,6 +19,8 @@ use origin::CrateOrigin;
 const BUILD_SCRIPT: &str = include_str!("../../../templates/build.rs");
 const KERNEL: &str = include_str!("../../../templates/saxpy.cu");
 const EXAMPLE: &str = include_str!("../../../templates/saxpy.rs");
+/// The feature of the build crate that `BUILD_SCRIPT` needs.
+const TYPED: &str = "typed";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -82,12 +84,12 @@ pub fn run(args: &Args) -> Result<()> {
             .hint("run this in the folder of one of its members"));
     }
     let dir = manifest.path.with_file_name("");
-    add_dependencies(args, &mut manifest)?;
-
     let script = match manifest.get(&["package", "build"]) {
         Some(item) if item.as_bool() == Some(false) => None,
-        item => Some(item.and_then(Item::as_str).unwrap_or("build.rs")),
+        item => Some(item.and_then(Item::as_str).unwrap_or("build.rs").to_owned()),
     };
+    let script = script.as_deref();
+    add_dependencies(args, &mut manifest, script.is_some_and(|script| !dir.join(script).exists()))?;
     script.map(|script| create(&dir, script, BUILD_SCRIPT)).transpose()?;
     create(&dir, "kernels/saxpy.cu", KERNEL)?;
     let is_ours = |file: &str, text: &str| {
@@ -104,13 +106,15 @@ pub fn run(args: &Args) -> Result<()> {
     let text = script.and_then(|script| fs::read_to_string(dir.join(script)).ok());
     if !text.is_some_and(|text| text.contains("cuda_platform_build")) {
         ui::print(format!(
-            "To compile the kernels, have the crate's build script do this:\n\n{BUILD_SCRIPT}"
+            "To compile the kernels, have the crate's build script do this, with the feature \
+             `{TYPED}` of {BUILD_CRATE}:\n\n{BUILD_SCRIPT}"
         ))?;
     }
     Ok(())
 }
 
-fn add_dependencies(args: &Args, manifest: &mut TomlFile) -> Result<()> {
+/// `writes_script` says that the crate will get our build script, which needs a feature.
+fn add_dependencies(args: &Args, manifest: &mut TomlFile, writes_script: bool) -> Result<()> {
     // The two crates must come from one place, or cargo would build each of ours twice.
     let of_the_other = DEPENDENCIES
         .iter()
@@ -132,8 +136,33 @@ fn add_dependencies(args: &Args, manifest: &mut TomlFile) -> Result<()> {
             steps.push(("Added", format!("{} to {place}, from {source}", dependency.name)));
         }
     }
+    if writes_script {
+        turn_on_typed(manifest)?;
+    }
     manifest.save()?;
     steps.iter().for_each(|(verb, what)| ui::status(verb, what));
+    Ok(())
+}
+
+/// Adds the feature to the build-dependency. An entry under another name or for one platform is
+/// left alone, and a new one beside it would be an error.
+fn turn_on_typed(manifest: &mut TomlFile) -> Result<()> {
+    let Some(entry) = manifest.table("build-dependencies")?.get_mut(BUILD_CRATE) else {
+        ui::warning(format_args!("turn on the feature `{TYPED}` of {BUILD_CRATE}"));
+        return Ok(());
+    };
+    if let Some(version) = entry.as_str() {
+        *entry = toml_edit::value(InlineTable::from_iter([("version", version)]));
+    }
+    let table = entry.as_table_like_mut();
+    let features =
+        table.map(|table| table.entry("features").or_insert(toml_edit::value(Array::new())));
+    if let Some(features) = features.and_then(Item::as_array_mut)
+        && !features.iter().any(|feature| feature.as_str() == Some(TYPED))
+    {
+        features.push(TYPED);
+    }
+    entry.as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
     Ok(())
 }
 

@@ -1,0 +1,170 @@
+//! `kernels`: each kernel of a build, with its signature and what it costs.
+
+mod save;
+pub mod sets;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use cuda_platform_build::Result;
+use cuda_platform_build::internal::KernelSet;
+use cuda_platform_build::internal::typed::{Signatures, demangle, describe, method_names};
+use cuda_platform_core::list;
+use cuda_platform_nvcc::Engine;
+use serde::Serialize;
+
+use self::usage::Usage;
+use crate::{cargo, inputs, ui};
+
+/// It goes up when a field is removed or changes its meaning.
+const JSON_FORMAT: u32 = 1;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long, group = "mode")]
+    json: bool,
+    /// Write the signature files that the build scripts name
+    #[arg(long, group = "mode")]
+    save: bool,
+    /// Fail if a signature file is out of date
+    #[arg(long, group = "mode")]
+    check: bool,
+    #[command(flatten)]
+    cargo: cargo::Options,
+}
+
+#[derive(Serialize)]
+struct Source {
+    name: String,
+    path: PathBuf,
+    #[serde(skip)]
+    shown: PathBuf,
+    archs: Vec<String>,
+    compile_seconds: f64,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize)]
+struct Kernel {
+    name: String,
+    symbol: String,
+    signature: String,
+    /// These two are `None` for a kernel that Rust cannot launch.
+    method: Option<String>,
+    parameters: Option<Vec<Parameter>>,
+    archs: Vec<Usage>,
+}
+
+#[derive(Serialize)]
+struct Parameter {
+    name: String,
+    #[serde(rename = "type")]
+    ty: String,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let found = sets::find(&args.cargo)?;
+    let settings = inputs::settings()?;
+    let engine = Engine::new(cuda_platform_nvcc::Options {
+        home: settings.home.clone(),
+        cache_limit: settings.cache_limit,
+        ..Default::default()
+    });
+    if args.save || args.check {
+        let mode = if args.save { save::Mode::Save } else { save::Mode::Check };
+        return save::run(&engine, &found, mode);
+    }
+    let mut all = Vec::new();
+    for found in &found {
+        all.extend(sources(&engine, &found.set)?);
+    }
+    if args.json {
+        return ui::json(&serde_json::json!({ "format": JSON_FORMAT, "sources": all }));
+    }
+    ui::print(Vec::from_iter(all.iter().map(text)).join("\n"))
+}
+
+fn sources(engine: &Engine, set: &KernelSet) -> Result<Vec<Source>> {
+    let described = describe(engine, &set.invocation()?, set).sources;
+    let mut sources = Vec::new();
+    for ((source, signatures), usage) in
+        set.sources.iter().zip(described).zip(usage::measure(engine, set)?)
+    {
+        let signatures = signatures.unwrap_or_else(|error| {
+            ui::warning(format_args!("{} has no signatures: {error}", source.shown.display()));
+            Signatures::default()
+        });
+        sources.extend(source.is_cuda.then(|| Source {
+            name: source.name.clone(),
+            path: source.path.clone(),
+            shown: source.shown.clone(),
+            archs: source.variants.iter().flat_map(|variant| variant.codes.clone()).collect(),
+            compile_seconds: source.compile_seconds,
+            kernels: kernels(&signatures, usage),
+        }));
+    }
+    Ok(sources)
+}
+
+/// The kernels that ptxas assembled, by name.
+fn kernels(signatures: &Signatures, usage: Vec<Usage>) -> Vec<Kernel> {
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for usage in usage {
+        by_name
+            .entry((demangle::name(&usage.symbol), usage.symbol.clone()))
+            .or_default()
+            .push(usage);
+    }
+    let methods = method_names(signatures);
+    let kernel = |((name, symbol), archs): ((String, String), _)| {
+        let typed = signatures.kernels.iter().zip(&methods).find(|(it, _)| it.symbol == symbol);
+        let parameters: Option<Vec<_>> = typed.map(|(kernel, _)| {
+            let parameters = kernel.parameters.iter();
+            parameters
+                .map(|it| Parameter { name: it.name.clone(), ty: it.ty.to_string() })
+                .collect()
+        });
+        let spell = |Parameter { name, ty }: &Parameter| {
+            format!("{}: {ty}", if name.is_empty() { "_" } else { name })
+        };
+        let signature = match &parameters {
+            Some(parameters) => format!("{name}({})", list(parameters.iter().map(spell))),
+            None => name.clone() + &demangle::parameters(&symbol).unwrap_or("(?)".to_owned()),
+        };
+        let method = typed.map(|(_, method)| method.clone());
+        Kernel { name, symbol, signature, method, parameters, archs }
+    };
+    by_name.into_iter().map(kernel).collect()
+}
+
+fn text(source: &Source) -> String {
+    let path = console::style(source.shown.display()).bold();
+    if source.archs.is_empty() {
+        return format!("{path}: not built, since its limits leave no architecture\n");
+    }
+    let (archs, seconds) = (list(&source.archs), source.compile_seconds);
+    let mut text = format!("{path}: {archs}; compiled in {seconds:.1} s\n");
+    for kernel in &source.kernels {
+        let row = |usage: &Usage| {
+            [
+                usage.arch.clone(),
+                ui::count(usage.registers as usize, "register"),
+                match (usage.spill_stores, usage.spill_loads) {
+                    (0, 0) => "no spills".to_owned(),
+                    (stores, loads) => format!("spills {stores} B, reloads {loads} B"),
+                },
+                format!("{} B stack", usage.stack),
+                format!("{} B shared", usage.shared_memory),
+                usage
+                    .ptxas_seconds
+                    .map_or(String::new(), |it| format!("{:.0} ms in ptxas", it * 1e3)),
+            ]
+        };
+        text += &format!("  {}\n", kernel.signature);
+        let rows = ui::columns(&Vec::from_iter(kernel.archs.iter().map(row)));
+        text.extend(rows.iter().map(|row| format!("    {row}\n")));
+    }
+    text
+}
