@@ -42,6 +42,12 @@ const BENCHMARKS: &[Benchmark] = &[
         run: kernels::ptx::run,
     },
     Benchmark {
+        name: "typed",
+        about: "what `typed()` adds to a build of candle's fatbins",
+        run: kernels::typed::build,
+    },
+    Benchmark { name: "launch", about: "a typed launch (GPU)", run: kernels::typed::launch },
+    Benchmark {
         name: "front",
         about: "one hit and one miss through the nvcc front",
         run: kernels::front::hit_and_miss,

@@ -8,4 +8,5 @@ pub mod same_code;
 mod sccache;
 pub mod script;
 mod setup;
+pub mod typed;
 pub mod whole_crate;

@@ -1,0 +1,1 @@
+cuda_platform::include_kernels!();
