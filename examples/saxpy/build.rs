@@ -2,6 +2,6 @@
 
 fn main() -> cuda_platform_build::Result<()> {
     let cuda = cuda_platform_build::configure()?;
-    cuda.kernels().dir("kernels").fatbin()?;
+    cuda.kernels().dir("kernels").typed().fatbin()?;
     Ok(())
 }

@@ -26,7 +26,7 @@ fn outside_crate(source: &str) -> Project {
         "[dependencies]\n\
          cuda-platform = {{ {source} }}\n\
          [build-dependencies]\n\
-         cuda-platform-build = {{ {source} }}"
+         cuda-platform-build = {{ {source}, features = [\"typed\"] }}"
     );
     project.write(
         "Cargo.toml",

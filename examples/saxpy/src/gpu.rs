@@ -1,9 +1,9 @@
 //! The launch, through the driver API.
 
 use std::error::Error;
-use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use cuda_platform::Launch;
 use cuda_platform::sys::driver::*;
 
 mod kernels {
@@ -15,42 +15,24 @@ pub fn saxpy(a: f32, x: &[f32], y: &mut [f32]) -> Result<(), Box<dyn Error>> {
     assert_eq!(x.len(), y.len());
     let (n, bytes) = (u32::try_from(x.len())?, size_of_val(x));
     let (mut device, mut context, mut gpu_x, mut gpu_y) = (0, null_mut(), 0, 0);
-    // SAFETY: each buffer has `bytes` bytes, and the arguments are those of kernels/saxpy.cu.
+    // SAFETY: each buffer has `bytes` bytes, which are the `n` values that the kernel uses.
     unsafe {
         ok(cuInit(0))?;
         ok(cuDeviceGet(&mut device, 0))?;
         ok(cuDevicePrimaryCtxRetain(&mut context, device))?;
         ok(cuCtxSetCurrent(context))?;
-        let saxpy = kernels::SAXPY.load()?.function("saxpy")?;
+        let module = kernels::saxpy::Module::load()?;
 
         ok(cuMemAlloc(&mut gpu_x, bytes))?;
         ok(cuMemAlloc(&mut gpu_y, bytes))?;
         ok(cuMemcpyHtoD(gpu_x, x.as_ptr().cast(), bytes))?;
         ok(cuMemcpyHtoD(gpu_y, y.as_ptr().cast(), bytes))?;
-        let mut arguments = [argument(&n), argument(&a), argument(&gpu_x), argument(&gpu_y)];
-        let (blocks, stream, arguments) = (n.div_ceil(256), null_mut(), arguments.as_mut_ptr());
-        ok(cuLaunchKernel(
-            saxpy.as_raw(),
-            blocks,
-            1,
-            1,
-            256,
-            1,
-            1,
-            0,
-            stream,
-            arguments,
-            null_mut(),
-        ))?;
+        module.saxpy(Launch::linear(n), n, a, gpu_x as *const f32, gpu_y as *mut f32)?;
         ok(cuMemcpyDtoH(y.as_mut_ptr().cast(), gpu_y, bytes))?;
         ok(cuMemFree(gpu_x))?;
         ok(cuMemFree(gpu_y))?;
     }
     Ok(())
-}
-
-fn argument<T>(value: &T) -> *mut c_void {
-    std::ptr::from_ref(value).cast_mut().cast()
 }
 
 fn ok(status: CUresult) -> Result<(), String> {

@@ -1,11 +1,10 @@
 //! The GPU backend. Each build of it, with another `version`, is another plugin.
 #![cfg(cuda)]
 
-use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use backends::{Square, Values};
-use cuda_platform::Function;
+use cuda_platform::Launch;
 use cuda_platform::plugin::{Backend, BackendError};
 use cuda_platform::sys::driver::*;
 
@@ -16,7 +15,7 @@ mod kernels {
 struct Gpu {
     /// The first GPU's primary context, which is kept until the process ends.
     context: CUcontext,
-    square: Function,
+    module: kernels::square::Module,
 }
 
 // SAFETY: a context may be made current on any thread.
@@ -35,7 +34,7 @@ impl Backend for Gpu {
             ok(cuDevicePrimaryCtxRetain(&mut context, device))?;
             ok(cuCtxSetCurrent(context))?;
         }
-        Ok(Self { context, square: kernels::SQUARE.load()?.function("square")? })
+        Ok(Self { context, module: kernels::square::Module::load()? })
     }
 
     fn call(&mut self, values: &mut Values<'_>) -> Result<(), BackendError> {
@@ -43,31 +42,13 @@ impl Backend for Gpu {
         if values.is_empty() {
             return Ok(());
         }
-        let (mut n, bytes, mut buffer) = (u32::try_from(values.len())?, size_of_val(values), 0);
-        let (square, blocks, stream) = (self.square.as_raw(), n.div_ceil(256), null_mut());
-        // SAFETY: both buffers have `bytes` bytes, and the arguments are those of
-        // kernels/square.cu.
+        let (n, bytes, mut buffer) = (u32::try_from(values.len())?, size_of_val(values), 0);
+        // SAFETY: both buffers have `bytes` bytes, which are the `n` values that the kernel uses.
         unsafe {
             ok(cuCtxSetCurrent(self.context))?;
             ok(cuMemAlloc(&mut buffer, bytes))?;
-            let mut arguments: [*mut c_void; 2] = [(&raw mut n).cast(), (&raw mut buffer).cast()];
-            let arguments = arguments.as_mut_ptr();
             let done = ok(cuMemcpyHtoD(buffer, values.as_ptr().cast(), bytes))
-                .and_then(|()| {
-                    ok(cuLaunchKernel(
-                        square,
-                        blocks,
-                        1,
-                        1,
-                        256,
-                        1,
-                        1,
-                        0,
-                        stream,
-                        arguments,
-                        null_mut(),
-                    ))
-                })
+                .and_then(|()| Ok(self.module.square(Launch::linear(n), n, buffer as *mut f32)?))
                 .and_then(|()| ok(cuMemcpyDtoH(values.as_mut_ptr().cast(), buffer, bytes)));
             done.and(ok(cuMemFree(buffer)))
         }
