@@ -1,5 +1,6 @@
 //! A stage whose inputs are there.
 
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,6 +10,7 @@ use super::preprocess::Reading;
 use super::{Done, Run, Stop, history};
 use crate::Tool;
 use crate::digest::Key;
+use crate::inputs::dates::Dated;
 use crate::inputs::evidence::Lookups;
 use crate::plan::Stage;
 use crate::schedule::Task;
@@ -28,6 +30,8 @@ pub struct Job<'a> {
     pub reading: Option<Arc<Reading>>,
     /// The objects and libraries that it reads, as they were before it ran.
     pub given: Lookups,
+    /// The sources whose times ptxas records.
+    pub dated: Vec<Dated>,
     /// `None` for a stage that is not cached.
     pub keys: Option<Keys>,
     /// Why it cannot be cached.
@@ -40,10 +44,13 @@ impl<'a> Job<'a> {
     pub fn new(run: &'a Run<'a>, index: usize, done: &[Option<Done>]) -> Self {
         let stage = &run.plan.stages[index];
         let reading = stage.needs.iter().find_map(|need| done[*need].as_ref()?.reading.clone());
-        let (given, keys, doubt) = Default::default();
-        let mut job = Self { run, index, stage, reading, given, keys, doubt, alone: false };
+        let (given, dated, keys, doubt) = Default::default();
+        let mut job = Self { run, index, stage, reading, given, dated, keys, doubt, alone: false };
         if stage.tool != Tool::Preprocessor {
-            let keys = job.find_given().and_then(|()| Keys::of(&job, done));
+            let keys = job
+                .find_given()
+                .and_then(|()| job.find_dated())
+                .and_then(|()| Keys::of(&job, done));
             (job.doubt, job.keys) = (keys.as_ref().err().cloned(), keys.ok().flatten());
         }
         job
@@ -74,6 +81,18 @@ impl<'a> Job<'a> {
             let state = services.files.state(&path, services.store.as_ref());
             let state = state.map_err(|error| format!("{}: {error}", path.display()))?;
             self.given.files.insert(path, state);
+        }
+        Ok(())
+    }
+
+    fn find_dated(&mut self) -> Result<(), String> {
+        if self.stage.tool != Tool::Ptxas {
+            return Ok(());
+        }
+        let inputs = self.stage.reads.iter().map(|name| self.path(name));
+        for path in Vec::from_iter(inputs.chain(self.given.files.keys().cloned())) {
+            let dated = fs::read(path).ok().and_then(|ptx| Dated::in_ptx(&ptx, &self.run.plan.cwd));
+            self.dated.extend(dated.ok_or("the sources that its PTX names are not known")?);
         }
         Ok(())
     }
@@ -147,7 +166,8 @@ impl<'a> Job<'a> {
         let started = Instant::now();
         let printed = self.compile(threads)?;
         let (time, lookups, doubt) = (started.elapsed(), self.given.clone(), self.doubt.clone());
-        let mut done = Done { printed, time, threads, lookups, doubt, ..Done::default() };
+        let dated = self.dated.clone();
+        let mut done = Done { printed, dated, time, threads, lookups, doubt, ..Done::default() };
         self.note_assembler_inputs(&mut done);
         self.keep(&mut done)?;
         if let Some(doubt) = &done.doubt {

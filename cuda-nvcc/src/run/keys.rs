@@ -131,6 +131,7 @@ impl Builder<'_> {
             self.base
                 .add_all(job.run.plan.variable("LIBRARY_PATH").map(|it| it.as_encoded_bytes()));
         }
+        self.base.add_all(job.dated.iter().map(|source| format!("{:?}", source.date)));
         let given = stage.given_files();
         for (index, argument) in stage.args.iter().enumerate() {
             let option = index.checked_sub(1).map_or("", |before| stage.args[before].as_str());

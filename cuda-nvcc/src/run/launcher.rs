@@ -127,7 +127,9 @@ impl Job<'_> {
                 let sees_locations = self.reading.as_ref().is_none_or(|it| it.text.sees_locations);
                 stage.makes_only_ptx() && !stage.records_locations() && !sees_locations
             }
-            Tool::Ptxas => stage.has("-o") && stage.given_files().is_empty(),
+            Tool::Ptxas => {
+                stage.has("-o") && stage.given_files().is_empty() && self.dated.is_empty()
+            }
             _ => false,
         };
         let launcher = self.run.services.launcher.as_ref();

@@ -31,6 +31,7 @@ pub use self::services::Services;
 use self::shortcut::Shortcut;
 pub use self::whole::whole;
 use crate::digest::Digest;
+use crate::inputs::dates::Dated;
 use crate::inputs::evidence::Lookups;
 use crate::plan::{Plan, Stage};
 use crate::progress::Reporter;
@@ -62,6 +63,8 @@ struct Done {
     reading: Option<Arc<Reading>>,
     /// The files that it read or looked for, and that no preprocessor reported.
     lookups: Lookups,
+    /// The sources whose times are in its output.
+    dated: Vec<Dated>,
 }
 
 /// Why a stage did not succeed.

@@ -12,6 +12,7 @@ use super::job::Job;
 use super::keys::Binding;
 use crate::Tool;
 use crate::digest::Digest;
+use crate::inputs::dates::Dated;
 use crate::text::locations::{Anchors, Style};
 use crate::text::{bytes, module_id};
 
@@ -58,6 +59,7 @@ impl Job<'_> {
             time: record.time,
             entry: Some(key),
             lookups,
+            dated: self.dated.clone(),
             ..Done::default()
         })
     }
@@ -78,6 +80,10 @@ impl Job<'_> {
             reread.map(|it| &it.lookups).chain([&self.given]).flat_map(|it| it.files.values());
         if let Some(changed) = read.find(|old| !services.files.is_current(old, Some(store))) {
             done.doubt = Some(format!("{} changed during the compile", changed.path.display()));
+            return Ok(());
+        }
+        if !self.dated.iter().all(Dated::is_current) {
+            done.doubt = Some("a source was saved during the compile".to_owned());
             return Ok(());
         }
         let files = stage.writes.iter().map(|name| fs::read(self.path(name)));

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::reuse::{FIRST_FILE, Record};
 use super::{Done, Services, deliver, keys};
 use crate::digest::{Digest, Key};
+use crate::inputs::dates::Dated;
 use crate::inputs::evidence::{Evidence, Lookups};
 use crate::inputs::files::Stamp;
 use crate::plan::Plan;
@@ -63,6 +64,7 @@ struct Manifest {
     products: Vec<(Digest, usize)>,
     /// For each stage, the answer of a host compiler that must be asked again.
     answers: Vec<Option<Digest>>,
+    dated: Vec<Dated>,
     headers: Vec<Header>,
     stages: Vec<StageReport>,
     inputs: Inputs,
@@ -107,6 +109,7 @@ impl<'a> Shortcut<'a> {
             old.is_none() || ask().is_some_and(|host| host.changeable_answer == *old)
         };
         if !manifest.evidence.holds(&self.services.files, Some(store))
+            || !manifest.dated.iter().all(Dated::is_current)
             || !self.plan.stages.iter().zip(&manifest.answers).all(answers_alike)
         {
             return Ok(None);
@@ -174,8 +177,9 @@ impl<'a> Shortcut<'a> {
         let stages = outcome.stages.iter().map(cached).collect();
         let answer = |done: &Done| done.reading.as_ref()?.host.as_ref()?.changeable_answer.clone();
         let answers = done.iter().map(answer).collect();
+        let dated = done.iter().flat_map(|done| done.dated.clone()).collect();
         let manifest =
-            Manifest { evidence, is_confirmed, products, answers, headers, stages, inputs };
+            Manifest { evidence, is_confirmed, products, answers, dated, headers, stages, inputs };
         store.put(&self.key, &manifest, &[&outcome.stdout, &outcome.stderr]);
     }
 }

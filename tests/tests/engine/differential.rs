@@ -37,8 +37,10 @@ const VARIABLES: [(&str, [&str; 2]); 3] = [
     ("NVCC_APPEND_FLAGS", ["-Ione", "-DMORE=4 -t2"]),
 ];
 
-/// The commands, the cheap ones several times. Only the last needs the CUDA headers.
-const COMMANDS: [&str; 10] = [
+/// The one command that needs the CUDA headers. It is slow, and so is chosen seldom.
+const OBJECT: &str = "-c @DIR@/k/a.cu";
+
+const COMMANDS: [&str; 9] = [
     "-ptx k/a.cu",
     "-ptx k/a.cu",
     "-ptx @DIR@/k/a.cu",
@@ -48,7 +50,6 @@ const COMMANDS: [&str; 10] = [
     "-fatbin k/a.cu -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=sm_90",
     "-c -x c++ k/a.cu",
     "-c -x c++ @DIR@/k/a.cu",
-    "-c @DIR@/k/a.cu",
 ];
 
 /// Each is in the source or not.
@@ -154,7 +155,7 @@ impl Project {
                 format!("move to checkout {number}")
             }
             _ => {
-                self.command = self.pick(&COMMANDS);
+                self.command = if self.rng.u8(..25) == 0 { OBJECT } else { self.pick(&COMMANDS) };
                 "another command".to_owned()
             }
         }
@@ -189,7 +190,7 @@ fn the_cached_result_equals_an_uncached_one() {
     let (mut hits, mut shortcuts, mut failures) = (0, 0, 0);
     for step in 0..steps {
         let change = project.change();
-        let is_object = project.command == COMMANDS[9];
+        let is_object = project.command == OBJECT;
         let headers = if is_object { "" } else { BARE };
         let line = format!(
             "{} {} {headers} -Xcompiler=-idirafter,last -o out",
@@ -198,10 +199,9 @@ fn the_cached_result_equals_an_uncached_one() {
         );
         let context = format!("seed {seed}, step {step}: {change}; {line}");
 
-        // A CUDA object and a cubin with line information name nvcc's temporary files, so for those
-        // the reference is an engine without a cache.
-        let names_temporaries = is_object || (line.contains("-lineinfo") && !line.contains("-ptx"));
-        let (status, stderr) = if names_temporaries {
+        // Plain nvcc's object names its temporary files, so there the reference is an engine
+        // without a cache.
+        let (status, stderr) = if is_object {
             let home = project.rig.options.home.take();
             let outcome = project.rig.attempt(&line);
             project.rig.options.home = home;

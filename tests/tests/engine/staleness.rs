@@ -147,6 +147,18 @@ fn an_options_file_need_not_be_utf8() {
 }
 
 #[test]
+fn a_cubin_with_line_information_has_the_present_time_of_its_source() {
+    let rig = Rig::new();
+    let line = format!("-cubin -lineinfo {BARE} a.cu");
+    rig.write("a.cu", storing("1"));
+    rig.settle(&line);
+    File::open(rig.dir.join("a.cu")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let (outcome, cubin) = (rig.run(&line), rig.read("a.cubin"));
+    assert!(ran(&outcome, Tool::Cicc).is_empty() && rig.plain(&line).status.success());
+    assert!(cubin == rig.read("a.cubin"));
+}
+
+#[test]
 fn code_that_reads_the_clock_is_preprocessed_each_time() {
     let mut rig = Rig::new();
     rig.write("a.cu", storing("__DATE__[10]"));
