@@ -11,7 +11,7 @@ use crate::bench::time;
 
 pub const PACKAGE: &str = "candle-kernels";
 
-/// The options that its build script has cudaforge pass for every file, on an H100.
+/// The options that its build script has cudaforge pass for every file, on a Hopper GPU.
 pub const FLAGS: [&str; 6] = [
     "-gencode=arch=compute_90a,code=sm_90a",
     "--default-stream",

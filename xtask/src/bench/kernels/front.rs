@@ -18,13 +18,17 @@ use crate::bench::{Context, Row, Target, medians, time};
 pub fn hit_and_miss(context: &Context) -> Result<()> {
     let bench = Bench::new(context, "front")?;
     let (candle, front) = (Candle::fetch(&bench)?, bench.front()?);
-    let output = context.fresh_dir("front-out")?.join("affine.o");
+    let output = context.fresh_dir("front-out")?.join("out.o");
     let compile = |mut command: Command| {
-        command.current_dir(&candle.dir).args(FLAGS).args(["-c", "src/affine.cu", "-o"]);
+        command.current_dir(&candle.dir).args(FLAGS).args([
+            "-c",
+            "src/mmq_gguf/mmq_quantize.cu",
+            "-o",
+        ]);
         time(command.arg(&output))
     };
 
-    let [plain, miss] = medians(11, [&bench.nvcc, &front], |nvcc| {
+    let [plain, miss] = medians(7, [&bench.nvcc, &front], |nvcc| {
         bench.empty_cache()?;
         Ok(compile(Command::new(nvcc))?.cpu)
     })?;
