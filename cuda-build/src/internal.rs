@@ -3,12 +3,14 @@
 pub use crate::cargo::directive::{Directive, path_text};
 pub use crate::cargo::link::library as link_library;
 pub use crate::error::Context;
-pub use crate::host_compiler::TEST_COMPILES_DIR;
+pub use crate::host_compiler::{HostCompiler, TEST_COMPILES_DIR};
 pub use crate::inputs::archs::Target;
 pub use crate::inputs::env::Env;
 pub use crate::inputs::features::Features;
-pub use crate::inputs::request::Request;
-pub use crate::inputs::settings::{Channel, FILE_VARIABLE, Name, Pin, Provenance, Settings};
+pub use crate::inputs::request::{CrateLimit, Request};
+pub use crate::inputs::settings::{
+    Channel, FILE_VARIABLE, Name, Pin, Provenance, Settings, ToolkitSource, file_text,
+};
 #[cfg(feature = "kernels")]
 pub use crate::kernels::{
     compile_fatbin,

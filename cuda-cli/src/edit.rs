@@ -2,16 +2,18 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// A TOML file, which keeps its comments, line ends and permissions when it is saved.
+#[derive(Clone)]
 pub struct TomlFile {
     pub path: PathBuf,
     pub document: DocumentMut,
@@ -32,8 +34,7 @@ impl TomlFile {
         let text = original.trim_start_matches(BYTE_ORDER_MARK);
         // The line's text is left out, as it may hold a token.
         let document = text.parse().map_err(|error: toml_edit::TomlError| {
-            let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            let line = before.filter(|byte| *byte == b'\n').count() + 1;
+            let line = line_at(text, error.span());
             let message = format!("{}:{line}: {}", path.display(), error.message().trim());
             Error::new(ErrorKind::Setting, message).hint("correct the file's TOML")
         })?;
@@ -43,6 +44,21 @@ impl TomlFile {
     /// The item that the dotted `keys` lead to.
     pub fn get(&self, keys: &[&str]) -> Option<&Item> {
         keys.iter().try_fold(self.document.as_item(), |item, key| item.get(key))
+    }
+
+    /// The file's text as it was read.
+    pub fn text(&self) -> &str {
+        &self.original
+    }
+
+    /// The paths under `include`, if this is a configuration file of cargo's.
+    pub fn includes(&self) -> Vec<String> {
+        let list = self.get(&["include"]).and_then(|item| item.clone().into_value().ok());
+        let path = |entry: &Value| {
+            let path = entry.as_str().or_else(|| entry.as_inline_table()?.get("path")?.as_str());
+            path.map(str::to_owned)
+        };
+        list.iter().filter_map(Value::as_array).flatten().filter_map(path).collect()
     }
 
     /// The top-level table `name`, added if there is none.
@@ -71,7 +87,7 @@ impl TomlFile {
     pub fn set(&mut self, key: &str, text: &str) {
         self.keep_comments_on_top();
         let item = &mut self.document[key];
-        let mut value = toml_edit::Value::from(text);
+        let mut value = Value::from(text);
         if let Some(old) = item.as_value() {
             *value.decor_mut() = old.decor().clone();
         }
@@ -90,12 +106,23 @@ impl TomlFile {
         if text == self.original {
             return Ok(false);
         }
+        self.save_text(&text).map(|()| true)
+    }
+
+    /// Replaces the file with `text` in one step, whatever the document says.
+    pub fn save_text(&self, text: &str) -> Result<()> {
         // A link to a file that several projects share must stay a link.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
         files::replace(&path, |file| {
             path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
             file.write_all(text.as_bytes())
         })?;
-        Ok(true)
+        Ok(())
     }
+}
+
+/// The number of the line of `text` in which a parser's `span` starts.
+pub fn line_at(text: &str, span: Option<Range<usize>>) -> usize {
+    let before = text.bytes().take(span.map_or(0, |span| span.start));
+    before.filter(|byte| *byte == b'\n').count() + 1
 }

@@ -1,31 +1,38 @@
-//! The inputs that a build script would have, put together outside of cargo.
+//! The inputs that a build script would have, put together outside of cargo, and the dependency
+//! graph, which no build script can see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::{
-    Env, Features, Name, Plan, Provenance, Request, Selection, Settings,
+    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings,
 };
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
-use crate::cargo::{self, BUILD_CRATE, Config, Usage, Variables};
+use crate::cargo::{self, BUILD_CRATE, Config, Graph, Variables};
+use crate::crates::{CrateNeeds, Need, Table};
+use crate::synced::Synced;
 use crate::{progress, ui};
 
 /// The features of the build crate that ask for nvcc and for libclang.
 pub const KERNELS: &str = "kernels";
-pub const BINDINGS: &str = "_bindings";
+const BINDINGS: &str = "_bindings";
 
 /// The variable through which build scripts can learn that cargo is offline.
 pub const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
 
-/// The options that say which build is meant.
-#[derive(Clone, Debug, Default, clap::Args)]
+pub const SETTINGS_FILE: &str = "cuda-platform.toml";
+
+/// The options that say which build is meant. `sync` remembers them.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[group(skip)]
+#[serde(default)]
 pub struct Options {
     /// Also ask for these components, such as cublas,nvrtc or libclang
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = feature)]
-    pub with: Vec<&'static str>,
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub with: Vec<Need>,
     /// Count the dev-dependencies too, as `cargo test` does
     #[arg(long)]
     pub all_targets: bool,
@@ -33,14 +40,15 @@ pub struct Options {
     pub cargo: cargo::Options,
 }
 
-fn feature(name: &str) -> Result<&'static str, String> {
-    match name.trim() {
-        "libclang" => Ok(BINDINGS),
-        KERNELS => Ok(KERNELS),
-        name => name
-            .parse::<Component>()
-            .map(|c| c.row().name)
-            .map_err(|why| format!("{why}, or libclang")),
+impl Options {
+    /// These options, with what they leave open taken from those of the last `sync`.
+    fn or(&self, synced: &Self) -> Self {
+        let with: BTreeSet<Need> = self.with.iter().chain(&synced.with).copied().collect();
+        Self {
+            with: with.into_iter().collect(),
+            all_targets: self.all_targets || synced.all_targets,
+            cargo: self.cargo.or(&synced.cargo),
+        }
     }
 }
 
@@ -48,56 +56,102 @@ fn feature(name: &str) -> Result<&'static str, String> {
 pub struct Build {
     variables: Variables,
     pub env: Env,
+    /// Cargo's configuration, without the file that `sync` wrote.
+    pub config: Config,
+    pub options: Options,
     pub host: String,
     pub target: String,
-    /// `None` outside of a project, or in one without the build crate.
-    pub usage: Option<Usage>,
+    /// The workspace's root; `None` outside of a project.
+    pub root: Option<PathBuf>,
+    /// What the last `sync` of that workspace recorded.
+    pub synced: Option<Synced>,
+    pub graph: Graph,
+    /// The features of the build crate, and those that `--with` stands for.
     pub features: BTreeSet<String>,
+    /// What the graph's other crates need.
+    pub crates: Vec<CrateNeeds>,
     /// `--offline` or `net.offline`, neither of which cargo passes on to build scripts.
     pub cargo_is_offline: bool,
+    /// The architectures are a default for unknown GPUs, and not the user's choice.
+    pub is_for_other_machines: bool,
+    /// Values that stand in for the environment's lists of directories; `None` for an unset one.
+    pub search_paths: BTreeMap<&'static str, Option<String>>,
 }
 
 impl Build {
     /// The build for each target that is asked for.
     pub fn all(options: &Options) -> Result<Vec<Self>> {
-        // Cargo goes by the current folder here, whatever `--manifest-path` says.
-        let config = Config::load(&cargo::current_dir()?)?;
-        let host = cargo::host(&config);
-        let has_project = options.cargo.has_project()?;
-        if !has_project && !options.cargo.features.is_empty() {
+        Self::for_targets(options, false)
+    }
+
+    /// The one build that is asked for.
+    pub fn one(options: &Options) -> Result<Self> {
+        only(Self::all(options)?)
+    }
+
+    /// As [`Build::one`], as it will be once the project is synced. Plain `cargo test` must work
+    /// then, so dev-dependencies count.
+    pub fn for_sync(options: &Options) -> Result<Self> {
+        only(Self::for_targets(&Options { all_targets: true, ..options.clone() }, true)?)
+    }
+
+    fn for_targets(options: &Options, is_syncing: bool) -> Result<Vec<Self>> {
+        let root = options.cargo.workspace_root()?;
+        if root.is_none() && !options.cargo.features.is_empty() {
             return Err(Error::new(
                 ErrorKind::Input,
                 "there is no Cargo.toml here for `--features` to apply to",
             )
             .hint("outside of a project, name components like this: `--with cublas`"));
         }
-        let mut targets = options.cargo.target.clone();
-        if targets.is_empty() {
-            targets = config.targets();
+        let synced = root.as_deref().and_then(Synced::load);
+        let options =
+            options.or(&synced.as_ref().map(|last| last.options.clone()).unwrap_or_default());
+        // Cargo goes by the current folder here, whatever `--manifest-path` says. A synced project
+        // is built from inside.
+        let mut dir = cargo::current_dir()?;
+        if let Some(root) = root.as_ref().filter(|root| is_syncing && !dir.starts_with(root)) {
+            dir.clone_from(root);
         }
-        targets.sort();
-        targets.dedup();
+        let config = Config::load(&dir)?;
+        let host = cargo::host(&config);
+        let mut targets = BTreeSet::from_iter(options.cargo.target.clone());
+        if targets.is_empty() {
+            targets.extend(config.targets());
+        }
         let for_target = |target: Option<&String>| {
             let one = cargo::Options {
                 target: target.cloned().into_iter().collect(),
                 ..options.cargo.clone()
             };
-            let usage = if has_project { one.usage(options.all_targets)? } else { None };
-            warn_of_other_versions(usage.as_ref());
-            let mut features = usage
-                .as_ref()
-                .map_or_else(|| [KERNELS.to_owned()].into(), |usage| usage.features.clone());
-            features.extend(options.with.iter().map(ToString::to_string));
+            let graph =
+                if root.is_some() { one.graph(options.all_targets)? } else { Graph::default() };
+            warn_of_other_versions(&graph);
             let variables = config.script_variables();
-            Ok(Self {
+            let mut build = Self {
                 env: variables.iter().cloned().collect(),
                 variables,
+                config: config.clone(),
+                options: options.clone(),
                 target: target.map_or(host.clone(), |target| triple(target, &host)),
                 host: host.clone(),
-                usage,
-                features,
+                root: root.clone(),
+                synced: synced.clone(),
+                features: features(&graph, &options.with),
+                graph,
+                crates: Vec::new(),
                 cargo_is_offline: one.offline || one.frozen || config.is_offline(),
-            })
+                is_for_other_machines: false,
+                search_paths: BTreeMap::new(),
+            };
+            // Our build scripts find the settings file only if something points to it, as `sync` does.
+            if is_syncing || synced.is_some() || !build.graph.has(BUILD_CRATE) {
+                build.adopt_settings_file();
+            }
+            // Broken settings are reported by the command, and `pin` may be about to mend them.
+            let file = build.settings().ok().and_then(|settings| settings.file);
+            build.crates = CrateNeeds::all(&build.graph, &Table::load(file.as_deref())?);
+            Ok(build)
         };
         if targets.is_empty() {
             Ok(vec![for_target(None)?])
@@ -106,12 +160,26 @@ impl Build {
         }
     }
 
-    /// The one build that is asked for.
-    pub fn one(options: &Options) -> Result<Self> {
-        <[Self; 1]>::try_from(Self::all(options)?).map(|[build]| build).map_err(|builds| {
-            let targets = cuda_platform_core::list(builds.iter().map(|build| &build.target));
-            Error::new(ErrorKind::Input, format!("there are several targets: {targets}"))
-                .hint("choose one with `--target`")
+    fn adopt_settings_file(&mut self) {
+        let file = self.root.as_ref().map(|root| root.join(SETTINGS_FILE));
+        if let Some(file) = file.filter(|file| file.is_file())
+            && self.env.unwatched(FILE_VARIABLE).is_none()
+        {
+            self.set(FILE_VARIABLE, file);
+        }
+    }
+
+    /// Whether the graph has a CUDA crate that does not build through us.
+    pub fn has_other_cuda_crates(&self) -> bool {
+        !self.graph.has(BUILD_CRATE) || self.crates.iter().any(CrateNeeds::uses_cuda)
+    }
+
+    /// Says so if crates with CUDA needs would be built by a plain cargo that knows nothing of them.
+    pub fn unsynced_warning(&self) -> Option<String> {
+        let others: Vec<_> = self.crates.iter().filter(|needs| needs.uses_cuda()).collect();
+        (!others.is_empty() && self.synced.is_none()).then(|| {
+            let others = cuda_platform_core::list(others.iter().map(|needs| &needs.package));
+            format!("plain cargo does not lead {others} to this toolkit")
         })
     }
 
@@ -130,6 +198,14 @@ impl Build {
             .collect()
     }
 
+    /// The list of directories that the toolkit's are put in front of.
+    pub fn search_path(&self, name: &str) -> Option<&OsStr> {
+        match self.search_paths.get(name) {
+            Some(stand_in) => stand_in.as_deref().map(OsStr::new),
+            None => self.env.unwatched(name),
+        }
+    }
+
     /// Makes the choice one that downloads nothing, if cargo was told to download nothing.
     pub fn follow_cargo_offline(&mut self) {
         if self.cargo_is_offline {
@@ -137,18 +213,58 @@ impl Build {
         }
     }
 
+    /// Also asks for nvcc, through which other tools find a toolkit and learn its version.
+    pub fn prepare_for_other_tools(&mut self) {
+        self.follow_cargo_offline();
+        self.features.insert(KERNELS.to_owned());
+    }
+
+    fn own_features(&self) -> Features {
+        Features::from_names(self.features.iter().map(String::as_str))
+    }
+
     /// The settings alone, without asking the driver as [`Build::request`] does.
     pub fn settings(&self) -> Result<Settings> {
-        Settings::read(
-            &self.env,
-            Features::from_names(self.features.iter().map(String::as_str)).source,
-        )
+        Settings::read(&self.env, self.own_features().source)
     }
 
     pub fn request(&self) -> Result<Request<'_>> {
-        let features = Features::from_names(self.features.iter().map(String::as_str));
-        Request::gather(&self.env, features, &self.target, &self.host)
+        let mut features = self.own_features();
+        for need in self.crates.iter().flat_map(|needs| &needs.needs) {
+            match *need {
+                Need::Component(component) => features.components.push(component),
+                Need::Libclang => features.bindings = true,
+            }
+        }
+        if self.crates.iter().any(CrateNeeds::uses_cuda) {
+            features.components.push(Component::Nvcc);
+        }
+        let limits = self.crates.iter().flat_map(|needs| needs.limits.clone()).collect();
+        Ok(Request { limits, ..Request::gather(&self.env, features, &self.target, &self.host)? })
     }
+}
+
+fn only(builds: Vec<Build>) -> Result<Build> {
+    <[Build; 1]>::try_from(builds).map(|[build]| build).map_err(|builds| {
+        let targets = cuda_platform_core::list(builds.iter().map(|build| &build.target));
+        Error::new(ErrorKind::Input, format!("there are several targets: {targets}"))
+            .hint("choose one with `--target`")
+    })
+}
+
+/// The features of the build crate. A project without it is taken to need nvcc.
+fn features(graph: &Graph, with: &[Need]) -> BTreeSet<String> {
+    let mut features: BTreeSet<String> =
+        graph.named(BUILD_CRATE).flat_map(|package| package.features.clone()).collect();
+    if !graph.has(BUILD_CRATE) {
+        features.insert(KERNELS.to_owned());
+    }
+    features.extend(with.iter().map(|need| match need {
+        Need::Component(Component::Nvcc) => KERNELS.to_owned(),
+        Need::Component(component) => component.to_string(),
+        Need::Libclang => BINDINGS.to_owned(),
+    }));
+    features
 }
 
 /// The settings in force in the current folder, for the commands that need no project.
@@ -182,9 +298,10 @@ fn triple(target: &str, host: &str) -> String {
     }
 }
 
-fn warn_of_other_versions(usage: Option<&Usage>) {
+fn warn_of_other_versions(graph: &Graph) {
     let ours = env!("CARGO_PKG_VERSION");
-    for theirs in usage.iter().flat_map(|usage| &usage.versions).filter(|theirs| *theirs != ours) {
+    let versions = graph.named(BUILD_CRATE).map(|package| package.version.to_string());
+    for theirs in versions.filter(|theirs| theirs != ours) {
         ui::warning(format_args!(
             "this program is version {ours} and the project has {BUILD_CRATE} {theirs}, which may \
              choose otherwise; run `cargo install cargo-cuda-platform@{theirs}`"

@@ -6,11 +6,14 @@
 
 mod cargo;
 mod commands;
+mod crates;
 mod edit;
 mod front;
 mod inputs;
 mod live_line;
 mod progress;
+mod setup;
+mod synced;
 mod ui;
 mod view;
 
@@ -21,12 +24,15 @@ use cuda_platform_build::Result;
 
 use commands::{
     bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, kernels, list, pin,
+    sync,
 };
 
 /// See which CUDA toolkit a build picks and why, pin it, fetch it and ship it
 #[derive(Debug, Parser)]
 #[command(version, bin_name = "cargo cuda-platform", max_term_width = 100)]
 enum Command {
+    /// Set this machine up so that plain cargo builds the project's CUDA crates
+    Sync(sync::Args),
     /// Show which toolkit a build would use, and why
     Explain(explain::Args),
     /// Compile and run a kernel, and look for faults in the setup
@@ -84,6 +90,7 @@ fn parse_arguments() -> Command {
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
+        Command::Sync(args) => sync::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Doctor(options) => doctor::run(&options),
         Command::List(args) => list::run(&args),

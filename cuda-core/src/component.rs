@@ -35,6 +35,9 @@ pub enum Component {
     CublasLt,
     /// cuBLAS.
     Cublas,
+    /// The static archives of cuBLAS and cuBLASLt. It has no feature: `--with cublas-static` asks
+    /// for it.
+    CublasStatic,
     /// cuSPARSE.
     Cusparse,
     /// cuSOLVER.

@@ -121,7 +121,7 @@ const RUNTIME_FILES: &[&str] = &[
 ];
 
 /// The rows, in the order in which [`Component`] declares them.
-pub static ROWS: [Row; 18] = [
+pub static ROWS: [Row; 19] = [
     Row {
         package: Runtime,
         api: api("cu", &["cuda.h"], ["CUresult", "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_NOT_FOUND"]),
@@ -194,6 +194,7 @@ pub static ROWS: [Row; 18] = [
         ),
         ..row(Cublas, "cublas", &["cublas_v2.h"])
     },
+    Row { needs: &[Cublas], ..row(CublasStatic, "cublas-static", &[]) },
     Row {
         library: Some(library(
             "cusparse",

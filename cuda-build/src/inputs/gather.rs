@@ -40,6 +40,7 @@ impl<'a> Request<'a> {
             platform: platform.unwrap_or(Platform::LinuxX86_64),
             host: host.map(on_this_machine),
             probe: Probe::default(),
+            limits: Vec::new(),
         };
         if request.why_none().is_none() && !request.is_cross() {
             request.probe = probe(&request);

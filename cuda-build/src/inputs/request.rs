@@ -1,12 +1,14 @@
 //! Everything that the choice of a toolkit depends on, as plain data.
 
+use std::fmt;
+
 use cuda_platform_core::driver::Probe;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Capability, Component, Release};
 
 use super::env::Env;
 use super::features::Features;
-use super::settings::{Name, Settings, ToolkitSource};
+use super::settings::{Name, Pin, Settings, ToolkitSource};
 
 /// What one build asks for, and what its machine has.
 #[derive(Clone, Debug)]
@@ -24,6 +26,22 @@ pub struct Request<'a> {
     pub host: Option<Platform>,
     /// This machine's driver and GPUs. Empty in a cross build and in a build without CUDA.
     pub probe: Probe,
+    /// What other crates in the dependency graph accept. Only the command line can know these.
+    pub limits: Vec<CrateLimit>,
+}
+
+/// The toolkits that one crate accepts. It displays as `cudarc 0.19.10 needs CUDA <=13.4`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CrateLimit {
+    /// The crate's name and version.
+    pub package: String,
+    pub versions: Pin,
+}
+
+impl fmt::Display for CrateLimit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} needs CUDA {}", self.package, self.versions)
+    }
 }
 
 impl Request<'_> {

@@ -6,6 +6,7 @@ use cuda_platform_core::{Capability, Release};
 
 use crate::host_compiler::Rejection;
 use crate::inputs::archs::Untargetable;
+use crate::inputs::request::CrateLimit;
 use crate::inputs::settings::{Channel, Pin, ToolkitSource};
 use crate::managed::installer::Unavailable;
 use crate::managed::packages::NotPackaged;
@@ -16,6 +17,7 @@ use crate::toolkit::Defect;
 pub enum Reason {
     Version(Pin),
     UnknownPatch(Pin),
+    CrateLimit(CrateLimit),
     Source(ToolkitSource),
     NewerThanDriver(Release),
     /// The GPU would get only PTX, which this older driver cannot read.
@@ -39,6 +41,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Version(pin) => write!(f, "does not match version {pin}"),
             Self::UnknownPatch(pin) => write!(f, "does not record its patch, so may not be {pin}"),
+            Self::CrateLimit(limit) => limit.fmt(f),
             Self::Source(source) => write!(f, "not allowed, as `source` is {source}"),
             Self::NewerThanDriver(driver) => write!(f, "newer than the driver ({driver})"),
             Self::NeedsCubin(gpu, driver) => {

@@ -42,6 +42,7 @@ impl Plan {
         }
         Error::new(ErrorKind::NoToolkit, format!("{headline} ({})", machine(request)))
             .details(table(&rows))
+            .details(request.limits.iter().map(|limit| format!("note: {limit}")))
             .details(request.probe.problems.iter().map(|problem| format!("note: {problem}")))
             .details(request.settings.notes.iter().map(|note| format!("note: {note}")))
             .hint(self.hint(request))
@@ -76,9 +77,10 @@ impl Plan {
             Reason::NeedsCubin(..) => 5,
             Reason::Untargetable(_) => 6,
             Reason::NewerThanDriver(_) => 7,
-            Reason::UnknownPatch(_) => 8,
-            Reason::Version(_) => 9,
-            _ => 10,
+            Reason::CrateLimit(_) => 8,
+            Reason::UnknownPatch(_) => 9,
+            Reason::Version(_) => 10,
+            _ => 11,
         })
     }
 
@@ -171,6 +173,17 @@ impl Plan {
                                                 by setting CUDA_PLATFORM_DRIVER to its CUDA \
                                                 version"
                 .to_owned(),
+            (Reason::CrateLimit(_), _) if settings.version.is_some() => {
+                format!(
+                    "change the version in {} to one that every crate accepts",
+                    from(Name::Version)
+                )
+            }
+            (Reason::CrateLimit(limit), _) => format!(
+                "use another version of {} or of the other crates, or correct its limit under \
+                 `[crates]` in cuda-platform.toml",
+                limit.package
+            ),
             (Reason::UnknownPatch(_), _) => {
                 format!("leave the patch out of the version in {}", from(Name::Version))
             }

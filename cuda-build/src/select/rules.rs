@@ -7,13 +7,14 @@ use cuda_platform_core::{Capability, Release, Version};
 
 use super::{Candidate, Reason};
 use crate::inputs::archs::{ArchSupport, Archs, Target, Untargetable};
-use crate::inputs::request::Request;
+use crate::inputs::request::{CrateLimit, Request};
 use crate::inputs::settings::{Compatibility, Pin, ToolkitSource};
 
 /// The part of a request that the rules look at.
 #[derive(Clone, Debug)]
 pub struct Requirements {
     pub version: Option<Pin>,
+    pub limits: Vec<CrateLimit>,
     pub source: ToolkitSource,
     pub archs: Archs,
     pub compatibility: Compatibility,
@@ -32,6 +33,7 @@ impl Requirements {
         let settings = &request.settings;
         Self {
             version: settings.version.clone(),
+            limits: request.limits.clone(),
             source: settings.source,
             archs: settings.archs.clone(),
             compatibility: settings.compatibility,
@@ -157,6 +159,9 @@ fn fit(required: &Requirements, candidate: &Candidate) -> Result<Fit, Reason> {
     };
     if is_forbidden {
         return Err(Reason::Source(required.source));
+    }
+    if let Some(limit) = required.limits.iter().find(|limit| !limit.versions.matches(version)) {
+        return Err(Reason::CrateLimit(limit.clone()));
     }
     let release = version.release;
     let driver = match required.driver {

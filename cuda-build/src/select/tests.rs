@@ -4,6 +4,7 @@ use cuda_platform_core::{Capability, Code, Release, Version};
 use super::rules::{Requirements, judge};
 use super::{Candidate, Location, Reason};
 use crate::inputs::archs::Archs;
+use crate::inputs::request::CrateLimit;
 use crate::inputs::settings::{Channel, Compatibility, Pin, ToolkitSource};
 use crate::managed::packages::{Content, PackageSet};
 use crate::toolkit::FoundBy;
@@ -30,6 +31,7 @@ fn release(candidate: &Candidate) -> Release {
 fn wants(driver: &str, gpus: &[u32]) -> Requirements {
     Requirements {
         version: None,
+        limits: Vec::new(),
         source: ToolkitSource::Auto,
         archs: Archs::native(),
         compatibility: Compatibility::Strict,
@@ -113,6 +115,17 @@ fn a_pin_overrules_the_machines_driver_but_not_the_setting() {
         "nothing"
     );
     assert_eq!(chosen(&pinned("12.4.1", wants("", &[])), &["12.4"]), "12.4");
+}
+
+#[test]
+fn every_crates_limit_holds_even_against_a_local_toolkit() {
+    let limited = |limits: &[&str], driver| {
+        let limit = |pin: &&str| CrateLimit { package: "a".into(), versions: pin.parse().unwrap() };
+        Requirements { limits: limits.iter().map(limit).collect(), ..wants(driver, &[90]) }
+    };
+    assert_eq!(chosen(&limited(&["<=13.4", "<=13.2"], "13.5"), &["13.5"]), "13.2");
+    assert_eq!(chosen(&limited(&[">=12.4, <13"], "13.5"), &[]), "12.9");
+    assert_eq!(chosen(&limited(&["<13", ">=13"], "13.5"), &["13.0"]), "nothing");
 }
 
 fn random_case(rng: &mut fastrand::Rng) -> (Requirements, Vec<Candidate>) {

@@ -134,6 +134,10 @@ fn add(
             return Ok(());
         }
         Component::Tools => return tool(Tool::Cuobjdump).and(tool(Tool::Nvdisasm)).map(drop),
+        Component::CublasStatic => {
+            let archive = layout.platform.archive("cublas_static");
+            return layout.library_file(&archive).map(drop).ok_or(Defect::Lacks(archive));
+        }
         Component::Sanitizer => return tool(Tool::ComputeSanitizer).map(drop),
         _ => {}
     }

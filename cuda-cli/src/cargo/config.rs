@@ -15,6 +15,7 @@ use crate::edit::TomlFile;
 pub type Variables = Vec<(OsString, OsString)>;
 
 /// Every file that cargo would read, the one that wins first.
+#[derive(Clone)]
 pub struct Config(Vec<TomlFile>);
 
 impl Config {
@@ -46,13 +47,9 @@ impl Config {
             return Ok(());
         }
         let file = TomlFile::read(path)?;
-        let list = file.get(&["include"]).and_then(|item| item.clone().into_value().ok());
-        let name = |entry: &Value| {
-            let name = entry.as_str().or_else(|| entry.as_inline_table()?.get("path")?.as_str())?;
-            Some(path.with_file_name("").join(name))
-        };
-        let included: Vec<PathBuf> =
-            list.iter().filter_map(Value::as_array).flatten().filter_map(name).collect();
+        // What `sync` wrote is our own output, and must not steer the next choice.
+        let names = file.includes().into_iter().filter(|name| name != crate::synced::CONFIG);
+        let included: Vec<PathBuf> = names.map(|name| path.with_file_name("").join(name)).collect();
         self.0.push(file);
         included.iter().rev().try_for_each(|path| self.add(path))
     }
@@ -114,6 +111,26 @@ impl Config {
         }
         // Cargo joins the lists of all files.
         let lists = self.0.iter().filter_map(|file| file.get(&["build", "target"])?.as_array());
+        lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    /// The keys of the `target` tables that have `key`.
+    pub fn targets_with(&self, key: &str) -> BTreeSet<String> {
+        let tables = self.0.iter().filter_map(|file| file.get(&["target"])?.as_table_like());
+        let entries = tables.flat_map(|targets| targets.iter());
+        entries.filter(|(_, table)| table.get(key).is_some()).map(|entry| entry.0.into()).collect()
+    }
+
+    pub fn is_string(&self, keys: &[&str]) -> bool {
+        self.get(keys).is_some_and(|(item, _)| item.is_str())
+    }
+
+    /// The flags at `keys`: the words of the string that wins, or the lists of all files.
+    pub fn flags(&self, keys: &[&str]) -> Vec<String> {
+        if let Some(text) = self.get(keys).and_then(|(item, _)| item.as_str()) {
+            return text.split_whitespace().map(str::to_owned).collect();
+        }
+        let lists = self.0.iter().rev().filter_map(|file| file.get(keys)?.as_array());
         lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 

@@ -1,21 +1,24 @@
 //! Asking cargo about the project.
 
 mod config;
+mod graph;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 pub use config::{Config, Variables};
+pub use graph::{Graph, Package};
 
 pub const BUILD_CRATE: &str = "cuda-platform-build";
-const SYS_CRATE: &str = "cuda-platform-sys";
+pub const SYS_CRATE: &str = "cuda-platform-sys";
 
 /// The options of cargo's that decide what is built.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[serde(default)]
 #[command(next_help_heading = "Cargo options")]
 pub struct Options {
     /// The package to go by
@@ -38,27 +41,20 @@ pub struct Options {
     pub target: Vec<String>,
     /// The path of Cargo.toml
     #[arg(long, value_name = "PATH")]
+    #[serde(skip)]
     pub manifest_path: Option<PathBuf>,
     /// Fail if Cargo.lock would change
     #[arg(long)]
+    #[serde(skip)]
     pub locked: bool,
     /// Download nothing
     #[arg(long)]
+    #[serde(skip)]
     pub offline: bool,
     /// The same as --locked --offline
     #[arg(long)]
+    #[serde(skip)]
     pub frozen: bool,
-}
-
-/// What a project has of our crates.
-#[derive(Clone, Debug)]
-pub struct Usage {
-    /// The features of the build crate.
-    pub features: BTreeSet<String>,
-    /// The versions of the build crate.
-    pub versions: BTreeSet<String>,
-    /// Whether libraries are opened by our loader, which looks beside the program.
-    pub has_loader: bool,
 }
 
 impl Options {
@@ -89,38 +85,47 @@ impl Options {
         Ok(is_named || current_dir()?.ancestors().any(|dir| dir.join("Cargo.toml").is_file()))
     }
 
-    /// What a build would have of our crates; `None` if it would not have the build crate.
+    /// The root of the project's workspace; `None` outside of a project.
+    pub fn workspace_root(&self) -> Result<Option<PathBuf>> {
+        if !self.has_project()? {
+            return Ok(None);
+        }
+        Ok(locate(self.manifest_path.as_deref(), true)?.parent().map(Path::to_owned))
+    }
+
+    /// These options, or if they choose no packages and features, with the choice of `other`.
+    pub fn or(&self, other: &Self) -> Self {
+        let chooses = self.workspace
+            || self.all_features
+            || self.no_default_features
+            || !self.package.is_empty()
+            || !self.features.is_empty();
+        let choice = if chooses { self } else { other }.clone();
+        let target = if self.target.is_empty() { &other.target } else { &self.target }.clone();
+        let Self { locked, offline, frozen, .. } = *self;
+        Self {
+            target,
+            manifest_path: self.manifest_path.clone(),
+            locked,
+            offline,
+            frozen,
+            ..choice
+        }
+    }
+
+    /// The packages that a build would have.
     ///
     /// `cargo metadata` would give the features of the whole workspace, tests and all platforms
     /// included. `cargo tree` resolves them as `cargo build` does.
-    pub fn usage(&self, with_dev_dependencies: bool) -> Result<Option<Usage>> {
+    pub fn graph(&self, with_dev_dependencies: bool) -> Result<Graph> {
         let mut tree = self.command("tree");
-        tree.args(["--prefix=none", "--color=never", "--format={f};{p}"]);
+        tree.args(graph::TREE_FORMAT);
         tree.arg(if with_dev_dependencies {
             "--edges=normal,build,dev"
         } else {
             "--edges=normal,build"
         });
-        Ok(Usage::parse(&output(&mut tree)?))
-    }
-}
-
-impl Usage {
-    fn parse(tree: &str) -> Option<Self> {
-        let mut usage =
-            Self { features: BTreeSet::new(), versions: BTreeSet::new(), has_loader: false };
-        for (features, package) in tree.lines().filter_map(|line| line.split_once(';')) {
-            let mut words = package.split(' ');
-            match (words.next(), words.next().and_then(|version| version.strip_prefix('v'))) {
-                (Some(BUILD_CRATE), Some(version)) => {
-                    usage.versions.insert(version.to_owned());
-                    usage.features.extend(features.split_terminator(',').map(str::to_owned));
-                }
-                (Some(SYS_CRATE), _) => usage.has_loader = true,
-                _ => {}
-            }
-        }
-        (!usage.versions.is_empty()).then_some(usage)
+        Ok(Graph::parse(&output(&mut tree)?))
     }
 }
 
@@ -154,6 +159,13 @@ pub fn locate(manifest_path: Option<&Path>, of_workspace: bool) -> Result<PathBu
     let mut locate = command("locate-project", manifest_path);
     locate.arg("--message-format=plain").args(of_workspace.then_some("--workspace"));
     Ok(output(&mut locate)?.trim_end_matches(['\r', '\n']).into())
+}
+
+/// The version of cargo, without the label of a nightly or a beta.
+pub fn version() -> Option<semver::Version> {
+    let banner = output(&mut command("--version", None)).ok()?;
+    let version: semver::Version = banner.split(' ').nth(1)?.trim().parse().ok()?;
+    Some(semver::Version::new(version.major, version.minor, version.patch))
 }
 
 pub fn current_dir() -> Result<PathBuf> {

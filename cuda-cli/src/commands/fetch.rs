@@ -4,6 +4,7 @@ use cuda_platform_build::Result;
 use cuda_platform_build::internal::{Installer, Libclang, Name, Provenance};
 
 use crate::inputs::{self, Build};
+use crate::setup::SingleArch;
 use crate::{progress, ui};
 
 pub fn run(options: &inputs::Options) -> Result<()> {
@@ -18,7 +19,8 @@ pub fn run(options: &inputs::Options) -> Result<()> {
                 by_cargo.and_then(cuda_platform_core::parse_switch) == Some(true);
         }
         let selection = inputs::install(&request)?;
-        selection.notes.iter().for_each(ui::warning);
+        let single_arch = SingleArch::new(&build, &request, &selection.targets);
+        single_arch.added_to(&selection.notes).iter().for_each(ui::warning);
         let Some(toolkit) = &selection.toolkit else {
             ui::result(format_args!("Nothing to fetch: {}", selection.why_none))?;
             continue;

@@ -12,3 +12,4 @@ pub mod init;
 pub mod kernels;
 pub mod list;
 pub mod pin;
+pub mod sync;

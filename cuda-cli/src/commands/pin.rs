@@ -8,10 +8,9 @@ use toml_edit::{InlineTable, Value};
 
 use crate::cargo::{self, Config};
 use crate::edit::TomlFile;
-use crate::inputs::{self, Build};
+use crate::inputs::{self, Build, SETTINGS_FILE};
+use crate::synced::Synced;
 use crate::ui;
-
-const FILE_NAME: &str = "cuda-platform.toml";
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,16 +21,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let options = &args.build.cargo;
-    let root = match options.has_project()? {
-        true => cargo::locate(options.manifest_path.as_deref(), true)?.with_file_name(""),
-        false => cargo::current_dir()?,
-    };
+    let root = args.build.cargo.workspace_root()?.map_or_else(cargo::current_dir, Ok)?;
     // A pointer in a folder above serves other projects too, so its file is left alone.
     let config = Config::load(&root)?;
     let pointer = config.env_entry(FILE_VARIABLE).map(|(file, base)| (PathBuf::from(file), base));
     let own = pointer.as_ref().filter(|(file, base)| *base == root && file.is_absolute());
-    let mut settings = TomlFile::read(&own.map_or(root.join(FILE_NAME), |(file, _)| file.clone()))?;
+    let mut settings =
+        TomlFile::read(&own.map_or(root.join(SETTINGS_FILE), |(file, _)| file.clone()))?;
 
     let mut build = Build::one(&args.build)?;
     if settings.path.exists() {
@@ -61,6 +57,9 @@ pub fn run(args: &Args) -> Result<()> {
                 other.display()
             ));
         }
+    }
+    if Synced::load(&root).is_some() {
+        ui::warning("run `cargo cuda-platform sync` for plain cargo to follow the pin");
     }
     warn_if_overridden(&root, &settings.path)
 }
@@ -110,10 +109,10 @@ fn with_pointer(root: &Path) -> Result<TomlFile> {
     if file.get(&["env", FILE_VARIABLE]).is_some() {
         let message = format!("{FILE_VARIABLE} in {} is not an absolute path", file.path.display());
         return Err(Error::new(ErrorKind::Setting, message)
-            .hint(format!("write it as `{{ value = \"{FILE_NAME}\", relative = true }}`")));
+            .hint(format!("write it as `{{ value = \"{SETTINGS_FILE}\", relative = true }}`")));
     }
     let pointer =
-        InlineTable::from_iter([("value", Value::from(FILE_NAME)), ("relative", true.into())]);
+        InlineTable::from_iter([("value", Value::from(SETTINGS_FILE)), ("relative", true.into())]);
     file.table("env")?.insert(FILE_VARIABLE, toml_edit::value(pointer));
     Ok(file)
 }

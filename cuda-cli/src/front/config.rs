@@ -21,8 +21,9 @@ pub struct Config {
     /// The resolved architectures, which `-arch=native` stands for.
     pub targets: Vec<Target>,
     /// The packages whose build scripts compile for one architecture only. The front adds the other
-    /// `targets` to their commands, which it knows by `CARGO_PKG_NAME`.
+    /// `single_arch_targets` to their commands, which it knows by `CARGO_PKG_NAME`.
     pub single_arch_packages: BTreeSet<String>,
+    pub single_arch_targets: Vec<Target>,
 }
 
 impl Config {
@@ -38,6 +39,7 @@ impl Config {
             log: selection.log,
             targets: selection.targets.clone(),
             single_arch_packages: BTreeSet::new(),
+            single_arch_targets: Vec::new(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cache;
+mod crates;
 mod doctor;
 mod env;
 mod explain;
@@ -10,6 +11,7 @@ mod init;
 mod kernels;
 mod pin;
 mod snapshots;
+mod sync;
 
 use std::path::Path;
 use std::process::Command;

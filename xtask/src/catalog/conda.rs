@@ -45,6 +45,7 @@ const RECIPE: &[Part] = &[
     part(NvJitLink, "libnvjitlink-dev"),
     part(Cublas, "libcublas"),
     part(Cublas, "libcublas-dev"),
+    part(CublasStatic, "libcublas-static").linux_only().optional(),
     part(Cusparse, "libcusparse"),
     part(Cusparse, "libcusparse-dev"),
     part(Cusolver, "libcusolver"),

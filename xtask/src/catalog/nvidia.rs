@@ -31,6 +31,7 @@ const RECIPE: &[Part] = &[
     part(Nvrtc, "cuda_nvrtc"),
     part(NvJitLink, "libnvjitlink").since(12, 0),
     part(Cublas, "libcublas"),
+    part(CublasStatic, "libcublas").linux_only(),
     part(Cusparse, "libcusparse"),
     part(Cusolver, "libcusolver"),
     part(Cufft, "libcufft"),

@@ -10,6 +10,9 @@ use toml::de::{DeTable, DeValue};
 use super::{FILE_VARIABLE, Name};
 use crate::{Error, ErrorKind, Result};
 
+/// The table of rows for other people's crates, which only the command line reads.
+const CRATES_KEY: &str = "crates";
+
 const MAX_SIZE: u64 = 1 << 20;
 
 pub(super) fn read(path: &Path) -> Result<HashMap<Name, String>> {
@@ -34,12 +37,17 @@ pub(super) fn read(path: &Path) -> Result<HashMap<Name, String>> {
     parse(&bytes, path)
 }
 
-/// The text of each setting in a file with these `bytes`.
-pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
-    let text = decode(bytes).ok_or_else(|| {
+/// The text of the settings file at `path`, which holds `bytes`.
+pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
+    decode(bytes).ok_or_else(|| {
         Error::new(ErrorKind::Setting, format!("{} is not UTF-8 text", path.display()))
             .hint("save it as UTF-8")
-    })?;
+    })
+}
+
+/// The text of each setting in a file with these `bytes`.
+pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
+    let text = text(bytes, path)?;
     // A message gives the line's number and never its text, which may hold a mirror's password.
     let at = |offset: usize, why: String| {
         let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
@@ -51,7 +59,8 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
              quotes",
         )
     })?;
-    let mut entries: Vec<_> = table.get_ref().iter().collect();
+    let mut entries: Vec<_> =
+        table.get_ref().iter().filter(|(key, _)| key.get_ref() != CRATES_KEY).collect();
     entries.sort_by_key(|(key, _)| key.span().start);
 
     let mut settings = HashMap::new();

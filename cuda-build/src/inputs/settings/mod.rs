@@ -20,7 +20,7 @@ use crate::inputs::env::Env;
 use crate::inputs::nvcc_flags;
 use crate::{Error, ErrorKind, Result};
 
-pub use file::parse as parse_file;
+pub use file::{parse as parse_file, text as file_text};
 pub use name::Name;
 pub use values::{Channel, Compatibility, Mirror, Pin, ToolkitSource};
 

@@ -12,6 +12,10 @@ use crate::{cargo, ui};
 
 pub(super) struct Compiler<'a> {
     pub args: &'a Args,
+    /// The options of `args`, with those that `sync` remembers.
+    pub options: &'a cargo::Options,
+    /// A cargo configuration that leads other crates to the toolkit.
+    pub config: Option<PathBuf>,
     pub variables: Vec<(String, &'static str)>,
     /// What the build is expected to choose.
     pub selection: &'a Selection,
@@ -39,7 +43,7 @@ struct Target {
 
 impl Compiler<'_> {
     pub fn build(&self) -> Result<Vec<Program>> {
-        let mut command = self.command(&self.args.cargo, "build");
+        let mut command = self.command(self.options, "build");
         command.args(self.args.bin.iter().map(|name| format!("--bin={name}")));
         command.args(self.args.example.iter().map(|name| format!("--example={name}")));
         self.run(command)
@@ -58,7 +62,7 @@ impl Compiler<'_> {
         let options = cargo::Options {
             package: vec![program.package.clone()],
             workspace: false,
-            ..self.args.cargo.clone()
+            ..self.options.clone()
         };
         let mut command = self.command(&options, "rustc");
         command.arg(format!(
@@ -79,15 +83,20 @@ impl Compiler<'_> {
         command
             .arg(format!("--profile={}", self.args.profile))
             .arg("--message-format=json-render-diagnostics");
+        if let Some(file) = &self.config {
+            command.arg("--config").arg(file);
+        }
         command.envs(self.variables.iter().cloned());
         command
     }
 
     fn run(&self, mut command: Command) -> Result<Vec<Program>> {
-        let expected = [
-            ("CUDA_PLATFORM_TAG".to_owned(), self.selection.tag()),
-            ("CUDA_PLATFORM_ORIGIN".to_owned(), self.selection.origin().to_string()),
-        ];
+        let (tag, origin) = (self.selection.tag(), self.selection.origin());
+        let mut expected = vec![("CUDA_PLATFORM_TAG".to_owned(), tag.clone())];
+        // Scripts that find the toolkit through the configuration's CUDA_HOME call it local.
+        if self.config.is_none() {
+            expected.push(("CUDA_PLATFORM_ORIGIN".to_owned(), origin.to_string()));
+        }
         let (mut programs, mut choices) = (Vec::new(), Vec::new());
         for message in
             cargo::output(&mut command)?.lines().filter_map(|line| serde_json::from_str(line).ok())
@@ -112,10 +121,8 @@ impl Compiler<'_> {
         if !choices.is_empty()
             && !choices.iter().any(|env| expected.iter().all(|entry| env.contains(entry)))
         {
-            let message = format!(
-                "the build did not choose CUDA {} ({}), as was expected",
-                expected[0].1, expected[1].1
-            );
+            let message =
+                format!("the build did not choose CUDA {tag} ({origin}), as was expected");
             return Err(Error::new(ErrorKind::NoToolkit, message).hint(
                 "run `cargo cuda-platform pin`, or `cargo clean` if a toolkit was added since the \
                  last build",

@@ -11,24 +11,9 @@ use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
 use super::binary::Binary;
 use super::licences::Licences;
 use crate::ui;
+use crate::view::OTHER_LIBRARIES;
 
-/// The starts of the names of the toolkit's libraries that no feature stands for. A list is needed
-/// because a toolkit's folder may be the system's or conda's, and may hold a driver.
-const OTHER_LIBRARIES: [&str; 11] = [
-    "cudnn_",
-    "cufftw",
-    "cufile",
-    "cusolverMg",
-    "cusparseLt",
-    "npp",
-    "nvblas",
-    "nvfatbin",
-    "nvjpeg",
-    "nvToolsExt",
-    "nvvm",
-];
-
-/// The starts of the names of the headers for device code, for a folder that holds others' too.
+/// Prefixes of the headers for device code, to pick them from a directory that holds others too.
 const DEVICE_HEADERS: [&str; 22] = [
     "builtin_types",
     "cccl",

@@ -10,10 +10,12 @@ use std::path::PathBuf;
 
 use cuda_platform_build::internal::{Name, Provenance, Request, Selection};
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_core::list;
+use cuda_platform_core::{files, list};
 
-use crate::cargo::BUILD_CRATE;
+use crate::cargo::SYS_CRATE;
+use crate::commands::sync;
 use crate::inputs::{self, Build};
+use crate::setup::Setup;
 use crate::ui::{self, Page};
 use binary::Binary;
 use compile::Compiler;
@@ -47,29 +49,51 @@ pub fn run(args: &Args) -> Result<()> {
         with: Vec::new(),
     };
     let mut build = Build::one(&options)?;
-    let Some(has_loader) = build.usage.as_ref().map(|usage| usage.has_loader) else {
-        return Err(Error::new(ErrorKind::Input, format!("no project here uses {BUILD_CRATE}"))
-            .hint("run this in a crate that does, or add it with `cargo cuda-platform init`"));
-    };
+    if build.root.is_none() {
+        return Err(Error::new(
+            ErrorKind::Input,
+            "there is no Cargo.toml in this folder or above it",
+        )
+        .hint("run this in the folder of the program's crate"));
+    }
     let destination = folder::Folder::open(&args.dir)?;
 
     let mut variables = Vec::new();
     // The default is this machine's GPUs, and a bundle is for other machines.
     if build.settings()?.provenance(Name::Archs) == Provenance::Default {
         variables.push((Name::Archs.variable(), "portable"));
+        build.is_for_other_machines = true;
     }
     variables.extend(build.cargo_is_offline.then(|| (inputs::CARGO_OFFLINE.to_owned(), "true")));
     variables.iter().for_each(|(name, value)| build.set(name, value));
+    // A sync forces its own variables, which only another configuration can override.
+    let needs_config = build.has_other_cuda_crates() || build.synced.is_some();
+    if needs_config {
+        build.prepare_for_other_tools();
+    }
     let request = build.request()?;
+    let scratch = files::scratch_in(&std::env::temp_dir())?;
+    let config = needs_config.then(|| scratch.path().join("config.toml"));
     // Installing first gives progress bars, where a build script would be silent.
-    let selection = inputs::install(&request)?;
-    let compiler = Compiler { args, variables, selection: &selection };
+    let (selection, single_arch) = match &config {
+        Some(file) => {
+            let setup = Setup::install(&build, &request)?;
+            let document = sync::config::with_variables(&setup.variables()?, &build.config)?;
+            files::write_atomic(file, document.to_string())?;
+            let note = setup.single_arch().note();
+            (setup.selection, note)
+        }
+        None => (inputs::install(&request)?, None),
+    };
+    let compiler =
+        Compiler { args, options: &build.options.cargo, variables, config, selection: &selection };
 
     let mut contents = Contents::default();
     let mut libraries =
         selection.toolkit.as_ref().map(|toolkit| Libraries::requested(toolkit, &selection));
-    let opens_libraries_itself =
-        !has_loader && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
+    // Our loader looks beside the program, and other crates leave that to the run path.
+    let opens_libraries_itself = (!build.graph.has(SYS_CRATE) || build.has_other_cuda_crates())
+        && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
     for mut program in compiler.build()? {
         if let Some(libraries) = &mut libraries {
             let binary = Binary::read(&program.path)?;
@@ -90,6 +114,7 @@ pub fn run(args: &Args) -> Result<()> {
         contents.add_toolkit(libraries, &request)?;
     }
     destination.fill(&contents)?;
+    single_arch.iter().for_each(ui::warning);
     summary(args, &contents, &selection, &request).print()
 }
 

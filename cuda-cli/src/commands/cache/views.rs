@@ -43,9 +43,11 @@ impl StoredView {
 
     /// The file that keeps its front from working, if there is one.
     pub fn damaged_file(&self) -> Option<PathBuf> {
-        let lacking =
-            [REAL_TOOLKIT_LINK, NVCC].into_iter().find(|file| !self.dir.join(file).exists());
-        let unreadable = || Config::read(&self.dir).is_err().then_some(Config::FILE);
+        // A plain view has neither a front nor its configuration.
+        let has_front = [NVCC, Config::FILE].iter().any(|file| self.dir.join(file).exists());
+        let mut needed = [REAL_TOOLKIT_LINK].into_iter().chain(has_front.then_some(NVCC));
+        let lacking = needed.find(|file| !self.dir.join(file).exists());
+        let unreadable = || (has_front && Config::read(&self.dir).is_err()).then_some(Config::FILE);
         lacking.or_else(unreadable).map(|file| self.dir.join(file))
     }
 

@@ -11,6 +11,7 @@ use cuda_platform_build::{Result, Version};
 use cuda_platform_core::dylib::Dylib;
 use cuda_platform_core::loader::Loader;
 use cuda_platform_core::{Component, Config, call, process};
+use serde::{Deserialize, Serialize};
 
 use crate::ui;
 
@@ -25,12 +26,25 @@ const THREADS: usize = 32;
 
 const LIMIT: Duration = Duration::from_secs(60);
 
-// The starts of the child's lines. A driver may print lines of its own.
+// The prefixes of the child's lines. A driver may print lines of its own.
 const CALLING: &str = "launch: calling ";
 const FAILED: &str = "launch: failed: ";
 const PASSED: &str = "launch: passed";
 
-const REINSTALL: &str = "hint: reinstall the driver, and look in the kernel's log for `NVRM` lines";
+const REINSTALL: &str = "reinstall the driver, and look in the kernel's log for `NVRM` lines";
+
+/// Why the kernel did not run. The child sends it to its parent as one line of JSON.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub why: String,
+    pub fix: Option<String>,
+}
+
+impl Failure {
+    fn new(why: impl ToString, fix: Option<&str>) -> Self {
+        Self { why: why.to_string(), fix: fix.map(str::to_owned) }
+    }
+}
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,10 +55,11 @@ pub struct Args {
     toolkit: Version,
 }
 
-/// Runs `fatbin` on a GPU. The error ends with a hint.
-pub fn run(env: &Env, selection: &Selection, fatbin: &Path, ordinal: usize) -> Result<(), String> {
-    let toolkit = selection.toolkit.as_ref().ok_or("there is no toolkit")?;
-    let mut command = env.command(std::env::current_exe().map_err(|error| error.to_string())?);
+/// Runs `fatbin` on a GPU.
+pub fn run(env: &Env, selection: &Selection, fatbin: &Path, ordinal: usize) -> Result<(), Failure> {
+    let toolkit = selection.toolkit.as_ref().ok_or(Failure::new("there is no toolkit", None))?;
+    let mut command =
+        env.command(std::env::current_exe().map_err(|error| Failure::new(error, None))?);
     command.args([SUBCOMMAND, "--"]).arg(fatbin).arg(ordinal.to_string());
     command.arg(toolkit.root()).arg(toolkit.version().to_string());
     let forward_compat =
@@ -53,17 +68,21 @@ pub fn run(env: &Env, selection: &Selection, fatbin: &Path, ordinal: usize) -> R
 
     let finished = process::run(command, LIMIT).map_err(|error| match error.kind() {
         io::ErrorKind::TimedOut => {
-            format!("the driver gave no answer in {} s\n{REINSTALL}", LIMIT.as_secs())
+            let why = format!("the driver gave no answer in {} s", LIMIT.as_secs());
+            Failure::new(why, Some(REINSTALL))
         }
-        _ => format!("the test did not start: {error}"),
+        _ => Failure::new(format!("the test did not start: {error}"), None),
     })?;
-    let after = |start: &str| finished.output.rsplit_once(start).map(|(_, rest)| rest);
-    match (after(FAILED), after(PASSED)) {
-        (Some(why), _) => Err(why.trim_end().to_owned()),
+    let after = |start: &str| finished.output.rsplit_once(start)?.1.lines().next();
+    match (after(FAILED).and_then(|json| serde_json::from_str(json).ok()), after(PASSED)) {
+        (Some(failure), _) => Err(failure),
         (None, Some(_)) if finished.status.success() => Ok(()),
         _ => {
-            let step = after(CALLING).and_then(|rest| rest.lines().next()).unwrap_or("its start");
-            Err(format!("the driver crashed in {step} ({})\n{REINSTALL}", finished.status))
+            let step = after(CALLING).unwrap_or("its start");
+            Err(Failure::new(
+                format!("the driver crashed in {step} ({})", finished.status),
+                Some(REINSTALL),
+            ))
         }
     }
 }
@@ -75,24 +94,26 @@ pub fn child(args: &Args) -> Result<()> {
     config.root = Some(args.root.clone().leak());
     config.version = Some(args.toolkit);
     let loader = Loader::new(Box::leak(Box::new(config)));
-    let cuda = loader.library(Component::Driver).map_err(|error| error.to_string());
+    let cuda = loader.library(Component::Driver).map_err(|error| Failure::new(error, None));
     match cuda.and_then(|cuda| launch(cuda, args)) {
         Ok(()) => ui::print(format!("{PASSED}\n")),
-        Err(why) => ui::print(format!("{FAILED}{why}\n")),
+        Err(failure) => ui::print(format!("{FAILED}{}\n", serde_json::json!(failure))),
     }
 }
 
-fn launch(cuda: &Dylib, args: &Args) -> Result<(), String> {
+fn launch(cuda: &Dylib, args: &Args) -> Result<(), Failure> {
     macro_rules! step {
         ($name:tt($($arguments:tt)*)) => {
             let name = $name.to_string_lossy();
             let _ = ui::print(format!("{CALLING}{name}\n"));
             call!(cuda, $name($($arguments)*))
-                .map_err(|status| format!("{name} gave error {status}\n{}", hint(status)))?;
+                .map_err(|status| {
+                    Failure::new(format!("{name} gave error {status}"), Some(fix(status)))
+                })?;
         };
     }
     type Handle = *mut c_void;
-    let c_string = |bytes: &[u8]| CString::new(bytes).map_err(|error| error.to_string());
+    let c_string = |bytes: &[u8]| CString::new(bytes).map_err(|error| Failure::new(error, None));
     let (file, kernel) =
         (c_string(args.fatbin.as_os_str().as_encoded_bytes())?, c_string(NAME.as_bytes())?);
     let (mut device, mut context, mut module, mut function) =
@@ -129,19 +150,20 @@ fn launch(cuda: &Dylib, args: &Args) -> Result<(), String> {
         ));
     }
     match (0..).zip(results).find(|(index, result)| *result != index * index + 1) {
-        Some((index, result)) => {
-            Err(format!("thread {index} gave the wrong result {result}\n{REINSTALL}"))
-        }
+        Some((index, result)) => Err(Failure::new(
+            format!("thread {index} gave the wrong result {result}"),
+            Some(REINSTALL),
+        )),
         None => Ok(()),
     }
 }
 
-fn hint(status: i32) -> &'static str {
+fn fix(status: i32) -> &'static str {
     match status {
-        2 | 46 => "hint: the GPU is full or taken; end the programs that `nvidia-smi` lists",
-        209 => "hint: there is no code for this GPU; add it to the `archs` setting, or unset that",
+        2 | 46 => "the GPU is full or taken; end the programs that `nvidia-smi` lists",
+        209 => "there is no code for this GPU; add it to the `archs` setting, or unset that",
         200 | 218 | 222 => {
-            "hint: the toolkit is too new for the driver; pin an older one, or update the driver"
+            "the toolkit is too new for the driver; pin an older one, or update the driver"
         }
         _ => REINSTALL,
     }

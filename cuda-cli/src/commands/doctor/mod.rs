@@ -12,7 +12,8 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::driver::{self, Depth, Fault, Probe};
 use cuda_platform_core::{files, list};
 
-use crate::inputs::{self, Build, KERNELS};
+use crate::commands::sync;
+use crate::inputs::{self, Build};
 use crate::ui::{self, Page};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,12 +67,12 @@ impl Findings {
 
 pub fn run(options: &inputs::Options) -> Result<()> {
     let mut build = Build::one(options)?;
-    build.follow_cargo_offline();
-    build.features.insert(KERNELS.to_owned());
+    build.prepare_for_other_tools();
     let request = build.request()?;
     let mut findings = Findings::default();
 
     let started = check_driver(&request, &mut findings)?;
+    check_sync(&build, &mut findings)?;
     let selection = inputs::install(&request);
     let toolkit = selection.as_ref().ok().and_then(|selection| selection.toolkit.as_ref());
     match (&selection, toolkit) {
@@ -109,6 +110,27 @@ pub fn run(options: &inputs::Options) -> Result<()> {
             ErrorKind::Unsupported,
             format!("{} failed", ui::count(errors, "check")),
         )),
+    }
+}
+
+/// Whether plain cargo is set up as the project and the machine now need.
+fn check_sync(build: &Build, findings: &mut Findings) -> Result<()> {
+    const FIX: Option<&str> = Some("run `cargo cuda-platform sync`");
+    if let Some(warning) = build.unsynced_warning() {
+        return findings.add_with_fix(Level::Warning, warning, FIX);
+    }
+    let (Some(root), Some(synced)) = (&build.root, &build.synced) else { return Ok(()) };
+    if let Some(warning) = sync::rustflags_warning() {
+        findings.add(Level::Warning, warning)?;
+    }
+    match sync::check::run(Build::one(&build.options)?, root, synced) {
+        Ok(check) if check.is_current => findings.add(Level::Ok, "the project is in sync"),
+        Ok(check) => {
+            let text = format!("the project is out of sync: {}", check.changes.join("; "));
+            findings.add_with_fix(Level::Error, text, FIX)
+        }
+        // No toolkit fits, which the next check reports.
+        Err(_) => Ok(()),
     }
 }
 
@@ -171,9 +193,10 @@ fn check_launch(
             Ok(()) => {
                 findings.add(Level::Ok, format_args!("the kernel runs on GPU {ordinal} ({gpu})"))?
             }
-            Err(why) => findings.add(
+            Err(launch::Failure { why, fix }) => findings.add_with_fix(
                 Level::Error,
                 format_args!("the kernel fails on GPU {ordinal} ({gpu}): {why}"),
+                fix.as_deref(),
             )?,
         }
     }

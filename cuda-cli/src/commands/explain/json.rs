@@ -29,6 +29,12 @@ pub(super) fn of(report: &Report<'_>) -> Value {
         "target": request.target_triple,
         "features": report.build.features,
         "components": each(components, |component| json!(component.to_string())),
+        "crates": each(&report.build.crates, |needs| json!({
+            "package": needs.package,
+            "needs": needs.needs,
+            "cuda": each(&needs.limits, |limit| json!(limit.versions.to_string())),
+            "single_arch": needs.single_arch,
+        })),
         "archs": report.archs(),
         "driver": driver.map(|driver| json!({
             "version": driver.version.to_string(),

@@ -9,6 +9,7 @@ use cuda_platform_build::internal::{Installer, Libclang, Location, PackageSet, P
 use cuda_platform_build::{Error, Result, Version};
 
 use crate::inputs::{self, Build};
+use crate::setup::SingleArch;
 use crate::ui;
 
 #[derive(Debug, clap::Args)]
@@ -56,7 +57,8 @@ pub fn run(args: &Args) -> Result<()> {
 impl<'a> Report<'a> {
     fn new(build: &'a Build, request: &'a Request<'a>) -> Result<Self> {
         let plan = Plan::preview(request)?;
-        let notes = plan.notes(request).iter().map(ToString::to_string).collect();
+        let targets = plan.winner().map(|(_, fit)| &fit.targets[..]).unwrap_or_default();
+        let notes = SingleArch::new(build, request, targets).added_to(&plan.notes(request));
         let mut report = Self {
             build,
             request,
@@ -78,6 +80,8 @@ impl<'a> Report<'a> {
         } else if request.features.bindings && report.failure.is_none() {
             report.failure = report.find_libclang().err();
         }
+        let unsynced = build.unsynced_warning().filter(|_| winner.is_some());
+        report.notes.extend(unsynced.map(|why| format!("{why}; run `cargo cuda-platform sync`")));
         if build.cargo_is_offline && !report.downloads.is_empty() {
             report.notes.push(
                 "cargo does not tell build scripts that it is offline, so a build would still \

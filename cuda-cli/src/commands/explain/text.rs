@@ -15,6 +15,10 @@ pub(super) fn of(report: &Report<'_>, verbose: bool) -> Page {
     if report.request.why_none().is_none() {
         page.section("Machine", &machine(report));
     }
+    let crates = report.build.crates.iter().map(|needs| row(&needs.package, list(needs.summary())));
+    if !report.build.crates.is_empty() {
+        page.section("Crates", &crates.collect::<Vec<_>>());
+    }
     settings(report, verbose, &mut page);
     if report.request.why_none().is_none() {
         page.section("Candidates", &candidates(report));
@@ -47,10 +51,10 @@ fn choice(report: &Report<'_>, page: &mut Page) {
     let features = list(features.map(|name| name.trim_start_matches('_')));
     let features = row(
         "features",
-        match (&build.usage, features.is_empty()) {
-            (None, _) => format!("{features} (no project here uses {BUILD_CRATE})"),
-            (Some(_), true) => "none".to_owned(),
-            (Some(_), false) => features,
+        match (build.graph.has(BUILD_CRATE), features.is_empty()) {
+            (false, _) => format!("{features} (no project here uses {BUILD_CRATE})"),
+            (true, true) => "none".to_owned(),
+            (true, false) => features,
         },
     );
     let mut rows = vec![row("target", &request.target_triple), features];

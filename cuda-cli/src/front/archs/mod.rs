@@ -33,7 +33,7 @@ pub fn apply(config: &Config, invocation: &mut Invocation) {
     if !resolve_native(args, &config.targets, output)
         && package.is_some_and(|name| config.single_arch_packages.contains(name))
     {
-        add_other_targets(args, &config.targets, output);
+        add_other_targets(args, &config.single_arch_targets, output);
     }
 }
 

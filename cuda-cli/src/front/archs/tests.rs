@@ -5,13 +5,15 @@ const SM_80: &str = "-gencode=arch=compute_80,code=sm_80";
 const HOPPER: &str = "-gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90";
 
 fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
+    let targets: Vec<Target> = targets.split(' ').map(|target| target.parse().unwrap()).collect();
     let config = Config {
         nvcc: "nvcc".into(),
         home: "home".into(),
         cache_limit: 0,
         launcher: None,
         log: false,
-        targets: targets.split(' ').map(|target| target.parse().unwrap()).collect(),
+        single_arch_targets: targets.clone(),
+        targets,
         single_arch_packages: ["listed".to_owned()].into(),
     };
     let mut invocation = Invocation::new("nvcc", args).unwrap();

@@ -1,0 +1,147 @@
+//! The rows that say what a crate needs: ours, and those in the user's settings file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::str::FromStr;
+use std::{fmt, fs};
+
+use cuda_platform_build::internal::{Context, Pin, file_text};
+use cuda_platform_build::{Component, Error, ErrorKind, Result};
+use semver::VersionReq;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::cargo::Package;
+
+/// Something that must be installed, as `--with` and a row's `needs` name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Need {
+    Component(Component),
+    Libclang,
+}
+
+impl FromStr for Need {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.trim() {
+            "libclang" => Ok(Self::Libclang),
+            "kernels" => Ok(Self::Component(Component::Nvcc)),
+            name => name.parse().map(Self::Component).map_err(|why| format!("{why}, or libclang")),
+        }
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Component(component) => component.fmt(f),
+            Self::Libclang => f.write_str("libclang"),
+        }
+    }
+}
+
+impl TryFrom<String> for Need {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        name.parse()
+    }
+}
+
+impl From<Need> for String {
+    fn from(need: Need) -> Self {
+        need.to_string()
+    }
+}
+
+/// What a crate needs. The rows inside it apply only with some features or versions of the crate.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Row {
+    pub needs: Vec<Need>,
+    /// The toolkits that the crate accepts.
+    #[serde(deserialize_with = "pin")]
+    pub cuda: Option<Pin>,
+    pub env: BTreeMap<String, String>,
+    /// Whether the crate, and each that depends on it directly, compiles for one architecture.
+    pub single_arch: bool,
+    /// What the user should know, as the end of a sentence whose subject is the crate.
+    pub note: Option<String>,
+    /// By a feature's name. `name*` stands for any that starts so, `a|b` for either, and `!name`
+    /// for its absence.
+    features: BTreeMap<String, Row>,
+    #[serde(deserialize_with = "by_requirement")]
+    versions: Vec<(VersionReq, Row)>,
+}
+
+fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
+    String::deserialize(from)?.parse().map(Some).map_err(de::Error::custom)
+}
+
+fn by_requirement<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(VersionReq, Row)>, D::Error> {
+    let rows = BTreeMap::<String, Row>::deserialize(from)?.into_iter();
+    rows.map(|(text, row)| Ok((text.parse().map_err(de::Error::custom)?, row))).collect()
+}
+
+impl Row {
+    /// This row, and those inside it that apply to `package`.
+    pub fn applying_to(&self, package: &Package) -> Vec<&Self> {
+        let has = |name: &str| match name.strip_suffix('*') {
+            Some(prefix) => package.features.iter().any(|feature| feature.starts_with(prefix)),
+            None => package.features.contains(name),
+        };
+        let is_on = |pattern: &str| pattern.split('|').any(has);
+        let by_feature = self.features.iter().filter_map(|(pattern, row)| {
+            pattern.strip_prefix('!').map_or(is_on(pattern), |absent| !is_on(absent)).then_some(row)
+        });
+        let by_version = (self.versions.iter())
+            .filter_map(|(versions, row)| versions.matches(&package.version).then_some(row));
+        let inner = by_feature.chain(by_version).flat_map(|row| row.applying_to(package));
+        [self].into_iter().chain(inner).collect()
+    }
+}
+
+/// The rows, by the crate's name.
+#[derive(Debug, Default, Deserialize)]
+pub struct Table {
+    #[serde(default)]
+    crates: BTreeMap<String, Row>,
+}
+
+impl Table {
+    /// Our rows, with those in `settings_file` in place of ours for the same crate.
+    pub fn load(settings_file: Option<&Path>) -> Result<Self> {
+        let mut table = Self::parse(include_str!("table.toml"), "the built-in table".as_ref())?;
+        if let Some(path) = settings_file {
+            let text = file_text(&fs::read(path).cannot("read", path)?, path)?;
+            table.crates.extend(Self::parse(&text, path)?.crates);
+        }
+        Ok(table)
+    }
+
+    fn parse(text: &str, path: &Path) -> Result<Self> {
+        let table: Self = toml::from_str(text).map_err(|cause: toml::de::Error| {
+            let line = crate::edit::line_at(text, cause.span());
+            Error::new(
+                ErrorKind::Setting,
+                format!("{}:{line}: {}", path.display(), cause.message()),
+            )
+            .hint(
+                "write a row like this: `[crates.NAME]`, then `needs = [\"cublas\"]` and \
+                     `cuda = \"<=13.2\"`",
+            )
+        })?;
+        let rows = table.crates.into_iter().map(|(name, row)| (normalised(&name), row));
+        Ok(Self { crates: rows.collect() })
+    }
+
+    pub fn row(&self, name: &str) -> Option<&Row> {
+        self.crates.get(&normalised(name))
+    }
+}
+
+/// The registry takes names that differ only in case, or in `-` and `_`, for the same.
+fn normalised(name: &str) -> String {
+    name.to_ascii_lowercase().replace('_', "-")
+}

@@ -1,0 +1,87 @@
+//! The architectures of crates that can be told only one, as those on cudaforge can.
+
+use std::collections::BTreeSet;
+
+use cuda_platform_build::internal::{Name, Note, Provenance, Request, Target, Topic};
+use cuda_platform_core::{Arch, Capability, list};
+
+use crate::inputs::Build;
+
+/// Where such crates start when nothing says what to build for. They compile all their code with the
+/// oldest architecture's features, and below this candle and its like leave out their bf16 kernels.
+const DEFAULT_OLDEST: u32 = 80;
+
+#[derive(Debug)]
+pub struct SingleArch {
+    /// The names of those crates in the graph.
+    pub packages: BTreeSet<String>,
+    /// What they are to be built as. They are told the oldest, and the front adds the others.
+    pub targets: Vec<Target>,
+    pub has_front: bool,
+    /// What all other code is built as.
+    all: Vec<Target>,
+    /// No GPU was found, and no setting names any.
+    is_guess: bool,
+}
+
+fn capability(target: &Target) -> Capability {
+    target.code.arch().capability
+}
+
+impl SingleArch {
+    pub fn new(build: &Build, request: &Request<'_>, all: &[Target]) -> Self {
+        let is_guess = request.machine_gpus().is_empty()
+            && request.settings.provenance(Name::Archs) == Provenance::Default;
+        let is_recent = |target: &Target| capability(target) >= Capability::from_sm(DEFAULT_OLDEST);
+        let mut targets = all.to_vec();
+        if (is_guess || build.is_for_other_machines) && all.iter().any(is_recent) {
+            targets.retain(is_recent);
+        }
+        let packages = build.crates.iter().flat_map(|needs| &needs.single_arch).cloned().collect();
+        Self { packages, targets, has_front: request.settings.front, all: all.to_vec(), is_guess }
+    }
+
+    /// The one architecture that they are told.
+    pub fn oldest(&self) -> Option<Arch> {
+        self.targets.iter().map(|target| target.code.arch()).min()
+    }
+
+    /// `notes` and [ours](Self::note), which takes the place of the one on a machine with no GPU.
+    pub fn added_to(&self, notes: &[Note]) -> Vec<String> {
+        let ours = self.note();
+        let kept = notes.iter().filter(|note| note.topic != Topic::NoGpu || ours.is_none());
+        kept.map(ToString::to_string).chain(ours.clone()).collect()
+    }
+
+    /// What they are really built as, and which GPUs that leaves out; `None` if there are no such
+    /// crates or only one architecture.
+    pub fn note(&self) -> Option<String> {
+        let oldest = self.oldest().filter(|_| !self.packages.is_empty())?;
+        let is_built = |gpu: Capability| match self.has_front {
+            true => self.targets.iter().any(|target| capability(target) == gpu),
+            false => gpu == oldest.capability,
+        };
+        let gpus: BTreeSet<Capability> = self.all.iter().map(capability).collect();
+        if gpus.len() < 2 {
+            return None;
+        }
+        let codes = |targets: &[Target]| list(targets.iter().map(|target| target.code));
+        let built = if self.has_front { codes(&self.targets) } else { format!("sm_{oldest}") };
+        let mut note = match self.is_guess {
+            true => format!("no GPU was found, so kernels are built for {}", codes(&self.all)),
+            false => format!("kernels are built for {}", codes(&self.all)),
+        };
+        note += &format!(
+            "; those of {} get {built}, with PTX files for compute_{oldest}",
+            list(&self.packages)
+        );
+        let left_out: Vec<_> = gpus.into_iter().filter(|gpu| !is_built(*gpu)).collect();
+        if !left_out.is_empty() {
+            note += &format!(", which leaves out {}", list(left_out));
+        }
+        if self.is_guess {
+            note += "; set CUDA_PLATFORM_ARCHS to choose";
+        }
+        Some(note)
+    }
+}

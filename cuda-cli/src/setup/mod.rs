@@ -1,0 +1,109 @@
+//! A toolkit set up for tools and crates that know nothing of us: what `env`, `exec`, `sync` and
+//! `bundle` share.
+
+mod archs;
+mod variables;
+
+use std::path::PathBuf;
+
+use cuda_platform_build::internal::{Installer, Libclang, Request, Selection};
+use cuda_platform_build::{Result, Toolkit};
+
+use crate::inputs::{self, Build};
+use crate::view::View;
+use crate::{front, progress, ui};
+
+pub use archs::SingleArch;
+pub use variables::Variables;
+
+pub struct Setup<'a> {
+    pub build: &'a Build,
+    pub request: &'a Request<'a>,
+    pub selection: Selection,
+    pub libclang: Option<PathBuf>,
+    /// `None` on Windows, where links need a privilege, and without a `home` to keep it in.
+    plain: Option<View>,
+    /// `None` too where the `front` setting is off.
+    front: Option<View>,
+}
+
+impl<'a> Setup<'a> {
+    /// Installs the toolkit and its views, and says what the user should know.
+    pub fn install(build: &'a Build, request: &'a Request<'a>) -> Result<Self> {
+        let selection = inputs::install(request)?;
+        let libclang = (request.features.bindings && selection.toolkit.is_some())
+            .then(|| Libclang::obtain(&Installer::of(request), &progress::reporter()));
+        // The build may have its own way to libclang, or not need it after all.
+        let libclang = libclang.and_then(|found| found.inspect_err(|why| ui::warning(why)).ok());
+        let mut setup = Self::plan(build, request, selection, libclang)?;
+        let installed = setup.views().try_for_each(|view| view.install(request.env));
+        if let Err(error) = installed {
+            ui::warning(format_args!("other tools get the real nvcc, without our cache: {error}"));
+            (setup.plain, setup.front) = (None, None);
+        }
+        Ok(setup)
+    }
+
+    /// The setup for `selection`, whose views need not be on the disk.
+    pub fn plan(
+        build: &'a Build,
+        request: &'a Request<'a>,
+        selection: Selection,
+        libclang: Option<PathBuf>,
+    ) -> Result<Self> {
+        let (mut plain, mut front) = (None, None);
+        if let (Some(toolkit), Some(home), true) = (&selection.toolkit, &selection.home, cfg!(unix))
+        {
+            let view = View::plain(toolkit, selection.host_compiler.as_ref(), home);
+            if request.settings.front {
+                let single = SingleArch::new(build, request, &selection.targets);
+                let config = front::Config {
+                    single_arch_packages: single.packages,
+                    single_arch_targets: single.targets,
+                    ..front::Config::new(toolkit, &selection, home)?
+                };
+                front = Some(view.with_front(toolkit, &config)?);
+            }
+            plain = Some(view);
+        }
+        Ok(Self { build, request, selection, libclang, plain, front })
+    }
+
+    pub fn toolkit(&self) -> Option<&Toolkit> {
+        self.selection.toolkit.as_ref()
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &View> {
+        self.plain.iter().chain(&self.front)
+    }
+
+    /// The directories in which programs find the toolkit's shared libraries.
+    pub fn run_dirs(&self) -> Vec<PathBuf> {
+        match (&self.plain, self.toolkit()) {
+            (Some(view), _) => vec![view.lib_dir()],
+            (None, toolkit) => {
+                toolkit.into_iter().flat_map(Toolkit::own_lib_dirs).cloned().collect()
+            }
+        }
+    }
+
+    /// The same for the linker, with the stubs last.
+    pub fn link_dirs(&self) -> Vec<PathBuf> {
+        let stubs = match (&self.plain, self.toolkit()) {
+            (Some(view), _) => vec![view.stub_dir()],
+            (None, toolkit) => toolkit.into_iter().flat_map(Toolkit::stub_dirs).collect(),
+        };
+        [self.run_dirs(), stubs].concat()
+    }
+
+    pub fn single_arch(&self) -> SingleArch {
+        let mut single = SingleArch::new(self.build, self.request, &self.selection.targets);
+        single.has_front = self.front.is_some();
+        single
+    }
+
+    /// Prints the warnings about the choice, and about what other crates will make of it.
+    pub fn warn(&self) {
+        self.single_arch().added_to(&self.selection.notes).iter().for_each(ui::warning);
+    }
+}
