@@ -46,6 +46,8 @@ pub enum Part {
     /// An add-on library of this version, built for this CUDA major.
     Addon(Version, Component, u32),
     Libclang,
+    /// The managed host compiler, with its assembler and C library.
+    Gcc,
 }
 
 /// The rows for the platforms of one build.
@@ -109,7 +111,7 @@ impl Catalog {
             let shared = || match part {
                 Part::Toolkit(version, _) => version.release >= Release::new(13, 0),
                 Part::Addon(_, _, major) => *major >= 13,
-                Part::Libclang => true,
+                Part::Libclang | Part::Gcc => true,
             };
             let for_jetson =
                 (platform, package.platform) == (Platform::LinuxTegra, Platform::LinuxSbsa);
@@ -178,6 +180,8 @@ fn parse_row(line: &str, section: Option<(Channel, Platform)>) -> Result<(Part, 
     let text = |error: cuda_platform_core::ParseError| error.to_string();
     let part = if component == "libclang" {
         Part::Libclang
+    } else if component == "gcc" {
+        Part::Gcc
     } else {
         match component.parse::<Component>().map_err(text)? {
             library if library.row().addon.is_some() => {

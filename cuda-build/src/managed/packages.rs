@@ -26,6 +26,7 @@ pub struct PackageSet {
 pub enum Content {
     Toolkit(Version),
     Libclang,
+    Gcc,
 }
 
 impl fmt::Display for Content {
@@ -33,6 +34,7 @@ impl fmt::Display for Content {
         match self {
             Self::Toolkit(version) => version.fmt(f),
             Self::Libclang => f.write_str("libclang"),
+            Self::Gcc => f.write_str("gcc"),
         }
     }
 }
@@ -41,7 +43,11 @@ impl FromStr for Content {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        if text == "libclang" { Ok(Self::Libclang) } else { text.parse().map(Self::Toolkit) }
+        match text {
+            "libclang" => Ok(Self::Libclang),
+            "gcc" => Ok(Self::Gcc),
+            version => version.parse().map(Self::Toolkit),
+        }
     }
 }
 

@@ -106,7 +106,7 @@ const PATTERNS: &[&str] = &[
     LIBCLANG[1],
 ];
 
-/// Lists every release that has a whole runtime, the add-on libraries and libclang.
+/// Lists every release that has a whole runtime, the add-on libraries, libclang and gcc.
 pub fn rows() -> Result<Vec<Row>> {
     let platforms = super::platforms(Channel::Conda);
     let indexes: BTreeMap<Platform, Index> = platforms
@@ -146,6 +146,7 @@ pub fn rows() -> Result<Vec<Row>> {
         let libclang = all_of(index, &LIBCLANG, |_, version| version.starts_with(LIBCLANG_VERSION));
         add(Purpose::Libclang, &libclang.unwrap_or_default());
     }
+    rows.extend(super::gcc::rows()?);
     Ok(rows)
 }
 

@@ -25,7 +25,7 @@ struct Found {
 pub struct Record {
     pub name: String,
     version: String,
-    build: String,
+    pub build: String,
     build_number: u32,
     #[serde(default)]
     timestamp: u64,

@@ -6,6 +6,7 @@
 mod addon;
 mod client;
 mod conda;
+mod gcc;
 mod meta;
 mod micromamba;
 mod nvidia;

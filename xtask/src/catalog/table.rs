@@ -18,6 +18,7 @@ pub enum Purpose {
     /// An add-on library, for every toolkit of a CUDA major.
     Addon(u32, Component),
     Libclang,
+    Gcc,
 }
 
 impl fmt::Display for Purpose {
@@ -26,6 +27,7 @@ impl fmt::Display for Purpose {
             Self::Toolkit(version, component) => write!(f, "{version}\t{component}"),
             Self::Addon(major, component) => write!(f, "{major}\t{component}"),
             Self::Libclang => f.write_str("-\tlibclang"),
+            Self::Gcc => f.write_str("-\tgcc"),
         }
     }
 }
