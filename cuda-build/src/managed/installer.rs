@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cuda_platform_core::platform::Platform;
 
-use super::clients::Client;
+use super::clients::Clients;
 use super::packages::PackageSet;
 use super::store::{Progress, Store};
 use crate::inputs::env::Env;
@@ -77,11 +77,11 @@ impl<'a> Installer<'a> {
         self.client(channel).err()
     }
 
-    fn client(&self, channel: Channel) -> Result<Client<'a>, Unavailable> {
+    fn client(&self, channel: Channel) -> Result<Clients<'a>, Unavailable> {
         if self.settings.offline {
             return Err(Unavailable::Offline(self.settings.provenance(Name::Offline)));
         }
-        Client::find(channel, self.env, self.settings.mirror.as_ref(), self.host)
+        Clients::find(channel, self.env, self.settings.mirror.as_ref(), self.host)
             .map_err(Unavailable::NoClient)
     }
 

@@ -112,7 +112,7 @@ impl Plan {
                                              name one in CUDA_PLATFORM_HOST_COMPILER"
                 .to_owned(),
             (Reason::Install(_), _) => {
-                format!("check the network and that client's configuration, {or_root}")
+                format!("correct what that client reports, {or_root}")
             }
             (Reason::Unavailable(Unavailable::Offline(_)), _) => {
                 format!("run `cargo cuda-platform fetch` while online, {or_root}")

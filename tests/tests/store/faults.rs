@@ -61,7 +61,8 @@ fn tools_a_bad_download_is_named_and_the_next_one_succeeds() {
     mirror
         .machine
         .set("CUDA_PLATFORM_MIRROR", format!("http://{}", server.address))
-        .set("CARGO_HTTP_TIMEOUT", "1");
+        .set("CARGO_HTTP_TIMEOUT", "1")
+        .set("CARGO_NET_RETRY", "1");
     for (behaviour, cause) in [
         (Behaviour::Truncate, "curl: (18)"),
         (Behaviour::FlipByte, "does not have the SHA-256 that the catalog pins"),
@@ -73,6 +74,26 @@ fn tools_a_bad_download_is_named_and_the_next_one_succeeds() {
     }
     server.behave(Behaviour::Honest);
     mirror.assert_installs();
+}
+
+#[test]
+#[ignore = "needs xz and curl"]
+fn tools_a_dropped_download_is_resumed_and_a_busy_server_is_asked_again() {
+    // The larger archive takes six pieces, which is more than the retries that cargo allows.
+    for (behaviour, requests) in [(Behaviour::Drop, 6 + 1), (Behaviour::Busy, 2 + 2)] {
+        let mut mirror = Mirror::tiny();
+        let server = Server::of(&mirror.dir);
+        server.behave(behaviour);
+        write(&mirror.machine.path("curl/.curlrc"), "include\n");
+        let curl_home = mirror.machine.path("curl");
+        mirror
+            .machine
+            .set("CURL_HOME", curl_home)
+            .set("CUDA_PLATFORM_MIRROR", format!("http://{}/a@b?c=d@e", server.address));
+        mirror.assert_installs();
+        assert_eq!(server.requests().len(), requests);
+        assert_contains(&server.requests()[0], "GET /a@b/cuda/");
+    }
 }
 
 /// Runs the resolver in a user namespace, where the command `mount` has mounted the store.

@@ -4,6 +4,7 @@
 //! folder.
 
 mod channels;
+mod clients;
 mod faults;
 mod mirror;
 mod server;

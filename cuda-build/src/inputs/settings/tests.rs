@@ -154,6 +154,22 @@ fn credentials_are_never_shown() {
 }
 
 #[test]
+fn an_at_sign_in_a_mirrors_path_or_query_is_not_taken_for_credentials() {
+    for (url, base, user, query) in [
+        ("https://localhost/cuda@v1/", "https://localhost/cuda@v1", None, None),
+        ("http://nexus:8081/a@b.c", "http://nexus:8081/a@b.c", None, None),
+        ("http://[::1]/?who=me@a.test", "http://[::1]", None, Some("who=me@a.test")),
+        ("https://me:pw@a.test/x@y?k=@", "https://a.test/x@y", Some("me:pw"), Some("k=@")),
+        ("https://me@a.test:p/w@b.test/x@y", "https://b.test/x@y", Some("me@a.test:p/w"), None),
+        ("https://me:p@ss/w@nexus", "https://nexus", Some("me:p@ss/w"), None),
+    ] {
+        let mirror = read("", &[("CUDA_PLATFORM_MIRROR", url)], false).unwrap().mirror;
+        let [user, query] = [user, query].map(|part: Option<&str>| part.map(str::to_owned));
+        assert!(mirror == Some(Mirror::Url { base: base.to_owned(), user, query }), "{url}");
+    }
+}
+
+#[test]
 fn a_plain_version_allows_that_version_only() {
     let allows =
         |pin: &str, version: &str| pin.parse::<Pin>().unwrap().matches(version.parse().unwrap());

@@ -159,16 +159,36 @@ impl Mirror {
         if rest.contains(char::is_control) {
             return Err("it has a control character".to_owned());
         }
-        // The last `@` counts, since people leave `@`, `/` and `?` in passwords unescaped.
-        let (user, rest) = match rest.rsplit_once('@') {
-            Some((user, rest)) if scheme != "file" => (Some(user.to_owned()), rest),
-            _ => (None, rest),
-        };
+        let (user, rest) = if scheme == "file" { (None, rest) } else { split_credentials(rest) };
+        let user = user.map(str::to_owned);
         let (rest, query) = rest
             .split_once('?')
             .map_or((rest, None), |(rest, query)| (rest, Some(query.to_owned())));
         Ok(Self::Url { base: format!("{scheme}://{}", rest.trim_end_matches('/')), user, query })
     }
+}
+
+/// Splits a URL without its scheme into its credentials and the rest. An `@` may also stand in a
+/// path or a query, and people leave `@`, `/` and `?` in passwords unescaped.
+fn split_credentials(url: &str) -> (Option<&str>, &str) {
+    fn authority(text: &str) -> &str {
+        text.split(['/', '?']).next().unwrap_or_default()
+    }
+    let is_host = |text: &str| {
+        let is_port = |port: &str| port.parse::<u16>().is_ok();
+        let name = text.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(text, |it| it.0);
+        !name.contains('@') && (name.starts_with('[') || !name.contains(':'))
+    };
+    if is_host(authority(url)) {
+        return (None, url);
+    }
+    // A single word between two `@` is more likely a part of the password than a host.
+    let starts_host = |at: &usize| {
+        let host = authority(&url[at + 1..]);
+        is_host(host) && (host.contains(['.', ':']) || host == "localhost")
+    };
+    let at = url.match_indices('@').map(|(at, _)| at).find(starts_host).or_else(|| url.rfind('@'));
+    at.map_or((None, url), |at| (Some(&url[..at]), &url[at + 1..]))
 }
 
 impl fmt::Display for Mirror {

@@ -2,24 +2,53 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use cuda_platform_core::layout;
 use cuda_platform_core::platform::Platform;
 use serde::Deserialize;
 
-use super::{Client, Unpacked, failure, licence_path, run};
+use super::{Client, Unpacked, failure, first_success, licence_path, run};
 use crate::Result;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
 
-/// Finds the client. An activated shell often has it as a shell function that is not on `PATH`, and
-/// then only a variable gives the program's path.
-pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
+const CONDA_FORGE: &str = "conda-forge";
+
+/// The settings that would make `create` do something else than put files in the prefix.
+const OVERRIDES: [(&str, &str); 11] = [
+    // A link would break when the client's cache is cleaned, or carry damage from one to the other.
+    ("ALWAYS_COPY", "true"),
+    ("ALWAYS_SOFTLINK", "false"),
+    ("ALLOW_SOFTLINKS", "false"),
+    ("REGISTER_ENVS", "false"),
+    ("DRY_RUN", "false"),
+    ("DOWNLOAD_ONLY", "false"),
+    ("JSON", "false"),
+    ("USE_ONLY_TAR_BZ2", "false"),
+    ("CHANNEL_PRIORITY", "disabled"),
+    ("NOTIFY_OUTDATED_CONDA", "false"),
+    // When it is quiet, micromamba does not say why it failed.
+    ("QUIET", "false"),
+];
+
+/// Finds the clients. An activated shell often has one as a shell function that is not on `PATH`,
+/// and then only a variable gives the program's path.
+pub(super) fn find(env: &Env) -> Result<Vec<PathBuf>, &'static str> {
     let on_path = ["micromamba", "mamba", "conda"].iter().filter_map(|name| env.which(name));
     let named = ["MAMBA_EXE", "CONDA_EXE"]
         .iter()
         .filter_map(|variable| env.which(env.unwatched(variable)?));
-    on_path.chain(named).next().ok_or("none of micromamba, mamba and conda is on PATH")
+    let mut programs: Vec<PathBuf> = Vec::new();
+    for program in on_path.chain(named) {
+        if programs.iter().all(|known| known.file_stem() != program.file_stem()) {
+            programs.push(program);
+        }
+    }
+    if programs.is_empty() {
+        return Err("none of micromamba, mamba and conda is on PATH");
+    }
+    Ok(programs)
 }
 
 pub(super) fn fetch(
@@ -28,37 +57,88 @@ pub(super) fn fetch(
     scratch: &Path,
 ) -> Result<Vec<Vec<Unpacked>>> {
     let prefix = scratch.join("prefix");
+    first_success(Source::in_order(&configured_channels(client, scratch)), |source| {
+        let _ = fs::remove_dir_all(&prefix);
+        let mut command = create(client, packages, scratch);
+        if let Source::Only(channels) = source {
+            command.arg("--override-channels");
+            command.args(channels.iter().map(|channel| format!("--channel={channel}")));
+        }
+        command.arg("--prefix").arg(&prefix);
+        run(command)?;
+        packages.iter().map(|package| files_of(package, &prefix)).collect()
+    })
+}
+
+/// Where the client is to look. The packages are pinned by hash, so any channel will do.
+#[derive(Debug, PartialEq, Eq)]
+enum Source<'a> {
+    Only(Vec<&'a str>),
+    /// The user's whole `channels` list.
+    Configured,
+}
+
+impl<'a> Source<'a> {
+    /// The channels that the user gives by address, any of which may be a mirror; then conda-forge
+    /// by name; then the user's own names, if conda-forge is not one of them.
+    fn in_order(configured: &'a [String]) -> Vec<Self> {
+        let (addresses, names): (Vec<&str>, Vec<&str>) = (configured.iter().map(String::as_str))
+            .filter(|channel| !["defaults", "nodefaults"].contains(channel))
+            .partition(|channel| channel.contains("://") || Path::new(channel).is_absolute());
+        // Clients list a password or token masked, and a command line is no place for one.
+        let has_secret = |address: &&str| address.contains('@') || address.contains("/t/");
+        let mut sources = Vec::new();
+        if addresses.iter().any(has_secret) {
+            sources.push(Self::Configured);
+        } else if !addresses.is_empty() {
+            sources.push(Self::Only(addresses));
+        }
+        sources.push(Self::Only(vec![CONDA_FORGE]));
+        if !names.is_empty() && !names.contains(&CONDA_FORGE) {
+            sources.push(Self::Only(names));
+        }
+        sources
+    }
+}
+
+/// The `channels` setting. A client that cannot give it will say why when it is asked to install.
+fn configured_channels(client: &Client<'_>, scratch: &Path) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Config {
+        channels: Vec<String>,
+    }
     let mut command = client.command(&client.program, scratch);
-    command
-        .args([
-            "create",
-            "--yes",
-            "--no-deps",
-            "--override-channels",
-            "--channel=conda-forge",
-            "--prefix",
-        ])
-        .arg(&prefix);
-    if let Some(package) = packages.first() {
-        let subdir = subdir(package.platform);
-        if client.is("conda") {
-            command.env("CONDA_SUBDIR", subdir)
-        } else {
-            command.args(["--platform", subdir])
-        };
+    let verb = if client.is("conda") { "--show" } else { "list" };
+    command.args(["config", verb, "channels", "--json"]);
+    let output = run(command).unwrap_or_default();
+    // Warnings may come before and after the JSON.
+    let config = output.match_indices('{').find_map(|(start, _)| {
+        Config::deserialize(&mut serde_json::Deserializer::from_str(&output[start..])).ok()
+    });
+    config.map(|config| config.channels).unwrap_or_default()
+}
+
+/// The command that installs exactly `packages`, yet without its channels and prefix.
+fn create(client: &Client<'_>, packages: &[&Package], scratch: &Path) -> Command {
+    let mut command = client.command(&client.program, scratch);
+    command.args(["create", "--yes", "--no-deps", "--no-pin"]);
+    if client.is("conda") {
+        command.arg("--no-default-packages");
     }
     // With the hash in the specification, the client refuses any other file before it unpacks.
     command.args(packages.iter().map(|p| {
         format!("{}[version={},build={},sha256={}]", p.name, p.version, p.file, p.sha256)
     }));
-    // The prefix is temporary, and a link into the client's cache would break when that is cleaned.
     for tool in ["CONDA", "MAMBA"] {
-        command
-            .env(format!("{tool}_REGISTER_ENVS"), "false")
-            .env(format!("{tool}_ALLOW_SOFTLINKS"), "false");
+        command.envs(OVERRIDES.map(|(name, value)| (format!("{tool}_{name}"), value)));
     }
-    run(command)?;
-    packages.iter().map(|package| files_of(package, &prefix)).collect()
+    if let Some(subdir) = packages.first().map(|package| subdir(package.platform)) {
+        // mamba 1 has only the variable, and micromamba prefers a variable of its own to it.
+        command.env("CONDA_SUBDIR", subdir).env("MAMBA_PLATFORM", subdir);
+    }
+    // The solver refuses packages that are newer than the driver, which selection has judged.
+    command.env("CONDA_OVERRIDE_CUDA", "99");
+    command
 }
 
 fn subdir(platform: Platform) -> &'static str {

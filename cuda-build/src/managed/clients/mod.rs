@@ -1,24 +1,30 @@
 //! Getting packages through the programs that the user already has.
 //!
 //! Going through their clients keeps their index, proxy, certificates and credentials in force, and
-//! keeps TLS and archive libraries out of every user's build.
+//! keeps TLS and archive libraries out of every user's build. The rest of their configuration is
+//! meant for their own environments, and is overridden.
 
 mod conda;
+mod curl;
+mod failure;
 mod nvidia;
 mod pip;
+mod wheel;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::process;
+use cuda_platform_core::process::{self, Finished};
 
-use crate::error::DISK_FULL_HINT;
+use self::failure::{failure, first_success};
+use crate::Result;
+use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::settings::{Channel, Mirror};
 use crate::managed::catalog::Package;
-use crate::{Error, ErrorKind, Result};
 
 /// The longest that one run of a client may take. Each also gives up on a silent server by itself.
 pub const CLIENT_LIMIT: Duration = Duration::from_secs(3600);
@@ -33,9 +39,12 @@ pub struct Unpacked {
     pub sha256: String,
 }
 
-/// A channel's client on this machine.
+/// A channel's clients on this machine, in the order to try them.
 #[derive(Debug)]
-pub struct Client<'a> {
+pub struct Clients<'a>(Vec<Client<'a>>);
+
+#[derive(Debug)]
+struct Client<'a> {
     channel: Channel,
     program: PathBuf,
     env: &'a Env,
@@ -43,32 +52,40 @@ pub struct Client<'a> {
     host: Option<Platform>,
 }
 
-impl<'a> Client<'a> {
-    /// The client for `channel`, or the names of the programs that were not found.
+impl<'a> Clients<'a> {
+    /// The clients for `channel`, or the names of the programs that were not found.
     pub fn find(
         channel: Channel,
         env: &'a Env,
         mirror: Option<&'a Mirror>,
         host: Option<Platform>,
     ) -> Result<Self, &'static str> {
-        let program = match channel {
-            Channel::Pip => pip::find(env),
-            Channel::Conda => conda::find(env),
-            Channel::Nvidia => nvidia::find(env, mirror),
+        let programs = match channel {
+            Channel::Pip => pip::find(env)?,
+            Channel::Conda => conda::find(env)?,
+            Channel::Nvidia => vec![nvidia::find(env, mirror)?],
         };
-        program.map(|program| Self { channel, program, env, mirror, host })
+        let client = |program| Client { channel, program, env, mirror, host };
+        Ok(Self(programs.into_iter().map(client).collect()))
     }
 
     /// Downloads, verifies and unpacks `packages`, all for one platform, under the empty `scratch`.
     /// Gives the files of each.
     pub fn fetch(&self, packages: &[&Package], scratch: &Path) -> Result<Vec<Vec<Unpacked>>> {
-        match self.channel {
-            Channel::Pip => pip::fetch(self, packages, scratch),
-            Channel::Conda => conda::fetch(self, packages, scratch),
-            Channel::Nvidia => nvidia::fetch(self, packages, scratch),
-        }
+        let scratch = &scratch.join("client");
+        first_success(&self.0, |client| {
+            let _ = fs::remove_dir_all(scratch);
+            fs::create_dir(scratch).cannot("create", scratch)?;
+            match client.channel {
+                Channel::Pip => pip::fetch(client, packages, scratch),
+                Channel::Conda => conda::fetch(client, packages, scratch),
+                Channel::Nvidia => nvidia::fetch(client, packages, scratch),
+            }
+        })
     }
+}
 
+impl Client<'_> {
     fn is(&self, name: &str) -> bool {
         self.program.file_stem().is_some_and(|stem| stem.to_string_lossy().starts_with(name))
     }
@@ -81,54 +98,22 @@ impl<'a> Client<'a> {
     }
 }
 
-/// Runs a client. A full disk gets its own kind of error, since no other channel would fare
-/// better. The clients have no exit status for it, so their output is all there is to go by.
+/// Runs a client, and gives its output if it succeeded.
 fn run(command: Command) -> Result<String> {
+    let (name, finished) = run_to_end(command)?;
+    if finished.status.success() { Ok(finished.output) } else { Err(failure::of(&name, &finished)) }
+}
+
+/// Runs a client, and gives its name and how it ended.
+fn run_to_end(command: Command) -> Result<(String, Finished)> {
     let name =
         Path::new(command.get_program()).file_stem().unwrap_or_default().display().to_string();
     let finished = process::run(command, CLIENT_LIMIT)
         .map_err(|cause| failure(format!("{name} failed: {cause}")).caused_by(cause))?;
-    if finished.status.success() {
-        return Ok(finished.output);
-    }
-    let full = ["No space left", "quota exceeded", "Failure writing output", "Wrote only"];
-    if full.iter().any(|sign| finished.output.contains(sign)) {
-        return Err(Error::new(
-            ErrorKind::Io,
-            format!("{name} ran out of disk space in the store"),
-        )
-        .hint(DISK_FULL_HINT));
-    }
-    Err(failure(format!("{name} failed: {}", without_credentials(&finished.error_line()))))
-}
-
-fn failure(message: String) -> Error {
-    Error::new(ErrorKind::Install, message)
-}
-
-/// Removes passwords and tokens from the URLs in a client's output.
-fn without_credentials(text: &str) -> String {
-    let clean = |word: &str| match word.split_once("://") {
-        Some((scheme, rest)) => {
-            let rest = rest.rsplit('@').next().and_then(|rest| rest.split('?').next());
-            format!("{scheme}://{}", rest.unwrap_or_default())
-        }
-        None => word.to_owned(),
-    };
-    text.split(' ').map(clean).collect::<Vec<_>>().join(" ")
+    Ok((name, finished))
 }
 
 /// Where a toolkit keeps the licence `file` of `package`.
 fn licence_path(package: &Package, file: &Path) -> PathBuf {
     Path::new("licenses").join(&package.name).join(file.file_name().unwrap_or_default())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_clients_message_loses_its_credentials() {
-        let cleaned =
-            super::without_credentials("error at 'https://me:p@ss@localhost/simple?token=1' again");
-        assert_eq!(cleaned, "error at 'https://localhost/simple again");
-    }
 }

@@ -5,17 +5,12 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{digest, files};
 
-use super::{Client, Unpacked, failure, licence_path, run};
+use super::{Client, Unpacked, curl, failure, licence_path, run};
 use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::settings::Mirror;
 use crate::managed::catalog::Package;
-
-const NVIDIA: &str = "https://developer.download.nvidia.com/compute";
-
-/// Cargo's own default, in seconds, for how long a server may be silent.
-const DEFAULT_TIMEOUT: u32 = 30;
 
 /// Gives the path of tar, and checks for curl unless the mirror is a directory.
 pub(super) fn find(env: &Env, mirror: Option<&Mirror>) -> Result<PathBuf, &'static str> {
@@ -37,7 +32,10 @@ pub(super) fn fetch(
     let one = |package: &&Package| {
         let archive = match client.mirror {
             Some(Mirror::Folder(folder)) => folder.join(&package.file),
-            _ => download(client, package, scratch)?,
+            _ => {
+                let archive = scratch.join(file_name(package));
+                curl::download(client, package, &archive).map(|()| archive)?
+            }
         };
         let found = digest::of_file(&archive).map_err(files::cannot("read", &archive));
         if found.map_err(|cause| failure(cause.to_string()).caused_by(cause))? != package.sha256 {
@@ -57,72 +55,6 @@ pub(super) fn fetch(
 
 fn file_name(package: &Package) -> &str {
     package.file.rsplit('/').next().unwrap_or_default()
-}
-
-fn download(client: &Client<'_>, package: &Package, scratch: &Path) -> Result<PathBuf> {
-    let (base, user, query) = match client.mirror {
-        Some(Mirror::Url { base, user, query }) => {
-            (base.as_str(), user.as_deref(), query.as_deref())
-        }
-        _ => (NVIDIA, None, None),
-    };
-    let mut url = format!("{base}/{}", package.file);
-    if let Some(user) = user {
-        let escaped =
-            user.replace('@', "%40").replace('/', "%2F").replace('?', "%3F").replace('#', "%23");
-        url = url.replacen("://", &format!("://{escaped}@"), 1);
-    }
-    url.extend(query.map(|query| format!("?{query}")));
-
-    let setting = |name| client.env.unwatched(name).and_then(|value| value.to_str());
-    let timeout = setting("CARGO_HTTP_TIMEOUT")
-        .and_then(|text| text.parse().ok())
-        .unwrap_or(DEFAULT_TIMEOUT)
-        .to_string();
-    let options = [
-        ("url", Some(url.as_str())),
-        ("proxy", setting("CARGO_HTTP_PROXY")),
-        ("cacert", setting("CARGO_HTTP_CAINFO")),
-    ];
-    let quote = |(name, value): (&str, Option<&str>)| {
-        Some(format!(
-            "{name} = \"{}\"\n",
-            value?.replace('\\', "\\\\").replace('"', "\\\"").replace(['\n', '\r'], "")
-        ))
-    };
-    // The URL is passed on stdin, so that credentials are neither in the process list nor on the
-    // disk.
-    let (reader, mut writer) = std::io::pipe()?;
-    std::io::Write::write_all(
-        &mut writer,
-        options.into_iter().filter_map(quote).collect::<String>().as_bytes(),
-    )?;
-    drop(writer);
-
-    let mut curl = client.command(&client.env.which("curl").unwrap_or_default(), scratch);
-    curl.args([
-        "--fail",
-        "--silent",
-        "--show-error",
-        "--location",
-        "--globoff",
-        "--retry",
-        "1",
-        "--speed-limit",
-        "1",
-    ])
-    .args(["--connect-timeout", &timeout, "--speed-time", &timeout])
-    .args([
-        "--max-filesize",
-        &package.size.to_string(),
-        "--output",
-        file_name(package),
-        "--config",
-        "-",
-    ])
-    .stdin(reader);
-    run(curl).map_err(|error| error.details([format!("while getting {base}/{}", package.file)]))?;
-    Ok(scratch.join(file_name(package)))
 }
 
 /// Unpacks an archive. Nothing can escape the directory: tar refuses a member with `..` in its

@@ -1,29 +1,42 @@
 //! NVIDIA's wheels, through pip or uv.
 
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use cuda_platform_core::layout;
 use cuda_platform_core::platform::Platform;
 
-use super::{Client, Unpacked, failure, licence_path, run};
+use super::{Client, Unpacked, failure, run, wheel};
 use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
 
-/// Finds the client. pip is preferred to uv: an index in `pip.conf` is common, and uv does not read
+/// The prefixes, after `PIP_`, of the variables that say where packages are and how to get there.
+const PIP_KEPT: &str = "CERT CLIENT_CERT CONFIG_FILE DEFAULT_TIMEOUT EXTRA_INDEX_URL FIND_LINKS \
+    INDEX_URL KEYRING_PROVIDER NO_INDEX NO_PROXY PROXY PYPI_URL RESUME_RETRIES RETRIES TIMEOUT \
+    TRUSTED_HOST USE_DEPRECATED USE_FEATURE";
+
+/// The same after `UV_`, with those that say where Python is.
+const UV_KEPT: &str = "AZURE_ CONCURRENT_ CONFIG_FILE CREDENTIALS_ DEFAULT_INDEX EXTRA_INDEX_URL \
+    FIND_LINKS GCS_ HTTP_ INDEX INSECURE_HOST KEYRING_PROVIDER NATIVE_TLS NO_CONFIG NO_INDEX \
+    NO_SYSTEM_CONFIG OFFLINE PREVIEW PYTHON REQUEST_TIMEOUT S3_ SYSTEM_CERTS";
+
+/// Finds the clients. pip comes before uv: an index in `pip.conf` is common, and uv does not read
 /// that file.
-pub(super) fn find(env: &Env) -> Result<PathBuf, &'static str> {
+pub(super) fn find(env: &Env) -> Result<Vec<PathBuf>, &'static str> {
+    let mut programs = Vec::from_iter(["pip3", "pip"].iter().filter_map(|name| env.which(name)));
+    // In one folder, the two are the same program.
+    programs.dedup_by(|a, b| a.parent() == b.parent());
     let uv_is_configured = ["UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX"]
         .iter()
         .any(|name| env.unwatched(name).is_some());
-    let first = uv_is_configured.then_some("uv");
+    if let Some(uv) = env.which("uv") {
+        programs.insert(if uv_is_configured { 0 } else { programs.len() }, uv);
+    }
     // Windows' installer of Python puts only its launcher on PATH.
-    let names = first.into_iter().chain(["pip3", "pip", "uv"]).chain(cfg!(windows).then_some("py"));
-    names.filter_map(|name| env.which(name)).next().ok_or("neither pip nor uv is on PATH")
+    programs.extend(cfg!(windows).then(|| env.which("py")).flatten());
+    if programs.is_empty() { Err("neither pip nor uv is on PATH") } else { Ok(programs) }
 }
 
 pub(super) fn fetch(
@@ -43,30 +56,10 @@ pub(super) fn fetch(
         .first()
         .map(|package| package.platform)
         .filter(|platform| !same_wheels(Some(*platform), client.host));
-    let mut command = client.command(&client.program, scratch);
-    if client.is("uv") {
-        command.args(["pip", "install", "--no-cache", "--no-python-downloads"]);
-        command
-            .args(foreign.map(|platform| format!("--python-platform={}", uv_platform(platform))));
-    } else {
-        if client.is("py") {
-            command.args(["-m", "pip"]);
-        }
-        // pip's cache is turned off: the store makes it needless, and it reads a whole wheel into
-        // memory.
-        command.args([
-            "install",
-            "--no-cache-dir",
-            "--no-compile",
-            "--no-user",
-            "--no-input",
-            "--disable-pip-version-check",
-        ]);
-        command.args(
-            foreign.into_iter().flat_map(pip_platforms).map(|tag| format!("--platform={tag}")),
-        );
-        command.env("PIP_REQUIRE_VIRTUALENV", "0");
-    }
+    let mut command = match client.is("uv") {
+        true => uv_install(client, foreign, scratch)?,
+        false => pip_install(client, foreign, scratch),
+    };
     command.args([
         "--quiet",
         "--no-deps",
@@ -79,7 +72,66 @@ pub(super) fn fetch(
     run(command)?;
 
     let site = scratch.join("site");
-    packages.iter().map(|package| files_of(package, &site)).collect()
+    packages.iter().map(|package| wheel::files_of(package, &site)).collect()
+}
+
+/// The client's command, without those of its variables that start with `prefix` and are not `kept`.
+fn command_keeping(client: &Client<'_>, prefix: &str, kept: &str, scratch: &Path) -> Command {
+    let mut command = client.command(&client.program, scratch);
+    for name in client.env.names() {
+        let is_kept = |rest: &str| {
+            kept.split_whitespace().any(|start| rest.to_ascii_uppercase().starts_with(start))
+        };
+        if name.strip_prefix(prefix).is_some_and(|rest| !is_kept(rest)) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+fn pip_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) -> Command {
+    let mut command = command_keeping(client, "PIP_", PIP_KEPT, scratch);
+    if client.is("py") {
+        command.args(["-m", "pip"]);
+    }
+    // pip's cache is turned off: the store makes it needless, and it reads a whole wheel into
+    // memory.
+    command.args(["install", "--no-cache-dir", "--no-compile", "--no-input"]);
+    command.arg("--disable-pip-version-check");
+    command
+        .args(foreign.into_iter().flat_map(pip_platforms).map(|tag| format!("--platform={tag}")));
+
+    // The rest overrides `pip.conf`. pip ignores an empty variable, and reads a space as an empty
+    // list.
+    command.args(["--prefix=", "--root"]).arg(scratch.ancestors().last().unwrap_or(scratch));
+    for list in ["CONSTRAINT", "BUILD_CONSTRAINT", "REQUIREMENT", "EDITABLE", "PLATFORM", "ABI"] {
+        command.env(format!("PIP_{list}"), " ");
+    }
+    for switch in ["REQUIRE_VIRTUALENV", "USER", "DRY_RUN"] {
+        command.env(format!("PIP_{switch}"), "0");
+    }
+    command
+}
+
+fn uv_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) -> Result<Command> {
+    let uv = |args: &[&str]| {
+        let mut command = command_keeping(client, "UV_", UV_KEPT, scratch);
+        command.args(args).args(["--no-cache", "--no-python-downloads"]);
+        command
+    };
+    // Its cache is temporary, so symbolic links into it would dangle.
+    let mut command = uv(&["pip", "install", "--link-mode=hardlink", "--no-compile"]);
+    command.args(foreign.map(|platform| format!("--python-platform={}", uv_platform(platform))));
+    // uv wants to see a Python. These wheels have no use for it, so any can stand in for one that
+    // the user asks for and lacks.
+    let find = |request: &str| run(uv(&["python", "find", request])).map(|_| request.to_owned());
+    let asked = client.env.unwatched("UV_PYTHON").and_then(|request| find(request.to_str()?).ok());
+    let python = asked.map_or_else(|| find("any"), Ok).map_err(|error| {
+        let remedy = "uv installs wheels only if it finds a Python (`uv python install`)";
+        failure(format!("{remedy}: {}", error.summary()))
+    })?;
+    command.env("UV_PYTHON", python);
+    Ok(command)
 }
 
 fn same_wheels(a: Option<Platform>, b: Option<Platform>) -> bool {
@@ -110,61 +162,4 @@ fn pip_platforms(platform: Platform) -> Vec<String> {
         .chain((5..=39).map(|glibc| format!("_2_{glibc}")))
         .map(|tag| format!("manylinux{tag}_{arch}"))
         .collect()
-}
-
-/// Reads the wheel's `RECORD`, whose lines are `path,sha256=<base64>,size`.
-fn files_of(package: &Package, site: &Path) -> Result<Vec<Unpacked>> {
-    let normal = |name: &str| name.to_ascii_lowercase().replace(['-', '.'], "_");
-    let is_its_info = |path: &PathBuf| {
-        let name = path
-            .file_name()
-            .and_then(|name| name.to_str()?.strip_suffix(".dist-info")?.rsplit_once('-'));
-        name.is_some_and(|(name, _)| normal(name) == normal(&package.name))
-    };
-    let info = layout::entries(site).into_iter().find(is_its_info);
-    let record = info
-        .ok_or_else(|| failure(format!("the client did not install {}", package.name)))?
-        .join("RECORD");
-    let text = fs::read_to_string(&record).cannot("read", &record)?;
-    let file = |line: &str| {
-        let mut fields = line.rsplitn(3, ',').skip(1);
-        let (hash, path) = (fields.next()?, Path::new(fields.next()?.trim_matches('"')));
-        let sha256 = hash.strip_prefix("sha256=").and_then(base64_to_hex).unwrap_or_default();
-        Some(Unpacked { source: site.join(path), relative: place(package, path)?, sha256 })
-    };
-    Ok(text.lines().filter_map(file).collect())
-}
-
-/// Merges `nvidia/cublas/lib`, `nvidia/cu13/lib` and `cutensor/lib` into one `lib`, and leaves
-/// Python's own files out.
-fn place(package: &Package, path: &Path) -> Option<PathBuf> {
-    let part =
-        |component| if let Component::Normal(name) = component { name.to_str() } else { None };
-    let parts: Vec<&str> = path.components().map(part).collect::<Option<_>>()?;
-    match parts[..] {
-        [.., name] if name.ends_with(".py") || name.ends_with(".pyc") => None,
-        [info, .., name] if info.ends_with(".dist-info") => {
-            name.to_ascii_lowercase().starts_with("licen").then(|| licence_path(package, path))
-        }
-        ["bin" | "Scripts", ..] => None,
-        ["nvidia", _, _, ..] => Some(parts[2..].iter().collect()),
-        [_, _, ..] => Some(parts[1..].iter().collect()),
-        _ => None,
-    }
-}
-
-fn base64_to_hex(text: &str) -> Option<String> {
-    URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok().map(hex::encode)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_records_hash_decodes() {
-        let of_nothing = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-        assert_eq!(
-            super::base64_to_hex("47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU").as_deref(),
-            Some(of_nothing)
-        );
-    }
 }

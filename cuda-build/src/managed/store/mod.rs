@@ -25,7 +25,7 @@ use cuda_platform_core::{digest, files};
 use crate::error::Context;
 use crate::inputs::settings::Channel;
 use crate::managed::catalog::Package;
-use crate::managed::clients::{CLIENT_LIMIT, Client};
+use crate::managed::clients::{CLIENT_LIMIT, Clients};
 use crate::managed::packages::PackageSet;
 use crate::{Error, ErrorKind, Result};
 
@@ -118,7 +118,7 @@ impl Store {
     pub fn install<'a>(
         &self,
         set: &PackageSet,
-        client: impl Fn() -> Result<Client<'a>>,
+        client: impl Fn() -> Result<Clients<'a>>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<PathBuf> {
         let stem = set.stem();
@@ -156,7 +156,7 @@ impl Store {
         &self,
         set: &PackageSet,
         tmp: &Path,
-        client: impl Fn() -> Result<Client<'a>>,
+        client: impl Fn() -> Result<Clients<'a>>,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<PathBuf> {
         let missing: Vec<&Package> =
