@@ -25,6 +25,9 @@ pub struct Invocation {
     /// Accepts device code that was cached for the same code at other paths and lines, although its
     /// debug information and internal symbols name those. This is for output that is only inspected.
     pub ignore_debug_paths: bool,
+    /// Stands for the source's absolute path, a hash of which nvcc puts into internal symbols. It
+    /// must differ between the sources of one program.
+    pub stable_source_path: Option<String>,
 }
 
 impl Invocation {
@@ -40,6 +43,7 @@ impl Invocation {
             env: std::env::vars_os().collect(),
             split_front_end: false,
             ignore_debug_paths: false,
+            stable_source_path: None,
         })
     }
 

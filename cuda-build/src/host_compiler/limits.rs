@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use cuda_platform_core::Release;
 
+use super::flags::NO_VERSION_CHECK;
 use super::{Family, HostCompiler, Rejection};
 
 /// `None` stands for no known limit.
@@ -89,6 +90,9 @@ impl Limits {
 
     /// Why the toolkit refuses `compiler`, if it does.
     pub fn rejection(&self, compiler: &HostCompiler) -> Option<Rejection> {
+        if compiler.toolchain_flags.iter().any(|flag| flag == NO_VERSION_CHECK) {
+            return None;
+        }
         let (family, Release { major, minor }) = (compiler.family, compiler.version.release);
         let at_most = |newest: Option<u32>| {
             let newest = newest.filter(|newest| major > *newest)?;
@@ -142,6 +146,9 @@ mod tests {
                 glibc,
                 env: vec![],
                 identity: String::new(),
+                toolchain_flags: vec![],
+                code_flags: vec![],
+                managed_dir: None,
             };
             Limits::expected_of(release.parse().unwrap()).rejection(&gcc).map(|why| why.to_string())
         };

@@ -1,8 +1,11 @@
 //! The C++ compiler that nvcc drives, and whether a toolkit accepts it.
 
-mod find;
+mod choose;
+mod flags;
 mod limits;
+mod managed;
 mod rejection;
+mod search;
 mod test_compile;
 
 use std::fmt;
@@ -13,9 +16,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::inputs::env::Env;
 
-pub use find::Compilers;
+pub use choose::{Chosen, Compilers};
+#[cfg(feature = "kernels")]
+pub use flags::through_nvcc;
 pub use limits::Limits;
-pub use rejection::Rejection;
+pub use managed::NoManagedGcc;
+pub use rejection::{Rejection, Rejections};
 pub use test_compile::TEST_COMPILES_DIR;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +50,12 @@ pub struct HostCompiler {
     pub env: Vec<(String, String)>,
     /// Changes when the compiler, its target or its C library does.
     pub identity: String,
+    /// The flags without which it is another compiler, such as `--sysroot`.
+    pub toolchain_flags: Vec<String>,
+    /// The user's flags for host code, from `CXXFLAGS` and its like.
+    pub code_flags: Vec<String>,
+    /// Its directory in the store, if it is the managed one.
+    pub managed_dir: Option<PathBuf>,
 }
 
 impl fmt::Display for HostCompiler {
@@ -95,6 +107,22 @@ impl HostCompiler {
             file,
             format!("{family} {version} {glibc:?}"),
         ]);
-        Ok(Self { path: path.to_owned(), family, version, glibc, env: vars, identity })
+        Ok(Self {
+            path: path.to_owned(),
+            family,
+            version,
+            glibc,
+            env: vars,
+            identity,
+            toolchain_flags: Vec::new(),
+            code_flags: Vec::new(),
+            managed_dir: None,
+        })
+    }
+
+    /// Whether the two are one file, under whatever names.
+    fn is_program(&self, other: &Self) -> bool {
+        self.version == other.version
+            && self.path.canonicalize().ok() == other.path.canonicalize().ok()
     }
 }

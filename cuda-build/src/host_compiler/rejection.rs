@@ -6,7 +6,59 @@ use std::path::PathBuf;
 
 use cuda_platform_core::Release;
 
-use super::Family;
+use super::{Family, NoManagedGcc};
+
+/// Why no compiler suits a toolkit: what is wrong with the first, and with those tried after it
+/// where that says more than their versions do. It displays as a [`Rejection`] does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rejections {
+    pub first: Rejection,
+    later: Vec<Rejection>,
+}
+
+impl Rejections {
+    pub(super) fn new(first: Rejection) -> Self {
+        Self { first, later: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, rejection: Rejection) {
+        let is_news = match &rejection {
+            Rejection::Managed(why) => *why != NoManagedGcc::Platform,
+            other => other.is_from_test() && !self.failed_a_test(),
+        };
+        self.later.extend((is_news && rejection != self.first).then_some(rejection));
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Rejection> {
+        [&self.first].into_iter().chain(&self.later)
+    }
+
+    /// Whether a compiler that the toolkit accepts by its version could not compile with it.
+    pub fn failed_a_test(&self) -> bool {
+        self.all().any(Rejection::is_from_test)
+    }
+
+    /// Not if the fault is plainly nvcc's, or the machine's.
+    pub(super) fn another_compiler_may_help(&self) -> bool {
+        !self
+            .all()
+            .any(|it| matches!(it, Rejection::TestCompileWritesNothing | Rejection::CannotTest(_)))
+    }
+
+    /// Why the managed compiler could not step in, if it was asked to.
+    pub fn of_managed(&self) -> Option<&NoManagedGcc> {
+        self.all().find_map(|rejection| match rejection {
+            Rejection::Managed(why) => Some(why),
+            _ => None,
+        })
+    }
+}
+
+impl fmt::Display for Rejections {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.all().map(Rejection::to_string)).join("; "))
+    }
+}
 
 /// It displays as the end of a sentence whose subject is the toolkit.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +85,7 @@ pub enum Rejection {
         found: u32,
     },
     GlibcClash(Release),
-    /// nvcc ran on the test kernel, and reported this error.
+    /// nvcc ran on the test file, and reported this error.
     TestCompileFails {
         compiler: String,
         why: String,
@@ -41,6 +93,25 @@ pub enum Rejection {
     TestCompileWritesNothing,
     /// The test compile could not be started.
     CannotTest(String),
+    Managed(NoManagedGcc),
+}
+
+impl Rejection {
+    fn is_from_test(&self) -> bool {
+        matches!(
+            self,
+            Self::GlibcClash(_)
+                | Self::TestCompileFails { .. }
+                | Self::TestCompileWritesNothing
+                | Self::CannotTest(_)
+        )
+    }
+}
+
+impl From<NoManagedGcc> for Rejection {
+    fn from(why: NoManagedGcc) -> Self {
+        Self::Managed(why)
+    }
 }
 
 impl fmt::Display for Rejection {
@@ -71,6 +142,7 @@ impl fmt::Display for Rejection {
                 f.write_str("its nvcc ends without an error but writes nothing")
             }
             Self::CannotTest(why) => f.write_str(why),
+            Self::Managed(why) => why.fmt(f),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use cuda_platform_core::process::{self, Finished};
 use cuda_platform_core::{Arch, Tool, digest, files};
 
-use super::find::NVCC_FLAGS;
+use super::flags::through_nvcc;
 use super::{HostCompiler, Rejection};
 use crate::Result;
 use crate::error::Context;
@@ -20,28 +20,36 @@ use crate::toolkit::{self, Toolkit};
 /// Failures are not recorded, so that a repair is noticed.
 pub const TEST_COMPILES_DIR: &str = "proofs-v1";
 
-const KERNEL: &str = "#include <cuda_fp16.h>\n\
-                      #include <cmath>\n\
-                      __global__ void probe(float *x) { *x = sqrtf(*x); }\n";
-const OUTPUT: &str = "probe.cubin";
+/// It goes through every stage that a build does, with a header of each library that a build has.
+const SOURCE: &str = "\
+#include <cmath>
+#include <functional>
+#include <cuda_fp16.h>
+#if __has_include(<cuda/std/type_traits>)
+#include <cuda/std/type_traits>
+#endif
+__global__ void probe(float *x) { *x = sqrtf(*x); }
+void launch(const std::function<float *()> &x) { probe<<<1, 1>>>(x()); }
+";
+const OUTPUT: &str = "probe.o";
 
 /// What nvcc says when glibc 2.41 or later declares `sinpi` or `rsqrt`, as CUDA's headers also do.
 const GLIBC_CLASH: &str = "exception specification is incompatible";
 
-/// Compiles a kernel with `toolkit` and `compiler`, unless the two have passed before.
+/// Compiles a test file with `toolkit` and `compiler`, unless the two have passed before.
 pub(super) fn run(
     toolkit: &Toolkit,
     compiler: &HostCompiler,
     request: &Request<'_>,
 ) -> Result<(), Rejection> {
     let Request { env, settings, .. } = request;
-    let variables = NVCC_FLAGS
+    let variables = nvcc_flags::VARIABLES
         .iter()
         .chain(&["CPATH", "CPLUS_INCLUDE_PATH"])
         .map(|name| env.get(name).unwrap_or_default().as_encoded_bytes());
-    let key = digest::of_parts(
-        [toolkit.identity.as_bytes(), compiler.identity.as_bytes()].into_iter().chain(variables),
-    );
+    let parts = [SOURCE, &toolkit.identity, &compiler.identity].into_iter();
+    let parts = parts.chain(compiler.toolchain_flags.iter().map(String::as_str));
+    let key = digest::of_parts(parts.map(str::as_bytes).chain(variables));
     let mark = settings.home.as_ref().map(|home| home.join(TEST_COMPILES_DIR).join(key));
     if mark.as_ref().is_some_and(|mark| mark.exists()) {
         return Ok(());
@@ -69,20 +77,21 @@ pub(super) fn run(
 }
 
 fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) -> Result<Finished> {
-    files::write_atomic(&dir.join("probe.cu"), KERNEL)?;
+    files::write_atomic(&dir.join("probe.cu"), SOURCE)?;
     let path = toolkit.tool(Tool::Nvcc)?;
     let mut nvcc = env.command(&path);
     nvcc.current_dir(dir)
         .env("TMPDIR", dir)
-        .envs(nvcc_flags::without_archs(env))
+        .envs(nvcc_flags::without_ours(env))
         .envs(compiler.env.iter().cloned())
         .arg("-ccbin")
-        .arg(&compiler.path);
+        .arg(&compiler.path)
+        .args(compiler.toolchain_flags.iter().map(|flag| through_nvcc(flag)));
     let arch = toolkit.capabilities.iter().rfind(|capability| !capability.is_tegra());
     nvcc.args(arch.map(|capability| format!("-arch=sm_{}", Arch::from(*capability))));
     for include in toolkit.include_dirs() {
         nvcc.arg("-I").arg(include);
     }
-    nvcc.args(["-cubin", "probe.cu", "-o", OUTPUT]);
+    nvcc.args(["-c", "probe.cu", "-o", OUTPUT]);
     process::run(nvcc, process::QUERY_LIMIT).cannot("run", &path)
 }

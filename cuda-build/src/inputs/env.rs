@@ -40,6 +40,11 @@ impl Env {
         self.unwatched(name)
     }
 
+    /// As [`Env::get`], for a variable whose empty value means something.
+    pub fn get_even_if_blank(&self, name: &str) -> Option<&OsStr> {
+        self.get(name).or_else(|| self.vars.get(&key(name.as_ref())).map(OsString::as_os_str))
+    }
+
     /// Reads a variable without a rerun. This is for those that cargo sets, and for those like
     /// `PATH` that differ between an editor and a shell and would cause endless rebuilds.
     pub fn unwatched(&self, name: &str) -> Option<&OsStr> {

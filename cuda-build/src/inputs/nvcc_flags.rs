@@ -1,13 +1,14 @@
-//! The architectures in the variables whose flags nvcc adds to every command line.
+//! The architectures and the host compiler in the variables whose flags nvcc adds to every command
+//! line.
 //!
 //! Left in place, they would clash with ours and escape the choice of a toolkit. So they become
-//! part of the `archs` setting, and nvcc is given the variables without them.
+//! part of the settings, and nvcc is given the variables without them.
 
 use super::archs::Archs;
 use super::env::Env;
 use crate::{Error, ErrorKind, Result};
 
-const VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+pub const VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
 /// Each variable that names architectures, with those as the `archs` setting spells them.
 pub fn archs(env: &Env) -> Result<Vec<(&'static str, String)>> {
@@ -27,19 +28,33 @@ pub fn archs(env: &Env) -> Result<Vec<(&'static str, String)>> {
     Ok(found)
 }
 
-/// Each variable that names architectures, with its other flags.
-pub fn without_archs(env: &Env) -> Vec<(&'static str, String)> {
+/// The last `-ccbin`, which is the one that nvcc takes, and the variable that has it.
+pub fn host_compiler(env: &Env) -> Option<(&'static str, String)> {
+    let of = |name| Some((name, Split::of(env.get(name)?.to_str()?).host_compiler?.to_owned()));
+    VARIABLES.into_iter().rev().find_map(of)
+}
+
+/// Whether nvcc is told not to check the host compiler's version.
+pub fn allow_any_compiler(env: &Env) -> bool {
+    let mut values = VARIABLES.iter().filter_map(|name| env.get(name));
+    values.any(|flags| flags.to_string_lossy().contains("allow-unsupported-compiler"))
+}
+
+/// Each variable that names architectures or a host compiler, with its other flags.
+pub fn without_ours(env: &Env) -> Vec<(&'static str, String)> {
     let without = |name| {
         let split = Split::of(env.get(name)?.to_str()?);
-        (!split.archs.is_empty()).then(|| (name, split.others.join(" ")))
+        (!split.archs.is_empty() || split.host_compiler.is_some())
+            .then(|| (name, split.others.join(" ")))
     };
     VARIABLES.into_iter().filter_map(without).collect()
 }
 
-/// A variable's flags, sorted into the architectures and all others.
+/// A variable's flags, sorted into the architectures, the host compiler and all others.
 #[derive(Debug, Default, PartialEq, Eq)]
 struct Split<'a> {
     archs: Vec<String>,
+    host_compiler: Option<&'a str>,
     others: Vec<&'a str>,
 }
 
@@ -51,6 +66,11 @@ impl<'a> Split<'a> {
             let (option, value) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
             let mut value = || value.or_else(|| words.next()).unwrap_or_default();
             match option.trim_start_matches('"') {
+                "-ccbin" | "--compiler-bindir" => {
+                    // conda's activation writes `-ccbin=$CXX`, also where `CXX` is not set.
+                    let name = value().trim_matches('"');
+                    split.host_compiler = Some(name).filter(|name| !name.is_empty());
+                }
                 "-arch" | "--gpu-architecture" => arch = items(value()).next(),
                 "-code" | "--gpu-code" => codes.extend(items(value())),
                 "-gencode" | "--generate-code" => {

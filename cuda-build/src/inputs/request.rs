@@ -44,7 +44,24 @@ impl fmt::Display for CrateLimit {
     }
 }
 
+/// The forms in which the `cc` crate reads the variable `name`, the most specific first.
+pub fn cc_variables(name: &str, target: &str, host: &str) -> Vec<String> {
+    let kind = if target == host { "HOST" } else { "TARGET" };
+    let underscored = target.replace(['-', '.'], "_");
+    vec![
+        format!("{name}_{target}"),
+        format!("{name}_{underscored}"),
+        format!("{kind}_{name}"),
+        name.to_owned(),
+    ]
+}
+
 impl Request<'_> {
+    /// The [`cc_variables`] of this build.
+    pub fn cc_variables(&self, name: &str) -> Vec<String> {
+        cc_variables(name, &self.target_triple, &self.host_triple)
+    }
+
     /// Why the build is to have no CUDA at all, if it is.
     pub fn why_none(&self) -> Option<String> {
         if self.settings.source == ToolkitSource::None {

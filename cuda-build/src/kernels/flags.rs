@@ -136,6 +136,10 @@ impl Flags {
             .any(|at| is_level(&self.words[at]) && (at == 0 || !passes_on(&self.words[at - 1])))
     }
 
+    pub fn sets_standard(&self) -> bool {
+        !self.values(&["-std", "--std"]).is_empty()
+    }
+
     pub fn is_relocatable(&self) -> bool {
         self.values(&["-rdc", "--relocatable-device-code"])
             .last()

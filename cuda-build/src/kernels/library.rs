@@ -10,7 +10,7 @@ use super::images::Format;
 use super::nvcc::{Output, UNLINKED_DIR};
 use super::record::KernelSet;
 use super::session::{Planned, Session};
-use super::{Built, BuiltSource, bad_input, device_runtime, sources};
+use super::{Built, BuiltSource, bad_input, cxx_library, device_runtime, sources};
 use crate::cargo::directive::Directive;
 use crate::cargo::{link, outputs};
 use crate::error::Context;
@@ -120,11 +120,9 @@ fn link_runtimes(session: &Session<'_>, toolkit: &Toolkit) -> Result<()> {
     if selection.cudart != Some(Linkage::Static) {
         session.tell_cargo(link::rpath(toolkit)?);
     }
-    // MSVC's objects name their runtime themselves. `CXXSTDLIB` is how users of cc choose another.
+    // MSVC's objects name their C++ library themselves.
     if !toolkit.layout.platform.is_windows() {
-        let library =
-            session.env.get("CXXSTDLIB").map_or("stdc++".into(), |name| name.to_string_lossy());
-        session.tell_cargo([Directive::LinkLib(library.into_owned())]);
+        session.tell_cargo(cxx_library::link(session)?);
     }
     Ok(())
 }

@@ -7,10 +7,12 @@
 mod arch_defines;
 mod builder;
 mod cc_build;
+mod cxx_library;
 pub mod depfile;
 mod device_runtime;
 mod engine;
 mod flags;
+mod host_flags;
 mod images;
 mod job;
 mod library;

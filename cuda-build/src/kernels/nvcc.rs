@@ -10,6 +10,7 @@ use cuda_platform_core::{Tool, list};
 use cuda_platform_nvcc::Invocation;
 
 use super::flags::{self, Flags};
+use super::host_flags;
 use super::job::Job;
 use super::paths::Paths;
 use super::sources::SourceFile;
@@ -54,6 +55,9 @@ pub struct Nvcc<'a> {
     pub common: Invocation,
     /// The flags for host code that Rust can link.
     host_flags: Vec<String>,
+    /// With the managed compiler, what stands for the crate's folder in the names of symbols, so
+    /// that they are the same on every machine.
+    stable_dir: Option<String>,
     /// The directory of the outputs, and a counter that gives each a name of its own.
     work: TempDir,
     outputs: AtomicUsize,
@@ -80,6 +84,7 @@ impl<'a> Nvcc<'a> {
         let mut common = Invocation::new(&nvcc, [Path::new("-ccbin"), &host.path])?;
         let includes = flags::includes(paths, &toolkit_dirs)?;
         common.args.extend(flags.arguments.iter().chain(&includes).map(OsString::from));
+        common.args.extend(host_flags::for_all(host, toolkit).into_iter().map(OsString::from));
         // The user may not have asked for the old architectures in `portable`.
         common.args.push("-Wno-deprecated-gpu-targets".into());
         common.cwd.clone_from(&paths.root);
@@ -96,9 +101,21 @@ impl<'a> Nvcc<'a> {
 
         let features = env.unwatched("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
         let static_crt = features.to_string_lossy().split(',').any(|name| name == "crt-static");
-        let msvc = toolkit.layout.platform.is_windows();
-        let host_flags = host_flags(msvc, static_crt, flags.sets_optimisation());
-        Ok(Self { toolkit, paths, flags, common, host_flags, work, outputs: AtomicUsize::new(0) })
+        let host_flags = host_flags::for_objects(host, toolkit, flags, static_crt);
+        let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+            .map(|name| env.unwatched(name).unwrap_or_default().display());
+        let is_portable = host.managed_dir.is_some() && !flags.has_debug_information();
+        let stable_dir = is_portable.then(|| format!("/{}-{}", package[0], package[1]));
+        Ok(Self {
+            toolkit,
+            paths,
+            flags,
+            common,
+            host_flags,
+            stable_dir,
+            work,
+            outputs: AtomicUsize::new(0),
+        })
     }
 
     /// The job that compiles `source` as `targets`.
@@ -131,6 +148,8 @@ impl<'a> Nvcc<'a> {
         let mut job =
             self.job(task, output, [vec![mode], gencode(targets), input.clone()].concat());
         job.source = Some(source);
+        job.invocation.stable_source_path =
+            self.stable_dir.as_ref().map(|dir| format!("{dir}/{}", source.shown.display()));
 
         // `nvcc -M` takes one architecture at a time.
         let archs = virtual_archs.iter().map(|arch| Some(format!("-arch={arch}")));
@@ -183,17 +202,6 @@ impl<'a> Nvcc<'a> {
     }
 }
 
-fn host_flags(msvc: bool, static_crt: bool, has_level: bool) -> Vec<String> {
-    let code = match (msvc, static_crt) {
-        (true, true) => "-MT",
-        (true, false) => "-MD",
-        (false, _) => "-fPIC",
-    };
-    // The optimisation level does not follow cargo's profile, so that profiles share their objects.
-    let level = (!has_level).then(|| "-O3".to_owned());
-    [format!("-Xcompiler={code}")].into_iter().chain(level).collect()
-}
-
 /// The arguments that make nvcc build exactly `targets`.
 pub fn gencode(targets: &[Target]) -> Vec<String> {
     let argument =
@@ -203,16 +211,4 @@ pub fn gencode(targets: &[Target]) -> Vec<String> {
     let mut targets = targets.to_vec();
     targets.sort_by_key(|target| (target.via, target.code.is_cubin()));
     targets.iter().map(argument).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn msvc_gets_the_runtime_that_rust_links() {
-        assert_eq!(host_flags(true, true, true), ["-Xcompiler=-MT"]);
-        assert_eq!(host_flags(true, false, true), ["-Xcompiler=-MD"]);
-        assert_eq!(host_flags(false, true, false), ["-Xcompiler=-fPIC", "-O3"]);
-    }
 }

@@ -38,7 +38,7 @@ pub fn flags(env: &Env) -> Vec<String> {
 /// The environment in which nvcc runs.
 pub fn for_nvcc(env: &Env) -> BTreeMap<OsString, OsString> {
     let mut command = env.command("nvcc");
-    command.envs(nvcc_flags::without_archs(env));
+    command.envs(nvcc_flags::without_ours(env));
     let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
     let mut variables = set.collect();
     demote_other_toolkits(&mut variables);

@@ -14,6 +14,9 @@ use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Name, Provenance, Settings};
 use crate::{Error, ErrorKind, Result};
 
+/// Where to report downloads; `None` if nothing is to be downloaded.
+pub type Download<'a> = Option<&'a dyn Fn(Progress<'_>)>;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Installer<'a> {
     pub env: &'a Env,

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 mod clients;
+pub mod gcc;
 pub mod installer;
 pub mod libclang;
 pub mod packages;

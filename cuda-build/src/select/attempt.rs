@@ -5,11 +5,12 @@
 
 use super::rules::{self, DriverFit, Fit, Requirements};
 use super::{Candidate, Location, Reason, report};
-use crate::host_compiler::{Compilers, HostCompiler, Rejection};
+use crate::host_compiler::{Chosen, Compilers, HostCompiler, Rejections};
 use crate::inputs::log;
 use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
-use crate::managed::installer::Installer;
+use crate::managed::installer::{Download, Installer};
+use crate::managed::packages::PackageSet;
 use crate::managed::store::Progress;
 use crate::toolkit::Toolkit;
 use crate::{Error, ErrorKind, Result};
@@ -24,14 +25,11 @@ pub struct Plan {
     /// Local candidates in the order of the search, then managed ones, newest first. There are none
     /// in a build without CUDA.
     pub candidates: Vec<Candidate>,
-    /// The winner's compiler; without a winner, the one that was tried first.
-    pub host_compiler: Option<HostCompiler>,
-    /// The compiler that builds the program's other C++, where that is not `host_compiler`.
-    pub(super) other_compiler: Option<HostCompiler>,
+    /// Without a winner, the compiler that was tried first.
+    first_compiler: Option<HostCompiler>,
+    /// The winner's compiler, with what the user should know about it.
+    pub(super) chosen_compiler: Option<Chosen>,
 }
-
-/// Where to report downloads; `None` if nothing is to be downloaded.
-type Download<'a> = Option<&'a dyn Fn(Progress<'_>)>;
 
 /// How an attempt can fail.
 enum Failure {
@@ -41,9 +39,9 @@ enum Failure {
     Fatal(Error),
 }
 
-impl From<Rejection> for Failure {
-    fn from(rejection: Rejection) -> Self {
-        Self::Candidate(Reason::HostCompiler(rejection))
+impl From<Rejections> for Failure {
+    fn from(rejections: Rejections) -> Self {
+        Self::Candidate(Reason::HostCompiler(rejections))
     }
 }
 
@@ -65,6 +63,16 @@ impl Plan {
     /// The winner's toolkit, unless it is yet to be installed.
     pub fn toolkit(&self) -> Option<&Toolkit> {
         self.winner()?.0.toolkit.as_ref()
+    }
+
+    /// The winner's compiler; without a winner, the one that was tried first.
+    pub fn host_compiler(&self) -> Option<&HostCompiler> {
+        self.chosen_compiler.as_ref().map(|it| &it.compiler).or(self.first_compiler.as_ref())
+    }
+
+    /// The packages of the winner's compiler, if that is the managed one and is yet to be installed.
+    pub fn compiler_to_install(&self) -> Option<&PackageSet> {
+        self.chosen_compiler.as_ref()?.to_install.as_ref()
     }
 
     fn decide(request: &Request<'_>, download: Download<'_>) -> Result<Self> {
@@ -94,7 +102,7 @@ impl Plan {
             log(settings, format_args!("trying {winner}"));
             match attempt(winner, request, compilers.as_ref(), download) {
                 Ok(compiler) => {
-                    plan.host_compiler = compiler;
+                    plan.chosen_compiler = compiler;
                     break;
                 }
                 Err(Failure::Fatal(error)) => return Err(error),
@@ -104,11 +112,8 @@ impl Plan {
                 }
             }
         }
-        if let Some(compilers) = &compilers {
-            match &plan.host_compiler {
-                Some(chosen) => plan.other_compiler = compilers.other_than(chosen).cloned(),
-                None => plan.host_compiler = compilers.first().clone().ok(),
-            }
+        if plan.chosen_compiler.is_none() {
+            plan.first_compiler = compilers.and_then(|compilers| compilers.first().ok());
         }
         if settings.log {
             report::table(&plan.rows())
@@ -132,11 +137,16 @@ impl Plan {
             .filter(|candidate| candidate.failed)
             .filter_map(|candidate| candidate.channel().zip(candidate.defect.clone()))
             .collect();
-        let failed_once_installed = failures.iter().filter(|(_, reason)| {
-            matches!(
-                reason,
-                Reason::Defect(_) | Reason::HostCompiler(Rejection::TestCompileFails { .. })
-            )
+        let failed_once_installed = self.candidates.iter().filter(|candidate| {
+            candidate.failed
+                && !candidate.is_local()
+                && match &candidate.defect {
+                    Some(Reason::Defect(_)) => true,
+                    Some(Reason::HostCompiler(why)) => {
+                        candidate.toolkit.is_some() && why.failed_a_test()
+                    }
+                    _ => false,
+                }
         });
         let machine_is_hopeless = failed_once_installed.count() >= MAX_FAILURES;
         for candidate in self.candidates.iter_mut().filter(|candidate| !candidate.is_present()) {
@@ -158,7 +168,7 @@ fn attempt(
     request: &Request<'_>,
     compilers: Option<&Compilers<'_>>,
     download: Download<'_>,
-) -> Result<Option<HostCompiler>, Failure> {
+) -> Result<Option<Chosen>, Failure> {
     if let (Location::Managed { set, .. }, Some(version)) = (&candidate.location, candidate.version)
     {
         let installer = Installer::of(request);
@@ -180,5 +190,5 @@ fn attempt(
             Some(inspected.map_err(|defect| Failure::Candidate(Reason::Defect(defect)))?);
     }
     let tested = compilers.zip(candidate.toolkit.as_ref());
-    Ok(tested.map(|(all, toolkit)| all.tested_with(toolkit)).transpose()?)
+    Ok(tested.map(|(all, toolkit)| all.tested_with(toolkit, download)).transpose()?)
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::{DriverFit, Fit};
 use super::{Candidate, Location, Plan, Reason};
+use crate::host_compiler::Chosen;
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Name, Provenance};
 use crate::toolkit::FoundBy;
@@ -63,14 +64,7 @@ impl Plan {
         notes.extend(self.on_losers());
         notes.extend(on_driver(request, fit));
         notes.extend(on_gpus(request, winner, fit));
-        if let Some((chosen, other)) = self.host_compiler.as_ref().zip(self.other_compiler.as_ref())
-        {
-            notes.push(Topic::HostCompiler.note(format_args!(
-                "nvcc uses {chosen} ({}), and the rest of the build {other}; if their objects do \
-                 not link, set CXX to the former",
-                chosen.path.display()
-            )));
-        }
+        notes.extend(self.chosen_compiler.iter().flat_map(|chosen| on_compiler(request, chosen)));
         notes
     }
 
@@ -98,6 +92,28 @@ impl Plan {
         }
         notes
     }
+}
+
+fn on_compiler(request: &Request<'_>, chosen: &Chosen) -> Vec<Note> {
+    let Chosen { compiler, other, refused_flags, .. } = chosen;
+    let mut notes = Vec::new();
+    if let Some(other) = other.as_ref().filter(|_| request.settings.host_compiler.is_none()) {
+        let place = match compiler.managed_dir {
+            Some(_) => "managed".to_owned(),
+            None => compiler.path.display().to_string(),
+        };
+        notes.push(format!(
+            "nvcc uses {compiler} ({place}), and the rest of the build {other}; set \
+             CUDA_PLATFORM_HOST_COMPILER to choose"
+        ));
+    }
+    if !refused_flags.is_empty() {
+        let flags = refused_flags.join(" ");
+        notes.push(format!(
+            "{compiler} does not accept {flags} from CXXFLAGS, so nvcc goes without"
+        ));
+    }
+    notes.into_iter().map(|text| Topic::HostCompiler.note(text)).collect()
 }
 
 fn on_driver(request: &Request<'_>, fit: &Fit) -> Option<Note> {

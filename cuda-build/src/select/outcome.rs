@@ -100,7 +100,7 @@ impl Plan {
             return Err(self.refusal(request));
         };
         selection.watched.extend(watched(request, toolkit));
-        let compiler = self.host_compiler.iter();
+        let compiler = self.host_compiler();
         selection.watched.extend(compiler.map(|compiler| driver::versioned_file(&compiler.path)));
 
         let driver = request.probe.driver.as_ref();
@@ -113,7 +113,7 @@ impl Plan {
             driver: driver.map(|driver| driver.version),
             driver_path: driver.map(|driver| driver.path.clone()),
             gpus: driver.map(|driver| driver.gpus.clone()).unwrap_or_default(),
-            host_compiler: self.host_compiler.clone(),
+            host_compiler: compiler.cloned(),
             cudart: Some(cudart(request, toolkit)?),
             launcher: launcher(request)?,
             toolkit: Some(toolkit.clone()),

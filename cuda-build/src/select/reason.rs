@@ -4,7 +4,7 @@ use std::fmt;
 
 use cuda_platform_core::{Capability, Release};
 
-use crate::host_compiler::Rejection;
+use crate::host_compiler::Rejections;
 use crate::inputs::archs::Untargetable;
 use crate::inputs::request::CrateLimit;
 use crate::inputs::settings::{Channel, Pin, ToolkitSource};
@@ -27,7 +27,7 @@ pub enum Reason {
     Defect(Defect),
     NotPackaged(Channel, NotPackaged),
     Unavailable(Unavailable),
-    HostCompiler(Rejection),
+    HostCompiler(Rejections),
     /// The package client failed, with this message.
     Install(String),
     ChannelFailedTwice,
@@ -51,7 +51,7 @@ impl fmt::Display for Reason {
             Self::Defect(defect) => defect.fmt(f),
             Self::NotPackaged(channel, what) => write!(f, "{channel} {what}"),
             Self::Unavailable(why) => why.fmt(f),
-            Self::HostCompiler(rejection) => rejection.fmt(f),
+            Self::HostCompiler(rejections) => rejections.fmt(f),
             Self::Install(why) => f.write_str(why),
             Self::ChannelFailedTwice => f.write_str("not tried, as this channel failed twice"),
             Self::TwoToolkitsFailed => {

@@ -6,7 +6,7 @@ use cuda_platform_core::{Version, list};
 
 use super::report::{Row, table};
 use super::{Candidate, Plan, Reason};
-use crate::host_compiler::Rejection;
+use crate::host_compiler::{NoManagedGcc, Rejection, Rejections};
 use crate::inputs::archs::Untargetable;
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Name, ToolkitSource};
@@ -57,10 +57,15 @@ impl Plan {
 
     /// Whether the remedy for this plan without a winner is to go online.
     pub fn lacks_only_network(&self, request: &Request<'_>) -> bool {
-        matches!(
-            self.nearest_miss(request),
-            Some((_, Reason::Unavailable(Unavailable::Offline(_))))
-        )
+        let why = match self.nearest_miss(request) {
+            Some((_, Reason::Unavailable(why))) => why,
+            Some((_, Reason::HostCompiler(rejections))) => match rejections.of_managed() {
+                Some(NoManagedGcc::Unavailable(why)) => why,
+                _ => return false,
+            },
+            _ => return false,
+        };
+        matches!(why, Unavailable::Offline(_))
     }
 
     /// The loser whose reason is the easiest to remedy.
@@ -97,20 +102,7 @@ impl Plan {
         let or_root = format!("or set CUDA_PLATFORM_ROOT to a{major} toolkit");
         let from = |name| settings.provenance(name);
         match (reason, candidate.channel()) {
-            (Reason::HostCompiler(Rejection::GlibcClash(_)), _) => {
-                "use CUDA 13.2 or later (CUDA_PLATFORM_COMPATIBILITY=minor allows it on any 13.x \
-                 driver), or build in a container with an older glibc"
-                    .to_owned()
-            }
-            (Reason::HostCompiler(_), _) if settings.host_compiler.is_some() => {
-                format!(
-                    "change or unset {}, which chose the host compiler",
-                    from(Name::HostCompiler)
-                )
-            }
-            (Reason::HostCompiler(_), _) => "install a C++ compiler that the toolkit accepts, or \
-                                             name one in CUDA_PLATFORM_HOST_COMPILER"
-                .to_owned(),
+            (Reason::HostCompiler(rejections), _) => compiler_hint(rejections, request),
             (Reason::Install(_), _) => {
                 format!("correct what that client reports, {or_root}")
             }
@@ -198,6 +190,37 @@ impl Plan {
             ),
         }
     }
+}
+
+fn compiler_hint(rejections: &Rejections, request: &Request<'_>) -> String {
+    let is_set = request.settings.host_compiler.is_some();
+    let from = request.settings.provenance(Name::HostCompiler);
+    let own = match &rejections.first {
+        Rejection::GlibcClash(_) => "use CUDA 13.2 or later (CUDA_PLATFORM_COMPATIBILITY=minor \
+                                     allows it on any 13.x driver)"
+            .to_owned(),
+        _ if is_set => format!("change or unset {from}, which chose the host compiler"),
+        _ => "install a C++ compiler that the toolkit accepts, or name one in \
+              CUDA_PLATFORM_HOST_COMPILER"
+            .to_owned(),
+    };
+    let managed = match rejections.of_managed() {
+        Some(NoManagedGcc::Unavailable(Unavailable::NoClient(_))) => {
+            "put micromamba on PATH (it is one file; see mamba.readthedocs.io/en/latest/installation), \
+             and a gcc that works is downloaded"
+        }
+        Some(NoManagedGcc::Unavailable(Unavailable::Offline(_))) => {
+            "run `cargo cuda-platform fetch` while online"
+        }
+        Some(NoManagedGcc::Source(_)) => "allow the managed gcc with CUDA_PLATFORM_SOURCE=auto",
+        Some(NoManagedGcc::Channel(_)) => "add conda to `channels`",
+        Some(NoManagedGcc::Failed(_)) => "check the network and the conda client's configuration",
+        None if is_set && matches!(rejections.first, Rejection::GlibcClash(_)) => {
+            return format!("{own}, or set CUDA_PLATFORM_HOST_COMPILER=managed");
+        }
+        Some(NoManagedGcc::Platform) | None => return own,
+    };
+    format!("{managed}; or {own}")
 }
 
 /// The machine in a few words, such as `driver 13.0; Tesla V100, sm_70`.

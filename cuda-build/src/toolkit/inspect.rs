@@ -6,7 +6,8 @@ use std::path::Path;
 
 use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
 use cuda_platform_core::{
-    Arch, Capability, Component, Origin, Release, Tool, Version, digest, driver, files, process,
+    Arch, Capability, Component, Linkage, Origin, Release, Tool, Version, digest, driver, files,
+    process,
 };
 
 use super::{Defect, Toolkit, addons};
@@ -151,9 +152,14 @@ fn add(
         }
     }
     let Some(library) = &row.library else { return Ok(()) };
-    let file = layout.shared_library(library, release).ok_or_else(|| {
-        Defect::Lacks(format!("{} library of CUDA {}", library.stem, release.major))
-    })?;
+    let Some(file) = layout.shared_library(library, release) else {
+        // nvcc links the archive, so a toolkit that has only that works.
+        let archive_serves = component == Component::Runtime
+            && request.settings.cudart != Some(Linkage::Shared)
+            && layout.library_file(&layout.platform.archive("cudart_static")).is_some();
+        let lack = format!("{} library of CUDA {}", library.stem, release.major);
+        return if archive_serves { Ok(()) } else { Err(Defect::Lacks(lack)) };
+    };
     // These two libraries show their release in a file's name.
     let versioned_files = match component {
         Component::Runtime => vec![driver::versioned_file(&file)],

@@ -28,6 +28,9 @@ pub fn run(options: &inputs::Options) -> Result<()> {
         let (version, origin, root) =
             (toolkit.version(), toolkit.origin(), toolkit.root().display());
         ui::result(format_args!("CUDA {version} ({origin}) is ready at {root}"))?;
+        if let Some(compiler) = selection.host_compiler.filter(|it| it.managed_dir.is_some()) {
+            ui::result(format_args!("{compiler} is ready at {}", compiler.path.display()))?;
+        }
         if request.features.bindings {
             let file = Libclang::obtain(&Installer::of(&request), &progress::reporter())?;
             ui::result(format_args!("libclang is ready at {}", file.display()))?;

@@ -44,6 +44,12 @@ pub fn plan(
         if tool == Tool::Cicc && !has_host_code {
             detach(&mut args);
         }
+        if let Some(stable) = &invocation.stable_source_path
+            && let Some(index) = args.iter().position(|it| it == "--orig_src_path_name")
+            && let Some(path) = args.get_mut(index + 1)
+        {
+            path.clone_from(stable);
+        }
         plan.add(tool, program, args);
     }
     plan.source = plan.check_sources()?;

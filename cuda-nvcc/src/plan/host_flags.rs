@@ -22,7 +22,7 @@ pub enum Kind {
 }
 
 /// Options whose value may be the next word.
-const WITH_VALUE: [(&str, Kind); 15] = [
+const WITH_VALUE: [(&str, Kind); 16] = [
     ("-D", Kind::Text),
     ("-U", Kind::Text),
     ("-include", Kind::Text),
@@ -31,8 +31,9 @@ const WITH_VALUE: [(&str, Kind); 15] = [
     ("-isystem", Kind::Search),
     ("-iquote", Kind::Search),
     ("-idirafter", Kind::Search),
-    ("-isysroot", Kind::Code),
-    ("--sysroot", Kind::Code),
+    ("-iprefix", Kind::Search),
+    ("-isysroot", Kind::Search),
+    ("--sysroot", Kind::Search),
     ("-x", Kind::Code),
     ("-B", Kind::Code),
     ("-target", Kind::Code),
@@ -41,7 +42,8 @@ const WITH_VALUE: [(&str, Kind); 15] = [
 ];
 
 /// The other options, by prefix. The first match counts.
-const PREFIXES: [(&[&str], Kind); 7] = [
+const PREFIXES: [(&[&str], Kind); 8] = [
+    (&["-fmacro-prefix-map="], Kind::Text),
     (&["-Wp,-D", "-Wp,-U", "-Wa,--noexecstack", "-Wa,-m"], Kind::Code),
     (&["-Wp,", "-Wa,", "-gsplit-dwarf", "-mllvm", "-wrapper"], Kind::Unknown),
     (&["-W", "-w", "-pedantic"], Kind::Warning),

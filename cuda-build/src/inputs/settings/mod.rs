@@ -22,7 +22,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub use file::{parse as parse_file, text as file_text};
 pub use name::Name;
-pub use values::{Channel, Compatibility, Mirror, Pin, ToolkitSource};
+pub use values::{Channel, Compatibility, HostCompilerChoice, Mirror, Pin, ToolkitSource};
 
 /// The variable that names `cuda-platform.toml`.
 pub const FILE_VARIABLE: &str = "CUDA_PLATFORM_CONFIG";
@@ -44,8 +44,7 @@ pub struct Settings {
     pub driver_timeout: Timeout,
     pub compatibility: Compatibility,
     pub cudart: Option<Linkage>,
-    /// A program, a folder that holds one, or a launcher and a program.
-    pub host_compiler: Option<PathBuf>,
+    pub host_compiler: Option<HostCompilerChoice>,
     pub launcher: Option<PathBuf>,
     /// Whether `exec`, `env` and `sync` give other tools the caching front in place of nvcc.
     pub front: bool,
@@ -130,7 +129,7 @@ impl Settings {
                 .word(Name::Compatibility, &Compatibility::ALL)?
                 .unwrap_or(Compatibility::Strict),
             cudart: parser.word(Name::Cudart, &[Linkage::Static, Linkage::Shared])?,
-            host_compiler: parser.program(Name::HostCompiler)?,
+            host_compiler: parser.program(Name::HostCompiler)?.map(HostCompilerChoice::from),
             launcher: parser
                 .program(Name::Launcher)?
                 .filter(|name| !name.as_os_str().eq_ignore_ascii_case(NO_LAUNCHER)),
@@ -188,7 +187,7 @@ impl Settings {
             Name::Root => path(&self.root),
             Name::Home => path(&self.home),
             Name::Catalog => path(&self.catalog),
-            Name::HostCompiler => path(&self.host_compiler),
+            Name::HostCompiler => self.host_compiler.as_ref().map(ToString::to_string),
             Name::Launcher => path(&self.launcher).or(text.map(|_| NO_LAUNCHER.to_owned())),
             Name::Front => Some(self.front.to_string()),
             Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
@@ -246,6 +245,13 @@ fn gather(
         let from_file = in_file.remove(&name).zip(file.clone());
         given =
             given.or(from_file.map(|(text, path)| RawValue { text, from: Provenance::File(path) }));
+        // For nvcc too, a flag comes before `NVCC_CCBIN`.
+        if name == Name::HostCompiler && given.is_none() {
+            given = nvcc_flags::host_compiler(env).map(|(variable, text)| RawValue {
+                text,
+                from: Provenance::Variable(variable.to_owned()),
+            });
+        }
         for other in name.other_variables() {
             if given.is_none() {
                 given = variable(other)?.and_then(|RawValue { text, from }| {

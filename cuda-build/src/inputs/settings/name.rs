@@ -40,7 +40,7 @@ names! {
     Driver "driver" "the CUDA version of a driver, such as 12.4",
     Compatibility "compatibility" "strict or minor",
     Cudart "cudart" "static or shared",
-    HostCompiler "host_compiler" "the name or the absolute path of a C++ compiler",
+    HostCompiler "host_compiler" "`managed`, or the name or the absolute path of a C++ compiler",
     Launcher "launcher" "the name or the absolute path of a program such as sccache, or none",
     Channels "channels" "a list of pip, conda and nvidia",
     Mirror "mirror" "an http, https or file URL, or the absolute path of a folder",

@@ -10,6 +10,33 @@ use semver::{Op, VersionReq};
 
 use super::name::nearest;
 
+/// The value of `host_compiler`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HostCompilerChoice {
+    /// The gcc from the store.
+    Managed,
+    /// A program, a folder that holds one, or a launcher and a program.
+    Program(PathBuf),
+}
+
+impl From<PathBuf> for HostCompilerChoice {
+    fn from(name: PathBuf) -> Self {
+        match name.as_os_str().eq_ignore_ascii_case("managed") {
+            true => Self::Managed,
+            false => Self::Program(name),
+        }
+    }
+}
+
+impl fmt::Display for HostCompilerChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Managed => f.write_str("managed"),
+            Self::Program(name) => name.display().fmt(f),
+        }
+    }
+}
+
 /// The versions that a user allows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin(VersionReq);

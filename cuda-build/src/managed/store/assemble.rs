@@ -11,6 +11,7 @@ use super::manifest::{self, Entry};
 use crate::error::Context;
 use crate::managed::catalog::Package;
 use crate::managed::clients::Unpacked;
+use crate::managed::gcc;
 use crate::managed::packages::{Content, PackageSet};
 use crate::{Error, ErrorKind, Result};
 
@@ -30,7 +31,8 @@ impl Item {
 
 pub(super) fn package(package: &Package, unpacked: &[Unpacked], dir: &Path) -> Result<Vec<Entry>> {
     let mut tree = Tree::new();
-    for Unpacked { source, relative, sha256 } in unpacked {
+    let wanted = unpacked.iter().filter(|file| !gcc::is_unwanted(package, &file.relative));
+    for Unpacked { source, relative, sha256 } in wanted {
         let item = Item::of(source.clone(), sha256.clone());
         let stays_inside = match &item {
             Item::File { .. } => source.is_file(),

@@ -77,7 +77,8 @@ impl Store {
         self.dir.join("packages").join(package.folder_name())
     }
 
-    fn set_dir(&self, set: &PackageSet) -> PathBuf {
+    /// Where `set` is, or would be if it were installed.
+    pub fn set_dir(&self, set: &PackageSet) -> PathBuf {
         self.dir.join("toolkits").join(set.folder_name())
     }
 

@@ -44,10 +44,11 @@ pub(super) fn of(report: &Report<'_>) -> Value {
             "name": gpu.name,
             "arch": gpu.capability.to_string(),
         })),
-        "host_compiler": plan.host_compiler.as_ref().map(|compiler| json!({
+        "host_compiler": plan.host_compiler().map(|compiler| json!({
             "family": compiler.family.to_string(),
             "version": compiler.version.to_string(),
             "path": path(&compiler.path),
+            "managed": compiler.managed_dir.is_some(),
         })),
         "libclang": report.libclang.as_deref().map(path),
         "settings": each(request.settings.shown(), |setting| json!({

@@ -75,6 +75,8 @@ impl<'a> Report<'a> {
             }
             _ => report.failure = report.plan.selection(request).err(),
         }
+        let compiler = report.plan.compiler_to_install();
+        report.downloads.extend(compiler.and_then(|set| Installer::of(request).missing(set)));
         if winner.is_none() {
             report.notes.extend(request.probe.problems.iter().map(ToString::to_string));
         } else if request.features.bindings && report.failure.is_none() {

@@ -98,9 +98,13 @@ fn machine(report: &Report<'_>) -> Vec<[String; 2]> {
             count => row("GPU", format!("{} ({count} of them)", same[0])),
         }));
     }
-    let compiler = report.plan.host_compiler.iter();
-    rows.extend(compiler.map(|compiler| {
-        row("host compiler", format!("{compiler} at {}", compiler.path.display()))
+    rows.extend(report.plan.host_compiler().map(|compiler| {
+        let place = match (&compiler.managed_dir, report.plan.compiler_to_install()) {
+            (Some(_), Some(_)) => "(managed, not yet installed)".to_owned(),
+            (Some(_), None) => format!("(managed) at {}", compiler.path.display()),
+            (None, _) => format!("at {}", compiler.path.display()),
+        };
+        row("host compiler", format!("{compiler} {place}"))
     }));
     rows
 }

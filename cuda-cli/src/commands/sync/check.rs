@@ -43,6 +43,10 @@ pub fn run(mut build: Build, root: &Path, synced: &Synced) -> Result<Check> {
             changes.push(format!("the store lacks CUDA {winner} with what the crates need"));
             false
         }
+        _ if plan.compiler_to_install().is_some() => {
+            changes.push("the store lacks the managed gcc".to_owned());
+            false
+        }
         _ => {
             let libclang = match Libclang::find(&Installer::of(&request))? {
                 Libclang::Present(file) if request.features.bindings => Some(file),
