@@ -39,7 +39,8 @@ fn cudarc_links_the_driver_and_starts_without_one() {
 
     let mut with_driver = Machine::bare();
     with_driver.install(&Driver::new("13.0", &[90, 80]));
-    let run = Outcome::of(&mut with_driver.command(project.binary("uses-cudarc-linking")));
+    let program = project.binary("uses-cudarc-linking");
+    let run = Outcome::of(with_driver.command(program).arg("--no-compile"));
     assert_contains(run.success(), "GPUs: Ok(2)");
 }
 

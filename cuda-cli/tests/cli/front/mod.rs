@@ -186,7 +186,7 @@ fn eight_at_once_set_up_one_view_and_each_get_their_own_code() {
     };
     let (first, second) = (round(), round());
     assert_eq!((second.hits, second.misses), (first.hits + 8, first.misses));
-    assert_eq!(fs::read_dir(site.home.join("views-v1")).unwrap().count(), 2, "a view and the lock");
+    assert_eq!(fs::read_dir(site.home.join("views-v1")).unwrap().count(), 3, "one view with the front, one without, and the lock");
 }
 
 #[test]
@@ -283,7 +283,7 @@ fn cache_stats_counts_and_says_why_and_clean_covers_the_new_directories() {
     assert_contains(&page, "33%");
     assert_contains(page.lines().last().unwrap(), "value.h");
 
-    assert_contains(cache("size").success(), "1 view");
+    assert_contains(cache("size").success(), "2 views");
     cache("verify").success();
     let files = cuda_platform_core::files::walk(Cache::at(&site.home).dir()).unwrap();
     let mut files = files.iter().map(|file| Cache::at(&site.home).dir().join(file));
