@@ -2,6 +2,7 @@
 //! builds on one, and a stand-in [`Driver`].
 
 mod candle;
+mod distribution;
 mod driver;
 pub mod installs;
 mod machine;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::internal::Selection;
 
 pub use candle::candle;
+pub use distribution::Distribution;
 pub use driver::Driver;
 pub use machine::{HOST, Machine};
 pub use native::{archive, shared_library};

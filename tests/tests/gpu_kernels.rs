@@ -1,6 +1,10 @@
 //! Kernels that we built give right results on a GPU.
 
-use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, candle, kept, repo};
+use std::path::PathBuf;
+
+use cuda_platform_tests::{
+    Machine, Outcome, Project, assert_contains, candle, kept, prebuilt, repo,
+};
 
 fn run_example(name: &str, archs: &str) -> Outcome {
     let mut cargo = Machine::real().set("CUDA_PLATFORM_ARCHS", archs).command(env!("CARGO"));
@@ -84,4 +88,28 @@ fn a_device_linked_image_loads_and_runs() {
 fn relocatable_code_runs_in_a_program_of_several_crates() {
     let project = Project::fixture_on(Machine::real(), "relocatable");
     assert_eq!(project.cargo("run").success().stdout, "left 11, right 22, own 111");
+}
+
+/// A program with a fatbin and a Thrust library, from CUDA 12.9 and the managed compiler.
+fn managed_program() -> PathBuf {
+    prebuilt("managed-12.9", || {
+        let mut project = Project::fixture("thrust");
+        project.set("CUDA_PLATFORM_HOST_COMPILER", "managed").set("CUDA_PLATFORM_VERSION", "12.9");
+        project.set("CUDA_PLATFORM_ARCHS", "80,90").cargo("build").success();
+        project.keep("thrust", "managed-12.9")
+    })
+}
+
+#[test]
+#[ignore = "builds a program for a GPU test, with micromamba"]
+fn prebuild_with_the_managed_compiler() {
+    let said = Outcome::of(&mut Machine::bare().command(managed_program())).success();
+    assert_contains(said, "CUDA 12.9, gcc 11.4.0");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn code_from_the_managed_compiler_gives_right_results() {
+    let said = Outcome::of(&mut Machine::real().command(managed_program())).success();
+    assert_contains(said, "CUDA 12.9, gcc 11.4.0\non the host: 1 2 3\non the GPU: 2 4 6\n");
 }

@@ -80,7 +80,11 @@ impl Cuda {
             if toolkit.origin == Origin::Managed {
                 Store::hold(&toolkit.root);
             }
-            selection.host_compiler.iter().flat_map(|it| &it.managed_dir).for_each(|dir| Store::hold(dir));
+            selection
+                .host_compiler
+                .iter()
+                .flat_map(|it| &it.managed_dir)
+                .for_each(|dir| Store::hold(dir));
         }
         directives.extend(selection.watched.iter().cloned().map(Directive::RerunIfChanged));
         // A script that watches nothing is rerun for every edit in its crate, so one variable is

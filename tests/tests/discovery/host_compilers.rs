@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::testing::Limits;
-use cuda_platform_tests::{HOST, Machine, assert_contains, notes, write, write_script};
+use cuda_platform_tests::{HOST, Machine, Outcome, assert_contains, notes, write, write_script};
 
 /// A machine with the real 13.0 as its only toolkit, and an empty folder first on `PATH`.
 fn machine() -> (Machine, PathBuf) {
@@ -114,4 +114,70 @@ fn the_table_of_limits_agrees_with_real_headers() {
             Limits { clashing_glibc: None, ..Limits::expected_of(toolkit.version().release) };
         assert_eq!(Limits::parse(&header), expected, "{version}");
     }
+}
+
+#[test]
+fn a_ccbin_among_nvccs_flags_is_the_users_choice() {
+    let (mut machine, bin) = machine();
+    let good = machine.path("opt/my g++");
+    wrapper(&good, "");
+    wrapper(&bin.join("c++"), GCC_16);
+    machine.set("NVCC_PREPEND_FLAGS", format!("-O2 -ccbin \"{}\"", good.display()));
+    assert_eq!(machine.resolve(&["kernels"]).unwrap().host_compiler.unwrap().path, good);
+
+    let error = machine.set("NVCC_APPEND_FLAGS", "--compiler-bindir=c++").resolve(&["kernels"]);
+    assert_contains(error.unwrap_err(), "not 16\nhint: change or unset NVCC_APPEND_FLAGS");
+}
+
+#[test]
+fn the_compiler_that_a_wrapper_gives_plain_nvcc_is_taken() {
+    let (mut machine, bin) = machine();
+    let root = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap().root().to_owned();
+    let hidden = machine.path("opt/g++");
+    wrapper(&hidden, "-U__GNUC_MINOR__ -D__GNUC_MINOR__=7");
+    let nvcc = format!("exec {}/bin/nvcc -ccbin {}", root.display(), hidden.display());
+    write_script(&bin.join("nvcc"), &format!("{nvcc} -allow-unsupported-compiler \"$@\""));
+    machine.unset("CUDA_PLATFORM_ROOT").set("CUDA_PLATFORM_SOURCE", "local");
+    let compiler = machine.resolve(&["kernels"]).unwrap().host_compiler.unwrap();
+    assert_eq!(compiler.path, hidden);
+    assert_eq!(Limits { gcc: Some(1), ..Limits::default() }.rejection(&compiler), None);
+}
+
+#[test]
+fn a_toolkit_with_only_the_static_cudart_counts() {
+    let (mut machine, _) = machine();
+    let real = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap().root().to_owned();
+    let root = machine.path("toolkit");
+    let copy = r#"cp -as "$0" "$1" && rm "$1"/lib/libcudart.so*"#;
+    Outcome::of(machine.command("sh").args(["-c", copy]).arg(real).arg(&root)).success();
+    machine.set("CUDA_PLATFORM_ROOT", &root).resolve(&["kernels"]).unwrap();
+    let error = machine.set("CUDA_PLATFORM_CUDART", "shared").resolve(&["kernels"]).unwrap_err();
+    assert_contains(error, "has no cudart library");
+}
+
+#[test]
+fn a_compiler_that_only_preprocesses_fails_the_test_and_its_error_is_kept() {
+    let (mut machine, bin) = machine();
+    wrapper(&bin.join("c++"), GCC_16);
+    let real = Machine::bare().env().which("g++").unwrap();
+    let body = r#"case " $* " in *" -c "*) echo 'error: no assembler' >&2; exit 1;; esac"#;
+    write_script(&bin.join("g++-12"), &format!("{body}\nexec {} \"$@\"", real.display()));
+    machine.set("PATH", &bin).set("CUDA_PLATFORM_CHANNELS", "pip");
+    let error = machine.resolve(&["kernels"]).unwrap_err();
+    assert_contains(&error, "needs gcc 15 or older, not 16; a test compile with gcc");
+    assert_contains(&error, "no assembler");
+}
+
+#[test]
+#[ignore = "needs micromamba, for the nvcc of CUDA 12"]
+fn tools_failures_of_a_later_compiler_count_toward_giving_up() {
+    let mut machine = Machine::bare();
+    for version in ["12.9", "13.0"] {
+        machine.set("CUDA_PLATFORM_VERSION", version).resolve(&["kernels"]).unwrap();
+    }
+    let compiler = machine.path("g++-16");
+    wrapper(&compiler, GCC_16);
+    machine.set("CUDA_PLATFORM_VERSION", "<13.1").set("CXX", compiler);
+    let error = machine.set("NVCC_APPEND_FLAGS", "--no-such-flag").resolve(&["kernels"]);
+    assert_contains(error.unwrap_err(), "not tried, as two managed toolkits did not work here");
 }

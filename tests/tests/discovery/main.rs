@@ -3,6 +3,7 @@
 mod drivers;
 mod host_compilers;
 mod layouts;
+mod managed_compiler;
 mod real;
 mod search;
 mod tree;

@@ -3,6 +3,7 @@
 mod cache;
 mod cargo;
 mod faults;
+mod host_code;
 mod input;
 mod outputs;
 mod plain_nvcc;

@@ -186,7 +186,11 @@ fn eight_at_once_set_up_one_view_and_each_get_their_own_code() {
     };
     let (first, second) = (round(), round());
     assert_eq!((second.hits, second.misses), (first.hits + 8, first.misses));
-    assert_eq!(fs::read_dir(site.home.join("views-v1")).unwrap().count(), 3, "one view with the front, one without, and the lock");
+    assert_eq!(
+        fs::read_dir(site.home.join("views-v1")).unwrap().count(),
+        3,
+        "one view with the front, one without, and the lock"
+    );
 }
 
 #[test]

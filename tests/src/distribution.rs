@@ -1,0 +1,57 @@
+//! The root of another Debian release, in which a command can be run.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::installs::debian_root;
+use crate::{Machine, repo};
+
+/// Mounts what follows `--` at the same place in the root `$1`, and runs the rest of the arguments
+/// there.
+const ENTER: &str = r#"
+    root=$1; shift
+    until [ "$1" = -- ]; do
+        if [ -d "$1" ]; then mkdir -p "$root$1"; else mkdir -p "$root${1%/*}"; touch "$root$1"; fi
+        mount --rbind "$1" "$root$1"; shift
+    done
+    shift
+    exec chroot "$root" env -C "$PWD" PATH="$ROOT_PATH" "$@"
+"#;
+
+/// A release with its own g++, and this machine's Rust, micromamba and network.
+#[derive(Debug)]
+pub struct Distribution(PathBuf);
+
+impl Distribution {
+    /// Debian's `suite`, such as `trixie`.
+    pub fn debian(suite: &str) -> Self {
+        Self(debian_root(suite))
+    }
+
+    /// `command`, which was made for `machine`, to be run in this root.
+    pub fn enter(&self, machine: &Machine, command: &Command) -> Command {
+        let env = machine.env();
+        let rust = PathBuf::from(env!("CARGO")).ancestors().nth(2).unwrap().to_owned();
+        let micromamba = env.which("micromamba").expect("micromamba is needed");
+        let named = ["HOME", "CARGO_HOME", "CUDA_PLATFORM_HOME"]
+            .into_iter()
+            .filter_map(|name| env.unwatched(name).map(PathBuf::from));
+        let system =
+            ["/proc", "/dev", "/tmp", "/etc/ssl", "/etc/hosts", "/etc/resolv.conf", "/etc/conda"];
+        let shared = (system.into_iter().map(PathBuf::from).chain(named)).chain([
+            rust.clone(),
+            repo().to_owned(),
+            micromamba.clone(),
+        ]);
+        let dirs = [&rust.join("bin"), micromamba.parent().unwrap(), "/usr/bin".as_ref()];
+
+        let mut entered = machine.command("unshare");
+        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.0);
+        entered.args(shared.filter(|path| path.exists())).arg("--");
+        entered.arg(command.get_program()).args(command.get_args());
+        entered.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        entered.env("ROOT_PATH", std::env::join_paths(dirs).unwrap());
+        entered.current_dir(command.get_current_dir().unwrap_or(repo()));
+        entered
+    }
+}
