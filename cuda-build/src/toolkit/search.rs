@@ -160,8 +160,9 @@ impl Place {
     }
 }
 
-/// The prefixes that `nvcc.profile` names, nvcc's own first. A dry run prints the profile's
-/// variables as `#$ NAME=value`.
+/// The prefixes that `nvcc.profile` names, nvcc's own first, and then those in which a wrapper's
+/// flags or a module's variables let it find CUDA's headers. A dry run prints the profile's
+/// variables as `#$ NAME=value`, and ends with the preprocessor's command line.
 fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
     let mut command = env.command(nvcc);
     command.args(["--dryrun", "-E", "-x", "cu", "-"]);
@@ -180,5 +181,15 @@ fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
         Path::new(flag.strip_prefix("-I").or(flag.strip_prefix("-L"))?).parent()
     });
     let prefixes = value("TOP").map(|top| Path::new(top.trim())).into_iter().chain(folders);
+
+    let words = output.lines().next_back().and_then(|line| shlex::split(line.strip_prefix("#$ ")?));
+    let flagged = words.iter().flatten().map(|word| word.trim_start_matches("-I").into());
+    let listed = ["CPATH", "CPLUS_INCLUDE_PATH"].into_iter().filter_map(|name| env.get(name));
+    let has_cuda = |dir: &PathBuf| {
+        ["cuda.h", "crt/host_config.h", "nv/target"].iter().any(|name| dir.join(name).is_file())
+    };
+    let searched: Vec<_> =
+        flagged.chain(listed.flat_map(std::env::split_paths)).filter(has_cuda).collect();
+    let prefixes = prefixes.chain(searched.iter().filter_map(|dir| dir.parent()));
     prefixes.filter_map(|prefix| prefix.canonicalize().ok()).collect()
 }

@@ -119,7 +119,7 @@ fn the_table_of_limits_agrees_with_real_headers() {
 #[test]
 fn a_ccbin_among_nvccs_flags_is_the_users_choice() {
     let (mut machine, bin) = machine();
-    let good = machine.path("opt/my g++");
+    let good = machine.path("my opt/g++");
     wrapper(&good, "");
     wrapper(&bin.join("c++"), GCC_16);
     machine.set("NVCC_PREPEND_FLAGS", format!("-O2 -ccbin \"{}\"", good.display()));
@@ -148,7 +148,7 @@ fn a_toolkit_with_only_the_static_cudart_counts() {
     let (mut machine, _) = machine();
     let real = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap().root().to_owned();
     let root = machine.path("toolkit");
-    let copy = r#"cp -as "$0" "$1" && rm "$1"/lib/libcudart.so*"#;
+    let copy = r#"cp -as "$0" "$1" && rm "$1"/lib/libcudart.so* "$1"/lib64"#;
     Outcome::of(machine.command("sh").args(["-c", copy]).arg(real).arg(&root)).success();
     machine.set("CUDA_PLATFORM_ROOT", &root).resolve(&["kernels"]).unwrap();
     let error = machine.set("CUDA_PLATFORM_CUDART", "shared").resolve(&["kernels"]).unwrap_err();
@@ -180,4 +180,19 @@ fn tools_failures_of_a_later_compiler_count_toward_giving_up() {
     machine.set("CUDA_PLATFORM_VERSION", "<13.1").set("CXX", compiler);
     let error = machine.set("NVCC_APPEND_FLAGS", "--no-such-flag").resolve(&["kernels"]);
     assert_contains(error.unwrap_err(), "not tried, as two managed toolkits did not work here");
+}
+
+#[test]
+fn an_nvcc_that_gets_its_headers_from_cpath_counts() {
+    let (mut machine, _) = machine();
+    let real = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap().root().to_owned();
+    let (nvcc, cudart) = (machine.path("nvcc-module"), machine.path("cudart-module"));
+    let split = r#"mkdir "$1" "$2"; cp -al "$0/bin" "$0/nvvm" "$1" || cp -a "$0/bin" "$0/nvvm" "$1"
+                   cp -as "$0/include" "$0/lib" "$2""#;
+    Outcome::of(machine.command("sh").args(["-ec", split]).args([&real, &nvcc, &cudart])).success();
+    let headers = std::env::join_paths([cudart.join("include"), cudart.join("include/cccl")]);
+    machine.unset("CUDA_PLATFORM_ROOT").set("CUDA_PLATFORM_SOURCE", "local");
+    machine.set("CPATH", headers.unwrap()).prepend("PATH", &nvcc.join("bin"));
+    let toolkit = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap();
+    assert!(toolkit.include_dirs().contains(&cudart.join("include")), "{toolkit:?}");
 }
