@@ -28,7 +28,7 @@ fn cxxflags_reach_host_code_as_text_and_leave_images_alone() {
     let output = script.run(&format!("{LIBRARY} | file :: k.cu | ptx")).success();
     assert_contains(output, "cargo:rerun-if-env-changed=CXXFLAGS\n");
     assert!(archive(&script).contains(&text.replace(r"\\", r"\")));
-    assert!(!archive(&script).contains("cxx11"));
+    assert!(archive(&script).contains("_Z4textv"), "the new ABI would tag the name");
 }
 
 #[test]
