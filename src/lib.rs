@@ -26,7 +26,8 @@
 //! |---|---|
 //! | `driver`, `runtime` (defaults) | `sys::driver` and `sys::runtime`. Nothing else here needs them. |
 //! | `nvrtc` | `sys::nvrtc`, and the `nvrtc` module, which compiles kernels at run time. |
-//! | `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | That library, as `sys::<name>`. |
+//! | `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl`, `nvml`, `profiler`, `npp`, `nvjpeg`, `cufile` | That library, as `sys::<name>`. |
+//! | `cutlass` | The headers of CUTLASS and CuTe, for kernels and in [`include_dirs`]. |
 //! | `plugins` | The `plugin` module, with which one program ships for CUDA 12, CUDA 13 and no GPU. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
 //! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |

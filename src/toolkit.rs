@@ -83,7 +83,9 @@ pub fn has(component: Component) -> bool {
         Component::Tools => tool(Tool::Cuobjdump).is_ok() && tool(Tool::Nvdisasm).is_ok(),
         Component::Sanitizer => tool(Tool::ComputeSanitizer).is_ok(),
         Component::Runtime if CONFIG.cudart == Some(Linkage::Static) => true,
-        Component::Nvtx | Component::CublasStatic => CONFIG.has(component),
+        Component::Nvtx | Component::CublasStatic | Component::Profiler | Component::Cutlass => {
+            CONFIG.has(component)
+        }
         library => LOADER.library(library).inspect_err(|why| log::debug!("{why}")).is_ok(),
     }
 }

@@ -18,7 +18,8 @@
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
 //! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
-//! | `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl` | The toolkit must have that library. |
+//! | `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`, `nvtx`, `cudnn`, `cutensor`, `nccl`, `nvml`, `profiler`, `npp`, `nvjpeg`, `cufile` | The toolkit must have that library. |
+//! | `cutlass` | The headers of CUTLASS and CuTe are on the include path. |
 //!
 //! # Settings
 //!

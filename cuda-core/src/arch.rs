@@ -69,6 +69,10 @@ impl Capability {
         [32, 53, 62, 72, 87, 88, 101, 110].map(Self::from_sm).contains(&self)
     }
 
+    /// Jetson Orin.
+    #[doc(hidden)]
+    pub const ORIN: Self = Self::new(8, 7);
+
     /// The first release that targets this, and the one that dropped it; `None` for a GPU that is
     /// newer than our table.
     #[doc(hidden)]
@@ -198,14 +202,16 @@ impl Code {
     /// Whether `gpu` can run the code, given a driver that can read it.
     pub fn runs_on(self, gpu: Capability) -> bool {
         let Arch { capability: built, suffix } = self.arch();
-        let same_family = built.major == gpu.major && built.minor <= gpu.minor;
+        // A Tegra part is a family of its own, whatever its number.
+        let same_family = built.major == gpu.major
+            && built.minor <= gpu.minor
+            && !built.is_tegra()
+            && !gpu.is_tegra();
         match (self, suffix) {
             _ if built == gpu => true,
             (_, Some(Suffix::Specific)) => false,
             (Self::Ptx(_), None) => built < gpu,
-            (Self::Ptx(_), Some(Suffix::Family)) => same_family,
-            // NVIDIA promises no binary compatibility to or from a Tegra part.
-            (Self::Cubin(_), _) => same_family && !built.is_tegra() && !gpu.is_tegra(),
+            (Self::Ptx(_), Some(Suffix::Family)) | (Self::Cubin(_), _) => same_family,
         }
     }
 
@@ -276,14 +282,16 @@ mod tests {
 
     #[test]
     fn code_reaches_the_gpus_that_nvidia_promises() {
-        let gpus = [80, 86, 87, 90, 100, 103, 120];
+        let gpus = [80, 86, 87, 90, 100, 101, 103, 120];
         for (code, expected) in [
             ("sm_80", &[80, 86][..]),
             ("sm_87", &[87]),
-            ("compute_90", &[90, 100, 103, 120]),
+            ("compute_90", &[90, 100, 101, 103, 120]),
             ("compute_90a", &[90]),
             ("sm_100f", &[100, 103]),
             ("compute_100f", &[100, 103]),
+            ("compute_101f", &[101]),
+            ("sm_101f", &[101]),
             ("sm_100a", &[100]),
         ] {
             let parsed: Code = code.parse().unwrap();

@@ -56,6 +56,18 @@ pub enum Component {
     Cutensor,
     /// NCCL, which has its own versions.
     Nccl,
+    /// NVML, which monitors and manages GPUs. Its library comes with the driver.
+    Nvml,
+    /// The calls that start and stop a profiler.
+    Profiler,
+    /// NPP, for images and signals.
+    Npp,
+    /// nvJPEG.
+    Nvjpeg,
+    /// cuFile, for GPUDirect Storage.
+    Cufile,
+    /// The headers of CUTLASS and CuTe, which have their own versions.
+    Cutlass,
 }
 
 impl Component {
@@ -68,6 +80,33 @@ impl Component {
     #[doc(hidden)]
     pub fn row(self) -> &'static Row {
         &ROWS[self as usize]
+    }
+
+    /// The first header that a failed compiler's `output` names and that belongs to a component
+    /// which the toolkit does not have, with that component.
+    ///
+    /// Compilers differ in their words, and translate them, so only the names are read.
+    #[doc(hidden)]
+    pub fn missing_in(output: &str, has: impl Fn(Self) -> bool) -> Option<(Self, &str)> {
+        let is_separator = |c: char| c.is_whitespace() || "\"'<>:".contains(c);
+        let is_header = |word: &&str| [".h", ".hpp", ".cuh"].iter().any(|end| word.ends_with(end));
+        // An indented line quotes the source or an include chain, and a name before a line number
+        // is that of a file which was found.
+        let messages = output.lines().filter(|line| !line.starts_with(' '));
+        let is_located = |line: &str, word: &str| {
+            let after = line.split(word).skip(1).filter_map(|rest| rest.strip_prefix(':'));
+            after.into_iter().any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        let mut headers = messages.flat_map(|line| {
+            line.split(is_separator).filter(is_header).filter(move |word| !is_located(line, word))
+        });
+        headers.find_map(|header| {
+            let owns = |component: &Self| {
+                let mut starts = component.row().header_names.split_whitespace();
+                starts.any(|start| header.starts_with(start))
+            };
+            Some((Self::all().find(owns).filter(|component| !has(*component))?, header))
+        })
     }
 
     /// `components` and all that they need in `release`, in load order.
@@ -171,5 +210,26 @@ impl FromStr for Tool {
             .into_iter()
             .find(|tool| tool.name().eq_ignore_ascii_case(text))
             .ok_or_else(|| ParseError::new(text, format!("one of {}", crate::list(Self::ALL))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Component::{self, *};
+
+    #[test]
+    fn a_missing_header_is_known_in_each_compilers_words() {
+        for (output, expected) in [
+            ("a.cu:1:10: schwerwiegender Fehler: nvml.h: Datei nicht gefunden", Some(Nvml)),
+            ("a.cu:1:10: fatal error: 'cute/tensor.hpp' file not found", Some(Cutlass)),
+            ("a.cu(1): fatal error C1083: Cannot open include file: 'nppi.h': No such", Some(Npp)),
+            ("a(1): catastrophic error: cannot open source file \"curand_kernel.h\"", Some(Curand)),
+            ("a.cu:1:10: fatal error: cublas_v2.h: No such file or directory", None),
+            ("a.cu:1:10: fatal error: cudnn_frontend.h: No such file or directory", None),
+            ("In file included from cutlass/mine.h:3,\ncutlass/mine.h:3:1: error: no", None),
+        ] {
+            let found = Component::missing_in(output, |component| component == Cublas);
+            assert_eq!(found.map(|(component, _)| component), expected, "{output}");
+        }
     }
 }

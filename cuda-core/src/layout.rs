@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::platform::Platform;
 use crate::table::Library;
-use crate::{Release, Tool, Version};
+use crate::{Component, Release, Tool, Version};
 
 /// The name of the link from a view to its toolkit. A view is the directory of links that the CLI
 /// gives to other build tools as their toolkit.
@@ -168,12 +168,20 @@ pub fn shared_library_name(path: &Path) -> Option<(&str, &str)> {
     dll.split_once("64_").or(dll.split_once('_').filter(numbered)).or(Some((dll, "")))
 }
 
-/// The libraries that `library` opens by name and that sit beside its file, `path`, in load order.
+/// Where the [parts](Library::parts) of `library` would be, given the path or name of its file.
+pub fn parts(library: &Library, path: &Path) -> Vec<PathBuf> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let beside = |part: &&str| path.with_file_name(name.replacen(library.stem, part, 1));
+    library.parts.iter().map(beside).collect()
+}
+
+/// The libraries beside `path`, the file of `library`, that must go wherever it goes: its parts, or
+/// those that it opens by name, in load order.
 pub fn sublibraries(library: &Library, path: &Path) -> Vec<PathBuf> {
     let (Some(prefix), Some(dir), Some((_, version))) =
         (library.sublibraries, path.parent(), shared_library_name(path))
     else {
-        return Vec::new();
+        return parts(library, path).into_iter().filter(|part| part.is_file()).collect();
     };
     // `9` of cuDNN 9, `12` of NVRTC 12.4: a system folder may hold other majors too.
     let major: String = version.chars().take_while(char::is_ascii_digit).take(2).collect();
@@ -227,11 +235,11 @@ pub fn site_packages(prefix: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Where the wheel of the add-on library `name` would be, if `root` is made of wheels:
+/// Where the wheel of the add-on `component` would be, if `root` is made of wheels:
 /// `nvidia/cudnn` beside `nvidia/cu13`, or `cutensor` beside `nvidia`.
-pub fn wheels_beside(root: &Path, name: &str) -> Vec<PathBuf> {
-    let site = root.ancestors().take(2).find(|dir| dir.ends_with("nvidia")).and_then(Path::parent);
-    site.iter().flat_map(|site| [site.join("nvidia").join(name), site.join(name)]).collect()
+pub fn wheel_beside(root: &Path, component: Component) -> Option<PathBuf> {
+    let site = root.ancestors().take(2).find(|dir| dir.ends_with("nvidia"))?.parent()?;
+    Some(site.join(component.row().addon.as_ref()?.wheel_folder))
 }
 
 /// The `cu13` folders in `nvidia`, newest first.

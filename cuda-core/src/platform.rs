@@ -4,6 +4,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::{Capability, Release};
+
 /// A system that NVIDIA builds toolkits for. It displays as the catalog names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -63,6 +65,19 @@ impl Platform {
                 || compatible.is_ok_and(|text| String::from_utf8_lossy(&text).contains("tegra"))
         };
         if self == Self::LinuxSbsa && is_jetson() { Self::LinuxTegra } else { self }
+    }
+
+    /// Whether the libraries of `release` for this platform run on `gpu`, if nvcc can target it.
+    ///
+    /// From CUDA 13 on, one Arm toolkit serves servers and Jetson. Orin joined it only in 13.2.
+    pub fn serves(self, gpu: Capability, release: Release) -> bool {
+        match self {
+            Self::LinuxSbsa | Self::LinuxTegra if release.major >= 13 => {
+                gpu != Capability::ORIN || release >= Release::new(13, 2)
+            }
+            Self::LinuxSbsa => !gpu.is_tegra(),
+            _ => true,
+        }
     }
 
     pub fn is_windows(self) -> bool {

@@ -22,6 +22,9 @@ fn handles(component: Component) -> &'static str {
         Cudnn => "cudnnHandle_t",
         Cutensor => "cutensorHandle_t",
         Nccl => "ncclComm_t",
+        Nvml => "nvmlDevice_t",
+        Nvjpeg => "nvjpegHandle_t nvjpegJpegState_t",
+        Cufile => "CUfileHandle_t",
         _ => "",
     }
 }

@@ -42,8 +42,8 @@ impl<const N: usize> Library<N> {
 
     #[cold]
     fn find(&self, slot: usize, name: &CStr) -> Result<NonNull<c_void>, u32> {
-        let library = LOADER.library(self.component).map_err(|_| self.no_library)?;
-        let address = library.symbol(name).ok_or(self.no_symbol)?;
+        let found = LOADER.symbol(self.component, name).map_err(|_| self.no_library)?;
+        let address = found.ok_or(self.no_symbol)?;
         self.slots[slot].store(address.as_ptr(), Ordering::Release);
         Ok(address)
     }

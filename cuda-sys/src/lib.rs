@@ -3,8 +3,9 @@
 //!
 //! Each of these features adds the module of its name: `driver` and `runtime` (the defaults),
 //! `nvrtc`, `nvjitlink`, `cublas`, `cublaslt`, `cusparse`, `cusolver`, `cufft`, `curand`, `cupti`,
-//! `nvtx`, `cudnn`, `cutensor` and `nccl`. In a build without CUDA, such as that of docs.rs, a
-//! module has only `load()`, its status type and its main handles.
+//! `nvtx`, `cudnn`, `cutensor`, `nccl`, `nvml`, `profiler`, `npp`, `nvjpeg` and `cufile`. In a
+//! build without CUDA, such as that of docs.rs, a module has only `load()`, its status type and its
+//! main handles.
 //!
 //! ```
 //! # #[cfg(all(cuda, feature = "driver"))] {

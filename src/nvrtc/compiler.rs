@@ -137,7 +137,15 @@ fn explain(headline: String, log: &str, toolkit_dirs: &[PathBuf]) -> Error {
         );
     }
     let error = Error::new(ErrorKind::Compile, headline).details([log]);
-    match log.contains("open source file") {
+    let is_missing = log.contains("open source file");
+    let lacking =
+        Component::missing_in(log, |it| it == Component::Sanitizer || crate::CONFIG.has(it));
+    if let Some((component, header)) = lacking.filter(|_| is_missing && !toolkit_dirs.is_empty()) {
+        return error.hint(format!(
+            "turn on the `{component}` feature of cuda-platform, which brings {header}"
+        ));
+    }
+    match is_missing {
         false => error,
         true if toolkit_dirs.is_empty() => error.hint(
             "the toolkit's headers are not on this machine; set CUDA_PLATFORM_ROOT to a toolkit, \

@@ -38,6 +38,7 @@ impl Features {
         let all = enabled!(
             "kernels" "local" "_bindings" "tools" "nvrtc" "nvjitlink" "cublas" "cublaslt" "cusparse"
             "cusolver" "cufft" "curand" "cupti" "nvtx" "cudnn" "cutensor" "nccl" "if-installed"
+            "nvml" "profiler" "npp" "nvjpeg" "cufile" "cutlass"
         );
         Self::from_names(all.into_iter().filter_map(|(on, name)| on.then_some(name)))
     }

@@ -6,9 +6,10 @@ use cuda_platform_core::driver::Probe;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Capability, Component, Release};
 
+use super::archs::ArchSupport;
 use super::env::Env;
 use super::features::Features;
-use super::settings::{Name, Pin, Settings, ToolkitSource};
+use super::settings::{Name, Pin, Provenance, Settings, ToolkitSource};
 
 /// What one build asks for, and what its machine has.
 #[derive(Clone, Debug)]
@@ -115,6 +116,19 @@ impl Request<'_> {
     pub fn target_gpus(&self) -> Vec<Capability> {
         let archs = &self.settings.archs;
         if archs.is_explicit() { archs.named() } else { self.machine_gpus() }
+    }
+
+    /// The oldest GPU that gets code from a toolkit of `release`. That may be older than any of
+    /// [`Request::target_gpus`], as with `portable`.
+    pub fn oldest_gpu_with_code(&self, release: Release) -> Option<Capability> {
+        let is_asked = self.settings.provenance(Name::Archs) != Provenance::Default;
+        if !is_asked && !self.features.has(Component::Nvcc) {
+            return None;
+        }
+        let capabilities = &Capability::targeted_by(release);
+        let toolkit = ArchSupport { release, capabilities, platform: self.platform };
+        let targets = self.settings.archs.resolve(toolkit, &self.machine_gpus()).ok()?;
+        targets.iter().map(|target| target.code.arch().capability).min()
     }
 
     /// The driver that the program is for: the `driver` setting, else this machine's.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
+use cuda_platform_core::Component;
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
 
 use super::nvcc::Output;
@@ -24,6 +25,8 @@ pub struct Job<'a> {
     pub output: PathBuf,
     /// The `nvcc -M` runs that list its headers, for when the engine cannot.
     pub header_listings: Vec<Invocation>,
+    /// What the toolkit has, to tell which feature would bring a missing header.
+    pub components: Vec<Component>,
 }
 
 impl Job<'_> {
@@ -71,6 +74,16 @@ impl Job<'_> {
             let message = format!("nvcc could not {task}: the file is in UTF-16");
             Error::new(ErrorKind::Compile, message)
                 .hint(format!("save {} as UTF-8", source.shown.display()))
+        } else if let Some((component, header)) =
+            Component::missing_in(&printed, |it| self.components.contains(&it))
+        {
+            let remedy = match component {
+                Component::Sanitizer => {
+                    "build under `cargo cuda-platform exec --with sanitizer`".to_owned()
+                }
+                _ => format!("turn on the `{component}` feature of cuda-platform-build"),
+            };
+            error(format!("nvcc could not {task}")).hint(format!("{remedy}, which brings {header}"))
         } else {
             error(format!("nvcc could not {task} ({})", outcome.status))
         })

@@ -198,7 +198,16 @@ impl<'a> Nvcc<'a> {
         }
         invocation.args.extend(["-o".into(), output.clone().into()]);
         invocation.args.extend(args.into_iter().map(OsString::from));
-        Job { task, source: None, invocation, kind, output, header_listings: Vec::new() }
+        let components = self.toolkit.components.clone();
+        Job {
+            task,
+            source: None,
+            invocation,
+            kind,
+            output,
+            header_listings: Vec::new(),
+            components,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::Path;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Component, Release, Version, digest};
 
+use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
 use crate::{Error, ErrorKind, Result};
 
@@ -43,8 +44,8 @@ impl Package {
 pub enum Part {
     /// A component of the toolkit of this version.
     Toolkit(Version, Component),
-    /// An add-on library of this version, built for this CUDA major.
-    Addon(Version, Component, u32),
+    /// An add-on library of this version, built for this CUDA major or for any.
+    Addon(Version, Component, Option<u32>),
     Libclang,
     /// The managed host compiler, with its assembler and C library.
     Gcc,
@@ -70,6 +71,12 @@ fn built_in(platform: Platform) -> &'static [&'static str] {
 }
 
 impl Catalog {
+    /// The rows for the target and the host of `request`.
+    pub fn of(request: &Request<'_>) -> Result<Self> {
+        let platforms = [request.platform, request.tool_platform()];
+        Self::load(&platforms, request.settings.catalog.as_deref())
+    }
+
     /// Our rows for `platforms`, with the rows in `user_file` in place of ours for the same part.
     pub fn load(platforms: &[Platform], user_file: Option<&Path>) -> Result<Self> {
         let mut rows = Vec::new();
@@ -110,7 +117,7 @@ impl Catalog {
             // From CUDA 13 on, Jetson uses the packages for Arm servers.
             let shared = || match part {
                 Part::Toolkit(version, _) => version.release >= Release::new(13, 0),
-                Part::Addon(_, _, major) => *major >= 13,
+                Part::Addon(_, _, major) => major.is_none_or(|major| major >= 13),
                 Part::Libclang | Part::Gcc => true,
             };
             let for_jetson =
@@ -185,9 +192,15 @@ fn parse_row(line: &str, section: Option<(Channel, Platform)>) -> Result<(Part, 
     } else {
         match component.parse::<Component>().map_err(text)? {
             library if library.row().addon.is_some() => {
-                let major = release
-                    .parse()
-                    .map_err(|_| format!("the release of {library} is a CUDA major, such as 13"))?;
+                let major = match (&library.row().library, release) {
+                    (None, "-") => None,
+                    (None, _) => {
+                        return Err(format!("the release of {library} is `-`, as it serves all"));
+                    }
+                    (Some(_), major) => Some(major.parse().map_err(|_| {
+                        format!("the release of {library} is a CUDA major, such as 13")
+                    })?),
+                };
                 Part::Addon(version.parse().map_err(text)?, library, major)
             }
             component => Part::Toolkit(release.parse().map_err(text)?, component),

@@ -5,5 +5,7 @@ mod clients;
 pub mod gcc;
 pub mod installer;
 pub mod libclang;
+pub mod listing;
 pub mod packages;
 pub mod store;
+pub mod supplement;

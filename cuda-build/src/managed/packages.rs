@@ -7,7 +7,7 @@ use std::str::FromStr;
 use cuda_platform_core::layout::Layout;
 use cuda_platform_core::{Component, Origin, ParseError, Version, digest};
 
-use super::catalog::{Catalog, Package, Part};
+use super::catalog::Package;
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Pin};
 use crate::toolkit::{self, Defect, Toolkit};
@@ -25,6 +25,8 @@ pub struct PackageSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
     Toolkit(Version),
+    /// One component, for a toolkit that lacks it.
+    Supplement(Component),
     Libclang,
     Gcc,
 }
@@ -33,6 +35,7 @@ impl fmt::Display for Content {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Toolkit(version) => version.fmt(f),
+            Self::Supplement(component) => component.fmt(f),
             Self::Libclang => f.write_str("libclang"),
             Self::Gcc => f.write_str("gcc"),
         }
@@ -46,7 +49,7 @@ impl FromStr for Content {
         match text {
             "libclang" => Ok(Self::Libclang),
             "gcc" => Ok(Self::Gcc),
-            version => version.parse().map(Self::Toolkit),
+            other => other.parse().map(Self::Supplement).or(other.parse().map(Self::Toolkit)),
         }
     }
 }
@@ -105,74 +108,5 @@ impl PackageSet {
             .map(|package| package.sha256.clone());
         let rest = format!("{} {} {:?}", self.content, self.channel, toolkit.addon_versions);
         digest::of_parts(hashes.chain([rest]))
-    }
-}
-
-/// One channel's rows of the catalog, for the platforms of one request.
-pub struct ChannelRows<'a> {
-    request: &'a Request<'a>,
-    channel: Channel,
-    target: Vec<&'a (Part, Package)>,
-    host: Vec<&'a (Part, Package)>,
-}
-
-impl<'a> ChannelRows<'a> {
-    pub fn new(catalog: &'a Catalog, channel: Channel, request: &'a Request<'a>) -> Self {
-        let target = catalog.rows(channel, request.platform).collect();
-        let host = request.host.iter().flat_map(|host| catalog.rows(channel, *host)).collect();
-        Self { request, channel, target, host }
-    }
-
-    /// The packages that give the request what it needs from the toolkit `version`.
-    pub fn packages(&self, version: Version) -> Result<Vec<Package>, NotPackaged> {
-        let release = version.release;
-        // Before 12, conda-forge has only `cudatoolkit`, which is libraries alone.
-        if self.channel == Channel::Conda && release.major < 12 && self.request.needs_headers() {
-            return Err(NotPackaged::Headers);
-        }
-        let is_program = |component: &Component| {
-            matches!(component, Component::Nvcc | Component::Tools | Component::Sanitizer)
-        };
-        let mut components = self.request.components(release);
-        // Where a cross build's packages have the same file, the host's program must win.
-        components.sort_by_key(|component| !is_program(component));
-
-        let mut packages: Vec<Package> = Vec::new();
-        for component in components {
-            let rows = if is_program(&component) { &self.host } else { &self.target };
-            let part = match component.row().addon {
-                Some(_) => self.newest_addon(component, release.major)?,
-                None => Part::Toolkit(version, component.row().package),
-            };
-            let mut found = rows.iter().filter(|row| row.0 == part).map(|row| &row.1).peekable();
-            found.peek().ok_or(NotPackaged::Component(component, None))?;
-            for package in found {
-                if packages.iter().all(|known| known.sha256 != package.sha256) {
-                    packages.push(package.clone());
-                }
-            }
-        }
-        Ok(packages)
-    }
-
-    /// The newest version of an add-on library that suits the CUDA major, the settings and the
-    /// GPUs.
-    fn newest_addon(&self, component: Component, major: u32) -> Result<Part, NotPackaged> {
-        let pin = self.request.settings.library_version(component);
-        let gpus = self.request.target_gpus();
-        let versions = self.target.iter().filter_map(|row| match row.0 {
-            Part::Addon(version, library, built_for) => {
-                ((library, built_for) == (component, major)).then_some(version)
-            }
-            _ => None,
-        });
-        let allowed: Vec<Version> =
-            versions.filter(|version| pin.is_none_or(|pin| pin.matches(*version))).collect();
-        let runs = |version: &&Version| toolkit::supports_gpus(component, **version, &gpus);
-        match allowed.iter().filter(runs).max() {
-            Some(version) => Ok(Part::Addon(*version, component, major)),
-            None if allowed.is_empty() => Err(NotPackaged::Component(component, pin.cloned())),
-            None => Err(NotPackaged::AddonForGpus(component, pin.cloned())),
-        }
     }
 }

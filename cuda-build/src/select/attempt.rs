@@ -4,7 +4,7 @@
 //! recorded against the winner, and the rules decide again.
 
 use super::rules::{self, DriverFit, Fit, Requirements};
-use super::{Candidate, Location, Reason, report};
+use super::{Candidate, Location, Reason, report, supplement};
 use crate::host_compiler::{Chosen, Compilers, HostCompiler, Rejections};
 use crate::inputs::log;
 use crate::inputs::request::Request;
@@ -32,7 +32,7 @@ pub struct Plan {
 }
 
 /// How an attempt can fail.
-enum Failure {
+pub(super) enum Failure {
     /// The next candidate may do better.
     Candidate(Reason),
     /// No candidate would, as with a full disk.
@@ -62,7 +62,8 @@ impl Plan {
 
     /// The winner's toolkit, unless it is yet to be installed.
     pub fn toolkit(&self) -> Option<&Toolkit> {
-        self.winner()?.0.toolkit.as_ref()
+        let (winner, _) = self.winner()?;
+        winner.toolkit.as_ref().filter(|_| winner.awaited.is_empty())
     }
 
     /// The winner's compiler; without a winner, the one that was tried first.
@@ -178,7 +179,9 @@ fn attempt(
                 // A release that would refuse every compiler is not worth downloading.
                 let expected =
                     compilers.map(|all| all.expected_for(version.release)).transpose()?;
-                let Some(progress) = download else { return Ok(expected) };
+                let Some(progress) = download else {
+                    return supplement::complete(candidate, request, None).map(|()| expected);
+                };
                 installer.install(set, progress).map_err(|error| match error.kind() {
                     ErrorKind::Install => Failure::Candidate(Reason::Install(error.summary())),
                     _ => Failure::Fatal(error),
@@ -189,6 +192,7 @@ fn attempt(
         candidate.toolkit =
             Some(inspected.map_err(|defect| Failure::Candidate(Reason::Defect(defect)))?);
     }
+    supplement::complete(candidate, request, download)?;
     let tested = compilers.zip(candidate.toolkit.as_ref());
     Ok(tested.map(|(all, toolkit)| all.tested_with(toolkit, download)).transpose()?)
 }

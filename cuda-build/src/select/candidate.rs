@@ -4,16 +4,18 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::path::PathBuf;
 
-use cuda_platform_core::{Capability, Origin, Release, Version};
+use cuda_platform_core::{Capability, Component, Origin, Release, Version};
 
 use super::Reason;
 use super::rules::Fit;
 use crate::Result;
 use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
-use crate::managed::catalog::Catalog;
+use crate::managed::catalog::{Catalog, Package};
 use crate::managed::installer::Installer;
-use crate::managed::packages::{ChannelRows, Content, PackageSet};
+use crate::managed::listing::{ChannelRows, Listing};
+use crate::managed::packages::{Content, PackageSet};
+use crate::managed::supplement::Supplier;
 use crate::toolkit::{self, FoundBy, Toolkit};
 
 /// It displays as `13.0 at /usr/local/cuda` or `13.0 from pip`.
@@ -26,6 +28,14 @@ pub struct Candidate {
     pub capabilities: Vec<Capability>,
     /// Set once it is on the disk and has passed inspection.
     pub toolkit: Option<Toolkit>,
+    /// The components that are asked for and must be installed beside it.
+    pub lacking: Vec<Component>,
+    /// Those of the winner that a preview did not find in the store.
+    pub awaited: Vec<PackageSet>,
+    /// The versions of its add-on libraries, installed or not.
+    pub addons: Vec<(Component, Version)>,
+    /// Whether all but its separable components can be had without a download.
+    pub has_core: bool,
     /// Why it cannot be used, as far as inspecting or trying it has shown.
     pub defect: Option<Reason>,
     /// Whether it was the winner until it was tried.
@@ -44,10 +54,14 @@ impl Candidate {
     pub(super) fn new(location: Location, version: Option<Version>) -> Self {
         let capabilities = version.map(|version| Capability::targeted_by(version.release));
         Self {
+            has_core: !matches!(location, Location::Managed { is_downloaded: false, .. }),
             location,
             version,
             capabilities: capabilities.unwrap_or_default(),
             toolkit: None,
+            lacking: Vec::new(),
+            awaited: Vec::new(),
+            addons: Vec::new(),
             defect: None,
             failed: false,
             verdict: Err(Reason::Outranked),
@@ -65,6 +79,9 @@ impl Candidate {
             match toolkit {
                 Ok(toolkit) => {
                     candidate.capabilities = toolkit.capabilities.clone();
+                    candidate.lacking = request.components(toolkit.release());
+                    candidate.lacking.retain(|component| !toolkit.has(*component));
+                    candidate.addons.clone_from(&toolkit.addon_versions);
                     candidate.toolkit = Some(toolkit);
                 }
                 Err(defect) => candidate.defect = Some(Reason::Defect(defect)),
@@ -76,24 +93,40 @@ impl Candidate {
 
     /// Each release of each allowed channel, newest first.
     pub(super) fn all_managed(request: &Request<'_>) -> Result<Vec<Self>> {
-        let platforms = [request.platform, request.tool_platform()];
-        let catalog = Catalog::load(&platforms, request.settings.catalog.as_deref())?;
-        let installer = Installer::of(request);
+        let catalog = Catalog::of(request)?;
+        let (installer, supplier) = (Installer::of(request), Supplier::new(&catalog, request));
+        let store = installer.store().ok();
+        let is_stored = |package: &Package| store.as_ref().is_some_and(|store| store.has(package));
+        let mut named = request.features.components.clone();
+        named.retain(|component| toolkit::is_named_by_a_variable(*component, request));
         let mut candidates = Vec::new();
-        for &channel in &request.settings.channels {
-            let rows = ChannelRows::new(&catalog, channel, request);
-            let unavailable = installer.unavailable(channel);
+        for &(channel, ref unavailable) in supplier.channels() {
+            let rows = ChannelRows::new(&catalog, channel, &supplier, request);
             for version in catalog.toolkits(channel, request.platform) {
-                let (packages, lacking) = match rows.packages(version) {
-                    Ok(packages) => (packages, None),
-                    Err(what) => (Vec::new(), Some(Reason::NotPackaged(channel, what))),
-                };
-                let set = PackageSet { content: Content::Toolkit(version), channel, packages };
-                let is_downloaded = lacking.is_none() && installer.missing(&set).is_none();
+                let listed = rows.listing(version, |one| unavailable.is_none() || is_stored(one));
+                let unlisted =
+                    listed.as_ref().err().map(|what| Reason::NotPackaged(channel, what.clone()));
+                let Listing { packages, mut lacking, addons } = listed.unwrap_or_default();
+                lacking.retain(|component| !named.contains(component));
+                let is_downloaded = unlisted.is_none() && packages.iter().all(is_stored);
+                let has_core = is_downloaded
+                    || packages.iter().any(is_stored)
+                        && rows
+                            .listing(version, |_| false)
+                            .is_ok_and(|core| core.packages.iter().all(is_stored));
                 let blocked = unavailable.clone().filter(|_| !is_downloaded);
+                let defect = unlisted.or(blocked.map(Reason::Unavailable)).or_else(|| {
+                    let refused = |one: &Component| supplier.offers(*one, version.release).err();
+                    lacking.iter().find_map(refused).map(Reason::Unobtainable)
+                });
+                let set = PackageSet { content: Content::Toolkit(version), channel, packages };
+                let location = Location::Managed { set, is_downloaded };
                 candidates.push(Self {
-                    defect: lacking.or(blocked.map(Reason::Unavailable)),
-                    ..Self::new(Location::Managed { set, is_downloaded }, Some(version))
+                    defect,
+                    lacking,
+                    addons,
+                    has_core,
+                    ..Self::new(location, Some(version))
                 });
             }
         }

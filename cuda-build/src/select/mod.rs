@@ -12,6 +12,7 @@ mod reason;
 mod refusal;
 mod report;
 mod rules;
+mod supplement;
 #[cfg(test)]
 mod tests;
 

@@ -11,7 +11,7 @@ use super::{Candidate, Location, Plan, Reason};
 use crate::host_compiler::Chosen;
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Name, Provenance};
-use crate::toolkit::FoundBy;
+use crate::toolkit::{FoundBy, oldest_gpu};
 
 /// A warning. It displays as its text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +64,7 @@ impl Plan {
         notes.extend(self.on_losers());
         notes.extend(on_driver(request, fit));
         notes.extend(on_gpus(request, winner, fit));
+        notes.extend(on_libraries(request, winner, fit));
         notes.extend(self.chosen_compiler.iter().flat_map(|chosen| on_compiler(request, chosen)));
         notes
     }
@@ -165,4 +166,26 @@ fn on_gpus(request: &Request<'_>, winner: &Candidate, fit: &Fit) -> Vec<Note> {
         )));
     }
     notes
+}
+
+/// The GPUs that get kernels, and on which a library will not run.
+fn on_libraries(request: &Request<'_>, winner: &Candidate, fit: &Fit) -> Vec<Note> {
+    let release = fit.release;
+    let boards = fit.unserved_boards(request.platform).map(|gpu| {
+        format!(
+            "kernels are built for {gpu}, but CUDA {release} for Arm servers does not run on that \
+             Jetson; build for it separately"
+        )
+    });
+    let oldest = request.oldest_gpu_with_code(release);
+    let addons = winner.addons.iter().filter_map(|&(component, version)| {
+        let (oldest, floor) = (oldest?, oldest_gpu(component, version)?);
+        (oldest < floor && request.features.has(component)).then(|| {
+            format!(
+                "kernels are built from {oldest} on, but {component} {version} needs {floor}; use \
+                 an older {component}, or leave those GPUs out of CUDA_PLATFORM_ARCHS"
+            )
+        })
+    });
+    boards.chain(addons).map(|text| Topic::GpuCoverage.note(text)).collect()
 }

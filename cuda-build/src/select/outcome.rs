@@ -176,6 +176,9 @@ fn watched(request: &Request<'_>, toolkit: &Toolkit) -> Vec<PathBuf> {
             toolkit.libraries.iter().filter(|(component, _)| requested.contains(component));
         files.extend(libraries.map(|(_, file)| driver::versioned_file(file)));
     }
+    for (_, prefix) in &toolkit.supplements {
+        files.extend(prefix.ancestors().map(|dir| dir.join(MARKER)).find(|file| file.exists()));
+    }
     if !request.ignores_machine() {
         let probe = &request.probe;
         let tried = probe

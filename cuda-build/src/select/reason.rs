@@ -10,6 +10,7 @@ use crate::inputs::request::CrateLimit;
 use crate::inputs::settings::{Channel, Pin, ToolkitSource};
 use crate::managed::installer::Unavailable;
 use crate::managed::packages::NotPackaged;
+use crate::managed::supplement::Unobtainable;
 use crate::toolkit::Defect;
 
 /// It displays as the end of a sentence whose subject is the candidate.
@@ -27,6 +28,8 @@ pub enum Reason {
     Defect(Defect),
     NotPackaged(Channel, NotPackaged),
     Unavailable(Unavailable),
+    /// It lacks a component that would usually be installed beside it.
+    Unobtainable(Unobtainable),
     HostCompiler(Rejections),
     /// The package client failed, with this message.
     Install(String),
@@ -51,6 +54,7 @@ impl fmt::Display for Reason {
             Self::Defect(defect) => defect.fmt(f),
             Self::NotPackaged(channel, what) => write!(f, "{channel} {what}"),
             Self::Unavailable(why) => why.fmt(f),
+            Self::Unobtainable(what) => what.fmt(f),
             Self::HostCompiler(rejections) => rejections.fmt(f),
             Self::Install(why) => f.write_str(why),
             Self::ChannelFailedTwice => f.write_str("not tried, as this channel failed twice"),

@@ -11,6 +11,7 @@ use crate::inputs::archs::Untargetable;
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Name, ToolkitSource};
 use crate::managed::installer::Unavailable;
+use crate::managed::supplement::{Obstacle, Unobtainable};
 use crate::{Error, ErrorKind};
 
 impl Plan {
@@ -59,6 +60,10 @@ impl Plan {
     pub fn lacks_only_network(&self, request: &Request<'_>) -> bool {
         let why = match self.nearest_miss(request) {
             Some((_, Reason::Unavailable(why))) => why,
+            Some((
+                _,
+                Reason::Unobtainable(Unobtainable { obstacle: Obstacle::Unavailable(why), .. }),
+            )) => why,
             Some((_, Reason::HostCompiler(rejections))) => match rejections.of_managed() {
                 Some(NoManagedGcc::Unavailable(why)) => why,
                 _ => return false,
@@ -74,7 +79,7 @@ impl Plan {
             .filter_map(|candidate| Some((candidate, candidate.verdict.as_ref().err()?)));
         losers.min_by_key(|(candidate, reason)| match reason {
             Reason::HostCompiler(_) => 0,
-            Reason::Install(_) => 1,
+            Reason::Install(_) | Reason::Unobtainable(_) => 1,
             Reason::Unavailable(_) => 2,
             Reason::Source(source) if source.forbids_downloads() => 3,
             Reason::NotPackaged(..) => 4,
@@ -117,6 +122,7 @@ impl Plan {
                 };
                 format!("install {client}, {or_root}")
             }
+            (Reason::Unobtainable(what), _) => what.hint(request),
             (Reason::Source(_), _) => format!(
                 "set CUDA_PLATFORM_ROOT to a toolkit, or allow a download with \
                  CUDA_PLATFORM_SOURCE=auto ({} forbids it)",

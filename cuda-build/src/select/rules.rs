@@ -87,6 +87,13 @@ impl Fit {
         self.targets.iter().any(|target| target.code.runs_on(gpu))
     }
 
+    /// The Jetsons that get code and on which the toolkit's libraries for `platform` do not run.
+    pub fn unserved_boards(&self, platform: Platform) -> impl Iterator<Item = Capability> {
+        let cubins = self.targets.iter().filter(|target| target.code.is_cubin());
+        let gpus = cubins.map(|target| target.code.arch().capability);
+        gpus.filter(move |gpu| !platform.serves(*gpu, self.release))
+    }
+
     pub fn has_cubins(&self) -> bool {
         self.targets.iter().any(|target| target.code.is_cubin())
     }
@@ -177,6 +184,13 @@ fn fit(required: &Requirements, candidate: &Candidate) -> Result<Fit, Reason> {
     let fit = Fit { release, driver, targets };
 
     let gpus = required.gpus_newest_first();
+    // Lists for Arm servers often name a Jetson in passing, and there it earns only a warning.
+    if required.platform == Platform::LinuxTegra {
+        let mut boards = gpus.iter().copied().chain(required.archs.named());
+        if let Some(board) = boards.find(|gpu| !required.platform.serves(*gpu, release)) {
+            return Err(Reason::Untargetable(Untargetable::Board(board)));
+        }
+    }
     if let Some(newest) = gpus.first()
         && gpus.iter().all(|gpu| support(required, candidate, &fit, *gpu) == GpuSupport::None)
     {
@@ -229,7 +243,12 @@ fn rank(required: &Requirements, candidate: &Candidate, fit: &Fit) -> impl Ord +
     // With no driver and no pin to go by, the oldest minor of a major runs on the most drivers.
     let prefers_oldest = required.driver.is_none() && required.version.is_none();
     let minor = if prefers_oldest { i64::from(minor) } else { -i64::from(minor) };
+    // For the same reason Orin gets CUDA 12, which all but its newest JetPack need.
+    let is_for_orin = required.platform == Platform::LinuxTegra
+        && required.archs.named().contains(&Capability::ORIN);
+    let is_risky = prefers_oldest
+        && (is_for_orin && major >= 13 || fit.unserved_boards(required.platform).next().is_some());
     let managed =
-        (!candidate.is_local()).then_some((Reverse(major), minor, !candidate.is_present()));
+        (!candidate.is_local()).then_some((is_risky, Reverse(major), minor, !candidate.has_core));
     (tier, managed)
 }

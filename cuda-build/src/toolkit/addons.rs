@@ -1,10 +1,10 @@
-//! The add-on libraries: cuDNN, cuTENSOR and NCCL, which have their own versions and are often
-//! installed outside the toolkit.
+//! The add-on libraries: cuDNN, cuTENSOR, NCCL and CUTLASS, which have their own versions and
+//! are often installed outside the toolkit.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::{Layout, entries, newest_first, version_in_name, wheels_beside};
+use cuda_platform_core::layout::{Layout, entries, newest_first, version_in_name, wheel_beside};
 use cuda_platform_core::{Capability, Component, Origin, Release, Version};
 
 use super::defect::AddonMismatch;
@@ -12,15 +12,58 @@ use super::inspect::defines;
 use super::{Defect, Toolkit, is_system_dir};
 use crate::inputs::request::Request;
 
+/// The oldest GPU that this version of an add-on library has code for, if that is known.
+pub fn oldest_gpu(component: Component, version: Version) -> Option<Capability> {
+    let floors = component.row().addon.as_ref()?.floors;
+    let (_, oldest) = floors.iter().rfind(|(from, _)| *from <= version.release)?;
+    Some(Capability::from_sm(*oldest))
+}
+
 /// Whether this version of an add-on library runs on all of `gpus`.
-pub fn supports_gpus(component: Component, version: Version, gpus: &[Capability]) -> bool {
-    let oldest = match component {
-        Component::Cudnn if version.release >= Release::new(9, 11) => 75,
-        Component::Cudnn if version.release.major >= 9 => 50,
-        Component::Cutensor if version.release >= Release::new(2, 3) => 70,
-        _ => 0,
+fn supports_gpus(component: Component, version: Version, gpus: &[Capability]) -> bool {
+    gpus.iter().all(|gpu| Some(*gpu) >= oldest_gpu(component, version))
+}
+
+/// How well a version of an add-on library suits a build. More is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Merit {
+    /// Another major has another API, which is too high a price for GPUs that nobody has named.
+    major: u32,
+    /// Whether it runs on every GPU that gets code.
+    pub is_complete: bool,
+}
+
+impl Merit {
+    /// `None` if `version` does not run on a GPU that the program is for.
+    pub fn of(
+        component: Component,
+        version: Version,
+        toolkit: Release,
+        request: &Request<'_>,
+    ) -> Option<Self> {
+        let oldest = request.oldest_gpu_with_code(toolkit);
+        supports_gpus(component, version, &request.target_gpus()).then(|| Self {
+            major: version.release.major,
+            is_complete: supports_gpus(component, version, oldest.as_slice()),
+        })
+    }
+}
+
+/// Whether a variable names a copy of `component` that would serve any toolkit.
+pub fn is_named_by_a_variable(component: Component, request: &Request<'_>) -> bool {
+    let row = component.row();
+    let suits = |prefix: PathBuf| {
+        let layout = Layout::at(&prefix, request.platform);
+        let pin = request.settings.library_version(component);
+        version_in(&layout, component)
+            .is_some_and(|(version, _)| pin.is_none_or(|pin| pin.matches(version)))
     };
-    gpus.iter().all(|gpu| *gpu >= Capability::from_sm(oldest))
+    row.library.is_none() && named_prefixes(component, request).into_iter().any(suits)
+}
+
+fn named_prefixes(component: Component, request: &Request<'_>) -> Vec<PathBuf> {
+    let variables = component.row().addon.iter().flat_map(|facts| facts.variables);
+    variables.filter_map(|variable| request.env.get(variable)).map(PathBuf::from).collect()
 }
 
 /// Adds the first copy of `component` that suits the toolkit, the settings and the GPUs.
@@ -34,82 +77,118 @@ pub(super) fn add(
     request: &Request<'_>,
 ) -> Result<(), Defect> {
     let row = component.row();
-    let (Some(facts), Some(library)) = (&row.addon, &row.library) else { return Ok(()) };
-    let major = toolkit.release().major;
-    let mut layouts = vec![toolkit.layout.clone()];
-    if is_wanted && toolkit.origin == Origin::Local {
-        let at = |prefix: PathBuf| layout_for(&prefix, library.stem, major, toolkit);
-        let named = facts
-            .variables
-            .iter()
-            .filter_map(|variable| request.env.get(variable))
-            .map(PathBuf::from);
-        layouts.splice(0..0, named.map(at));
-        layouts.extend(usual_prefixes(toolkit.root(), library.stem, request).into_iter().map(at));
+    let (is_local, major) = (toolkit.origin == Origin::Local, toolkit.release().major);
+    let at = |prefix: PathBuf| layout_for(&prefix, row.name, major, toolkit);
+    let mut layouts = Vec::new();
+    // Headers alone cannot be for the wrong major, so they serve a managed toolkit too.
+    if is_wanted && (is_local || row.library.is_none()) {
+        layouts.extend(named_prefixes(component, request).into_iter().map(at));
     }
+    layouts.push(toolkit.layout.clone());
+    if is_wanted && is_local {
+        layouts.extend(usual_prefixes(toolkit.root(), component, request).into_iter().map(at));
+    }
+    add_first(toolkit, component, layouts, request)
+}
 
+/// Adds the copy of `component` that we installed in `dir`, and gives the folder of its `include`.
+pub(super) fn add_installed(
+    toolkit: &mut Toolkit,
+    component: Component,
+    dir: &Path,
+    request: &Request<'_>,
+) -> Result<PathBuf, Defect> {
+    // The store drops the first folder of each path in a wheel.
+    let wheel_folder = component.row().addon.as_ref().map_or("", |facts| facts.wheel_folder);
+    let in_wheel = dir.join(Path::new(wheel_folder).iter().skip(1).collect::<PathBuf>());
+    let prefix = if in_wheel.is_dir() { in_wheel } else { dir.to_owned() };
+    add_first(toolkit, component, vec![Layout::at(&prefix, request.platform)], request)?;
+    Ok(prefix)
+}
+
+/// The version of `component` in `layout`, and the include directory that has it.
+fn version_in(layout: &Layout, component: Component) -> Option<(Version, PathBuf)> {
+    let row = component.row();
+    let facts = row.addon.as_ref()?;
+    let in_dir = |name: &str| {
+        layout.include.iter().map(|dir| (dir, dir.join(name))).find(|(_, file)| file.is_file())
+    };
+    let (dir, header) = in_dir(facts.version_header).or_else(|| in_dir(row.headers[0]))?;
+    let names =
+        ["MAJOR", "MINOR", "PATCH", "PATCHLEVEL"].map(|part| format!("{}_{part}", facts.macros));
+    let [major, minor, patch, level] = defines(&header, names.each_ref().map(String::as_str));
+    Some((Version { release: Release::new(major?, minor?), patch: patch.or(level) }, dir.clone()))
+}
+
+fn add_first(
+    toolkit: &mut Toolkit,
+    component: Component,
+    layouts: Vec<Layout>,
+    request: &Request<'_>,
+) -> Result<(), Defect> {
+    let row = component.row();
     let mut first_mismatch = None;
     for layout in layouts {
-        let Some(header) =
-            layout.header(facts.version_header).or_else(|| layout.header(row.headers[0]))
-        else {
+        let Some((version, include)) = version_in(&layout, component) else { continue };
+        let file = row.library.as_ref().and_then(|library| {
+            (layout.versioned_library(library.stem, &[&version.release.major.to_string()]))
+                .or_else(|| layout.library_file(&format!("{}.dll", library.stem)))
+        });
+        if file.is_none() && row.library.is_some() {
             continue;
-        };
-        let names = ["MAJOR", "MINOR", "PATCH", "PATCHLEVEL"]
-            .map(|part| format!("{}_{part}", facts.macros));
-        let [Some(own_major), Some(minor), patch, level] =
-            defines(&header, names.each_ref().map(String::as_str))
-        else {
-            continue;
-        };
-        let version = Version { release: Release::new(own_major, minor), patch: patch.or(level) };
-        let Some(file) = layout
-            .versioned_library(library.stem, &[&own_major.to_string()])
-            .or_else(|| layout.library_file(&format!("{}.dll", library.stem)))
-        else {
-            continue;
-        };
-        let mismatch = match (
-            request.settings.library_version(component),
-            built_for(&file, library.stem, request),
-        ) {
+        }
+        let major = file.as_ref().and_then(|file| built_for(file, row.name, request));
+        let mismatch = match (request.settings.library_version(component), major) {
             (Some(pin), _) if !pin.matches(version) => AddonMismatch::Version(pin.clone()),
-            (_, Some(other)) if other != major => AddonMismatch::CudaMajor(other),
+            (_, Some(other)) if other != toolkit.release().major => AddonMismatch::CudaMajor(other),
             _ if !supports_gpus(component, version, &request.target_gpus()) => {
                 AddonMismatch::DroppedGpu
             }
             _ => {
-                adopt(toolkit, &header, &file, &layout);
-                toolkit.libraries.push((component, file));
+                adopt_headers(toolkit, component, include);
+                if let Some(file) = file {
+                    adopt_libraries(toolkit, &file, &layout);
+                    toolkit.libraries.push((component, file));
+                }
                 toolkit.addon_versions.push((component, version));
                 return Ok(());
             }
         };
+        let file = file.unwrap_or(include);
         first_mismatch.get_or_insert(Defect::Addon { component, version, file, mismatch });
     }
     Err(first_mismatch.unwrap_or(Defect::lacks(component)))
 }
 
-/// Adds the library's folders to the toolkit's, but never a system folder of libraries, from which
-/// another toolkit's files could then be taken.
-fn adopt(toolkit: &mut Toolkit, header: &Path, file: &Path, found_in: &Layout) {
-    let is_system = is_system_dir(&file.with_file_name(""), found_in.platform);
-    let layout = &mut toolkit.layout;
-    if let Some(dir) =
-        header.parent().filter(|dir| !layout.include.iter().any(|known| known == dir))
-    {
-        layout.include.push(dir.to_owned());
+/// Adds `include` to the toolkit's folders, ahead of any that has another copy of `component`.
+fn adopt_headers(toolkit: &mut Toolkit, component: Component, include: PathBuf) {
+    let known = &mut toolkit.layout.include;
+    if known.contains(&include) {
+        return;
     }
-    if !is_system {
+    // CUTLASS keeps `cutlass/util`, which its own examples use, apart from its other headers.
+    let utilities = Some(include.with_file_name("tools/util/include")).filter(|dir| dir.is_dir());
+    let has_a_copy = |dir: &PathBuf| dir.join(component.row().headers[0]).is_file();
+    // A directory that many packages share must not hide the toolkit's own headers.
+    let is_shared = include.join("cuda.h").exists();
+    let at = known.iter().position(has_a_copy).filter(|_| !is_shared).unwrap_or(known.len());
+    known.splice(at..at, [include].into_iter().chain(utilities));
+}
+
+/// Adds the library's folders to the toolkit's, but never a system folder, from which another
+/// toolkit's files could then be taken.
+fn adopt_libraries(toolkit: &mut Toolkit, file: &Path, found_in: &Layout) {
+    if !is_system_dir(&file.with_file_name(""), found_in.platform) {
+        let known = &mut toolkit.layout.lib;
         let new: Vec<PathBuf> =
-            found_in.lib.iter().filter(|dir| !layout.lib.contains(dir)).cloned().collect();
-        layout.lib.extend(new);
+            found_in.lib.iter().filter(|dir| !known.contains(dir)).cloned().collect();
+        known.extend(new);
     }
 }
 
-fn usual_prefixes(root: &Path, stem: &str, request: &Request<'_>) -> Vec<PathBuf> {
-    let system = request.env.system();
-    let mut prefixes = wheels_beside(root, stem);
+fn usual_prefixes(root: &Path, component: Component, request: &Request<'_>) -> Vec<PathBuf> {
+    let (system, stem) = (request.env.system(), component.row().name);
+    let mut prefixes = Vec::from_iter(wheel_beside(root, component));
     // The HPC SDK: `comm_libs/X.Y/nccl` beside `cuda/X.Y`.
     prefixes.extend(
         root.ancestors()

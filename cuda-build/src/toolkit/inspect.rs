@@ -61,7 +61,8 @@ fn labelled_version(root: &Path) -> Option<Version> {
     text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| word.parse().ok())
 }
 
-/// The toolkit in `layout`, or why it cannot serve `request`.
+/// The toolkit in `layout`, or why it cannot serve `request`. It may still lack what
+/// [`supplement`] can add.
 pub fn inspect(
     root: &Path,
     layout: Layout,
@@ -79,6 +80,7 @@ pub fn inspect(
         components: Vec::new(),
         libraries: Vec::new(),
         addon_versions: Vec::new(),
+        supplements: Vec::new(),
         capabilities: Capability::targeted_by(release),
         identity: String::new(),
     };
@@ -93,9 +95,11 @@ pub fn inspect(
             }
             None => add(&mut toolkit, component, is_wanted, request),
         };
+        let row = component.row();
+        let may_come_later = row.is_separable || row.addon.is_some() && origin == Origin::Managed;
         match added {
             Ok(()) => toolkit.components.push(component),
-            Err(why) if is_wanted => return Err(why),
+            Err(why) if is_wanted && !may_come_later => return Err(why),
             Err(_) => {}
         }
     }
@@ -112,6 +116,27 @@ pub fn inspect(
     });
     toolkit.identity = digest::of_parts(stamps.chain([version.to_string()]));
     Ok(toolkit)
+}
+
+/// Gives `toolkit` the `component` that was installed by itself in `dir`.
+pub fn supplement(
+    toolkit: &mut Toolkit,
+    component: Component,
+    dir: &Path,
+    request: &Request<'_>,
+) -> Result<(), Defect> {
+    let prefix = if component.row().addon.is_some() {
+        addons::add_installed(toolkit, component, dir, request)?
+    } else {
+        toolkit.layout.add_prefix(dir);
+        add(toolkit, component, true, request)?;
+        dir.to_owned()
+    };
+    toolkit.supplements.push((component, prefix));
+    toolkit.components.push(component);
+    toolkit.components.sort();
+    toolkit.libraries.sort();
+    Ok(())
 }
 
 /// Checks that `toolkit` has `component`, and records what it learns.

@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, ErrorKind, Result};
 
-pub use addons::supports_gpus;
+pub use addons::{Merit, is_named_by_a_variable, oldest_gpu};
 pub use defect::Defect;
 pub use discover::{FoundBy, discover};
-pub use inspect::{inspect, inspect_local, release_of};
+pub use inspect::{inspect, inspect_local, release_of, supplement};
 #[cfg(feature = "kernels")]
 pub use scratch::is_mangled_by_nvcc;
 pub use scratch::scratch_for_nvcc;
@@ -48,6 +48,9 @@ pub struct Toolkit {
     /// The shared library of each component that has one, in load order.
     pub(crate) libraries: Vec<(Component, PathBuf)>,
     pub(crate) addon_versions: Vec<(Component, Version)>,
+    /// The components that were installed beside it, each with the folder that has its `include`
+    /// or `bin`.
+    pub(crate) supplements: Vec<(Component, PathBuf)>,
     /// The GPUs that it can target, sorted.
     pub(crate) capabilities: Vec<Capability>,
     /// Changes whenever the compiler may have, but not when a managed toolkit gains a library.
@@ -94,7 +97,7 @@ impl Toolkit {
         self.libraries.iter().find(|entry| entry.0 == component).map(|entry| entry.1.as_path())
     }
 
-    /// The version of cuDNN, cuTENSOR or NCCL, which are released apart from the toolkit.
+    /// The version of cuDNN, cuTENSOR, NCCL or CUTLASS, which are released apart from the toolkit.
     pub fn version_of(&self, component: Component) -> Option<Version> {
         self.addon_versions.iter().find(|entry| entry.0 == component).map(|entry| entry.1)
     }
@@ -133,6 +136,10 @@ impl Toolkit {
 
     pub fn components(&self) -> &[Component] {
         &self.components
+    }
+
+    pub fn supplements(&self) -> &[(Component, PathBuf)] {
+        &self.supplements
     }
 
     /// Its library directories, without those that the system searches anyway.

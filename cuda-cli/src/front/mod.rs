@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
 use cuda_platform_build::internal::Context;
-use cuda_platform_build::{Error, Result};
+use cuda_platform_build::{Component, Error, Result};
 use cuda_platform_core::parse_switch;
 use cuda_platform_nvcc::{Engine, Invocation, Options, Progress};
 
@@ -71,6 +71,14 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     let _ = io::stderr().write_all(&outcome.stderr);
     for warning in &outcome.warnings {
         ui::warning(format_args!("cuda-platform: {warning}"));
+    }
+    let printed = String::from_utf8_lossy(&outcome.stderr);
+    let missing = Component::missing_in(&printed, |it| config.components.contains(&it));
+    if let Some((component, header)) = missing.filter(|_| !outcome.success()) {
+        let _ = writeln!(
+            io::stderr(),
+            "hint: give `--with {component}` to `cargo cuda-platform sync` or `exec`, which brings {header}"
+        );
     }
     Ok(exit_code(outcome.status))
 }

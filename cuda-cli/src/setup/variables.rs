@@ -67,9 +67,13 @@ impl Setup<'_> {
         }
         // find_cuda_helper, which cust and llama-cpp-sys-2 use, takes this for a root with `lib64`.
         set("CUDA_LIBRARY_PATH", self.plain.as_ref().map_or(root, |view| view.root()));
-        if toolkit.origin() == Origin::Managed {
-            let addons = toolkit.components().iter().filter_map(|c| c.row().addon.as_ref());
-            addons.flat_map(|addon| addon.variables).for_each(|name| set(name, toolkit.root()));
+        for row in toolkit.components().iter().map(|component| component.row()) {
+            let beside = toolkit.supplements().iter().find(|(of, _)| *of == row.component);
+            let is_inside = toolkit.origin() == Origin::Managed && !row.is_separable;
+            let prefix = beside.map(|(_, dir)| dir.as_path()).or(is_inside.then(|| toolkit.root()));
+            if let (Some(addon), Some(prefix)) = (&row.addon, prefix) {
+                addon.variables.iter().for_each(|name| set(name, prefix));
+            }
         }
         if let Some(compiler) = &self.selection.host_compiler {
             Name::HostCompiler.other_variables().iter().for_each(|name| set(name, &compiler.path));

@@ -135,6 +135,9 @@ pub enum Depth {
     Visible,
 }
 
+/// The library of NVML, which is installed beside the driver's.
+pub const NVML: &str = if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" };
+
 /// The file that `path` links to, such as `libcuda.so.580.65.06`.
 ///
 /// Only the last component is resolved. Cargo watches the result, so if a folder in the path is a

@@ -69,8 +69,7 @@ pub fn gpu_of(driver: &Opened, device: i32) -> Result<Gpu, i32> {
 /// Lists all GPUs through the NVML that was installed with `driver`, if that finds any.
 pub(super) fn nvml_gpus(driver: &Opened) -> Option<Vec<Gpu>> {
     // An NVML from another folder may belong to another driver.
-    let path =
-        driver.path.with_file_name(if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" });
+    let path = driver.path.with_file_name(super::NVML);
     let mut count = 0;
     // SAFETY: the library is the driver's own, the signatures are those in `nvml.h`, and each
     // pointer is to a live local.

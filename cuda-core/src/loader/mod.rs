@@ -3,7 +3,9 @@
 mod error;
 mod place;
 
+use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use crate::driver::{self, Opened, Problem, Timeout, compat};
@@ -28,6 +30,8 @@ pub struct Loader {
 #[derive(Debug)]
 pub struct Loaded {
     pub library: Dylib,
+    /// Those of its [parts](crate::table::Library::parts) that the release has.
+    parts: Vec<Dylib>,
     pub path: PathBuf,
     /// Set if other code had already loaded another copy, which is used instead: the file that we
     /// would have opened.
@@ -111,6 +115,18 @@ impl Loader {
         loaded.as_ref().map(|loaded| &loaded.library).map_err(Clone::clone)
     }
 
+    /// The address of `name` in the library of `component` or in one of its parts.
+    pub fn symbol(
+        &self,
+        component: Component,
+        name: &CStr,
+    ) -> Result<Option<NonNull<c_void>>, LoadError> {
+        let library = self.library(component)?;
+        let loaded = self.libraries[component as usize].get().into_iter().flatten();
+        let parts = loaded.flat_map(|loaded| &loaded.parts);
+        Ok([library].into_iter().chain(parts).find_map(|library| library.symbol(name)))
+    }
+
     /// The toolkit's libraries that have been opened so far.
     pub fn loaded(&self) -> impl Iterator<Item = (Component, &Loaded)> {
         Component::all().filter_map(|c| Some((c, self.libraries[c as usize].get()?.as_ref().ok()?)))
@@ -134,7 +150,36 @@ impl Loader {
         Some(Path::new(*path))
     }
 
+    /// NVML must be of the same build as the driver, so it is looked for beside that first.
+    fn open_nvml(&self) -> Result<Loaded, LoadError> {
+        let opened = self.driver().0.iter().map(|driver| driver.path.clone());
+        let mut files = Vec::from_iter(
+            opened.chain(driver::candidates_here()).map(|path| path.with_file_name(driver::NVML)),
+        );
+        files.dedup();
+        let mut tried = Vec::new();
+        for path in files {
+            // SAFETY: the file has NVML's name, and is where the driver is kept.
+            match unsafe { Dylib::open(&path) } {
+                Ok(library) => {
+                    let path = library.path().unwrap_or(path);
+                    return Ok(Loaded { library, parts: Vec::new(), path, in_place_of: None });
+                }
+                Err(reason) => tried.push(reason),
+            }
+        }
+        Err(LoadError::new(
+            LoadErrorKind::NotFound,
+            format!("cannot load {}, which comes with NVIDIA's driver", driver::NVML),
+            &tried,
+            "install the driver; in a container, pass `--gpus all` with the `utility` capability",
+        ))
+    }
+
     fn open(&self, component: Component) -> Result<Loaded, LoadError> {
+        if component == Component::Nvml && self.config.has(component) {
+            return self.open_nvml();
+        }
         let row = component.row();
         let (Some(built), Some(library)) = (self.built(component), &row.library) else {
             let hint = format!("turn on the `{component}` feature of cuda-platform");
@@ -201,6 +246,7 @@ fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, Str
         let differs = path.is_absolute() && actual.canonicalize().ok() != path.canonicalize().ok();
         return Ok(Loaded {
             library: open,
+            parts: open_parts(library, &actual),
             path: actual,
             in_place_of: differs.then(|| path.to_owned()),
         });
@@ -218,5 +264,14 @@ fn open_file(library: &crate::table::Library, path: &Path) -> Result<Loaded, Str
     }
     // SAFETY: as above.
     let open = unsafe { Dylib::open(path) }?;
-    Ok(Loaded { path: open.path().unwrap_or(path.to_owned()), library: open, in_place_of: None })
+    let path = open.path().unwrap_or(path.to_owned());
+    Ok(Loaded { parts: open_parts(library, &path), path, library: open, in_place_of: None })
+}
+
+/// Opens the parts beside `path`, the open file of `library`. A call to a function of a missing one
+/// gets the status for a missing symbol.
+fn open_parts(library: &crate::table::Library, path: &Path) -> Vec<Dylib> {
+    // SAFETY: these are NVIDIA's libraries, from the directory of one that is already loaded.
+    let open = |part: &PathBuf| unsafe { Dylib::open(part) }.ok();
+    layout::parts(library, path).iter().filter_map(open).collect()
 }

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use crate::layout::{self, Layout};
 use crate::platform::{Platform, System};
-use crate::table::ROWS;
 use crate::{Component, Config};
 
 pub const ROOT_VARIABLE: &str = "CUDA_PLATFORM_ROOT";
@@ -126,7 +125,6 @@ fn layouts(roots: &[PathBuf], config: &Config) -> Vec<Layout> {
     let Some((root, best)) = candidates.max_by_key(|(_, layout)| score(layout)) else {
         return Vec::new();
     };
-    let addons = ROWS.iter().filter(|row| row.addon.is_some());
-    let wheels = addons.flat_map(|row| layout::wheels_beside(root, row.name));
+    let wheels = Component::all().filter_map(|addon| layout::wheel_beside(root, addon));
     [best].into_iter().chain(wheels.map(|prefix| Layout::at(&prefix, platform))).collect()
 }

@@ -83,6 +83,10 @@ impl<'a> Emitter<'a> {
             format!("{ALLOW}\npub mod {component} {{"),
             format!("pub use crate::types::{{{}}};", list(self.exported(api, &functions))),
         ];
+        let is_borrowed = |name: &&String| api.borrows.iter().any(|start| name.starts_with(start));
+        for name in self.items.functions.keys().filter(is_borrowed) {
+            lines.extend(owner(name).map(|lender| format!("pub use crate::{lender}::{name};")));
+        }
         let load = if let Some(status) = api.status.as_ref().filter(|_| !is_linked) {
             let (no_library, no_symbol) =
                 (self.status(status.no_library), self.status(status.no_symbol));
@@ -105,6 +109,9 @@ impl<'a> Emitter<'a> {
                     .to_owned(),
             );
             "LIBRARY.load()"
+        } else if !api.borrows.is_empty() {
+            lines.push("/// Opens the driver and cudart, which have these functions.".to_owned());
+            "crate::driver::load().and_then(|()| crate::runtime::load())"
         } else {
             let functions = functions.iter().filter(|(_, it)| it.kind != FunctionKind::Variable);
             lines.extend(functions.map(|(name, function)| linked(name, function)));
@@ -152,11 +159,10 @@ impl<'a> Emitter<'a> {
     }
 
     /// The value of the status `name`. Should a release drop it, 1 is a failure in every library.
-    fn status(&self, name: &str) -> &str {
-        match self.items.named.get(name) {
-            Some(Item::Constant { value, .. }) => value,
-            _ => "1",
-        }
+    fn status(&self, name: &str) -> u32 {
+        let Some(Item::Constant { value, .. }) = self.items.named.get(name) else { return 1 };
+        // NPP's errors are negative, and wrap as they do in the enum.
+        value.replace(' ', "").parse::<i64>().map_or(1, |value| value as u32)
     }
 
     fn lazy(&self, status: &Status, slot: usize, name: &str, function: &Function) -> String {
@@ -172,11 +178,17 @@ impl<'a> Emitter<'a> {
             );
         }
         let arguments = list(function.parameters.iter().map(|(name, _)| name));
-        let is_status = |ty: &&str| self.items.resolve(ty) == self.items.resolve(status.ty);
-        let (attribute, otherwise) = match function.returns.as_deref().filter(is_status) {
-            Some(ty) if self.items.is_enum(ty) => ("", format!("{ty}(__status)")),
-            Some(_) => ("", "__status as _".to_owned()),
-            None => ("#[track_caller] ", format!("LIBRARY.absent(c{symbol:?})")),
+        let is_status = |ty: &str| self.items.resolve(ty) == self.items.resolve(status.ty);
+        let (attribute, otherwise) = match (function.returns.as_deref(), status.within) {
+            (Some(ty), Some((outer, field))) if ty == outer => (
+                "",
+                format!("{outer} {{ {field}: {}(__status), ..Default::default() }}", status.ty),
+            ),
+            (Some(ty), _) if is_status(ty) && self.items.is_enum(ty) => {
+                ("", format!("{ty}(__status)"))
+            }
+            (Some(ty), _) if is_status(ty) => ("", "__status as _".to_owned()),
+            _ => ("#[track_caller] ", format!("LIBRARY.absent(c{symbol:?})")),
         };
         let call = if function.kind == FunctionKind::Variable {
             "__address.cast().read()".to_owned()
@@ -209,7 +221,7 @@ fn signature(function: &Function) -> String {
 
 /// The component with the longest prefix that `function` starts with.
 fn owner(function: &str) -> Option<Component> {
-    let prefixes = Component::all().filter_map(|c| Some((c, c.row().api.as_ref()?.prefix)));
+    let prefixes = Component::all().filter_map(|c| Some((c, c.row().api.as_ref()?.prefix?)));
     // Constants are named in capitals.
     let starts =
         |prefix: &str| function.starts_with(prefix) || function.starts_with(&prefix.to_uppercase());

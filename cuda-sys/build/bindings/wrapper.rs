@@ -13,6 +13,9 @@ const SYSTEM_HEADERS: &str = "assert.h cstdint ctype.h errno.h float.h inttypes.
                               stdint.h stdio.h stdlib.h string.h sys/types.h time.h wchar.h \
                               windows.h";
 
+/// Only cuFile includes these, and it relies on the types that they bring with them.
+const POSIX_HEADERS: [&str; 2] = ["arpa/inet.h", "sys/socket.h"];
+
 /// Headers that come with the compiler, which PyTorch's wheels and other sets of libraries lack.
 const COMPILER_HEADERS: [(&str, &str); 3] = [
     ("crt/host_defines.h", include_str!("host_defines.h")),
@@ -24,6 +27,9 @@ const COMPILER_HEADERS: [(&str, &str); 3] = [
 pub fn write(dir: &Path, toolkit: &Toolkit, modules: &[Component]) -> Result<PathBuf> {
     for name in SYSTEM_HEADERS.split(' ') {
         files::write_if_changed(&dir.join(name), "/* The wrapper declares its contents. */\n")?;
+    }
+    for name in POSIX_HEADERS {
+        files::write_if_changed(&dir.join(name), include_str!("posix.h"))?;
     }
     for (name, stand_in) in COMPILER_HEADERS {
         let path = dir.join(name);

@@ -23,6 +23,8 @@ pub enum Untargetable {
     Family(&'static str),
     /// `sm_100` and `sm_100f` together, which nvcc refuses.
     Clash(Capability),
+    /// nvcc can target this Jetson, but the toolkit's libraries do not run on it.
+    Board(Capability),
 }
 
 impl fmt::Display for Untargetable {
@@ -30,6 +32,9 @@ impl fmt::Display for Untargetable {
         let (arch, release) = match self {
             Self::Family(name) => return write!(f, "cannot target {name}"),
             Self::Clash(gpu) => return write!(f, "cannot build both {gpu} and {gpu}f"),
+            Self::Board(gpu) => {
+                return write!(f, "its libraries do not run on a Jetson with {gpu}");
+            }
             Self::Arch(arch, release) => (*arch, *release),
         };
         write!(f, "cannot target sm_{arch}")?;
@@ -69,11 +74,11 @@ impl ArchSupport<'_> {
     fn on_platform(&self) -> Vec<Capability> {
         let fits = |gpu: &Capability| match self.platform {
             Platform::LinuxTegra => gpu.is_tegra(),
-            // From CUDA 13 on, one Arm toolkit serves Jetson too.
-            Platform::LinuxSbsa if self.release.major >= 13 => true,
+            Platform::LinuxSbsa => true,
             _ => !gpu.is_tegra(),
         };
-        self.capabilities.iter().copied().filter(fits).collect()
+        let served = |gpu: &Capability| self.platform.serves(*gpu, self.release);
+        self.capabilities.iter().copied().filter(fits).filter(served).collect()
     }
 
     /// The fewest capabilities whose cubins run on every GPU of the platform, from the major `from`
@@ -196,6 +201,8 @@ mod tests {
             ("80a", "cannot target sm_80a (there is no such suffix)"),
             ("volta", "cannot target volta"),
             ("100 100f", "cannot build both sm_100 and sm_100f"),
+            ("101(100f)", "`101(100f)` is not an architecture"),
+            ("103(101f)", "`103(101f)` is not an architecture"),
             ("80(86)", "`80(86)` is not an architecture"),
             ("8.10", "`8.10` is not an architecture"),
             (" ,", "the list is empty"),

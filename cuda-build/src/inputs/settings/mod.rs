@@ -55,7 +55,7 @@ pub struct Settings {
     pub log: bool,
     pub catalog: Option<PathBuf>,
     pub cache_limit: u64,
-    /// The versions asked of cuDNN, cuTENSOR and NCCL.
+    /// The versions asked of the add-ons, such as cuDNN.
     pub library_versions: Vec<(Component, Pin)>,
     /// The settings file.
     pub file: Option<PathBuf>,

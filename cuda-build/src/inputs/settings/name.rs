@@ -52,6 +52,7 @@ names! {
     CudnnVersion "cudnn_version" "9, 9.10, 9.10.2, or a requirement such as \">=9.10\"",
     CutensorVersion "cutensor_version" "2, 2.2, 2.2.0, or a requirement such as \">=2.2\"",
     NcclVersion "nccl_version" "2.27, 2.27.7, or a requirement such as \">=2.27\"",
+    CutlassVersion "cutlass_version" "3, 3.8, 3.8.0, or a requirement such as \">=3.8\"",
     ForwardCompat "forward_compat" "true or false",
     DriverTimeout "driver_timeout" "a number of seconds",
     Front "front" "true or false",

@@ -68,10 +68,15 @@ impl<'a> Report<'a> {
             notes,
             failure: None,
         };
-        let winner = report.plan.winner().map(|(winner, _)| winner.location.clone());
+        let winner = report.plan.winner().map(|(winner, _)| winner.clone());
         match &winner {
-            Some(Location::Managed { set, .. }) if report.plan.toolkit().is_none() => {
-                report.downloads.extend(Installer::of(request).missing(set));
+            Some(winner) if report.plan.toolkit().is_none() => {
+                let own = match &winner.location {
+                    Location::Managed { set, .. } => Some(set),
+                    Location::Local { .. } => None,
+                };
+                let sets = own.into_iter().chain(&winner.awaited);
+                report.downloads.extend(sets.filter_map(|set| Installer::of(request).missing(set)));
             }
             _ => report.failure = report.plan.selection(request).err(),
         }

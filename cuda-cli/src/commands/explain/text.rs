@@ -68,6 +68,8 @@ fn choice(report: &Report<'_>, page: &mut Page) {
     rows.push(row("components", list(request.components(version.release))));
     rows.push(row("archs", list(report.archs())));
     rows.extend(plan.toolkit().map(|toolkit| row("folder", toolkit.root().display())));
+    let supplements = plan.toolkit().into_iter().flat_map(|toolkit| toolkit.supplements());
+    rows.extend(supplements.map(|(component, dir)| row(component.row().name, dir.display())));
     rows.extend(report.libclang.iter().map(|file| row("libclang", file.display())));
     let origin = match &winner.location {
         Location::Local { found_by, .. } => format!("local, found through {found_by}"),

@@ -64,10 +64,12 @@ fn sync(options: &inputs::Options, root: &Path) -> Result<()> {
     let request = build.request()?;
     let setup = Setup::install(&build, &request)?;
     let views = setup.views().map(|view| view.root().to_owned());
+    let root_dir = setup.toolkit().map(|toolkit| toolkit.root().to_owned());
+    let supplements = setup.toolkit().into_iter().flat_map(|toolkit| toolkit.supplements());
     let synced = Synced {
         options: build.options.clone(),
         facts: Facts::now(&build, &request, root),
-        paths: views.chain(setup.toolkit().map(|toolkit| toolkit.root().to_owned())).collect(),
+        paths: views.chain(root_dir).chain(supplements.map(|(_, dir)| dir.clone())).collect(),
     };
     let mut has_changed = synced.save(root, &config::text(&setup)?)?;
     if !include.is_present() {

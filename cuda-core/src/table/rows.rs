@@ -1,86 +1,15 @@
-//! What is known about each component: one row of data apiece.
+//! The rows themselves.
 
+use super::{Addon, Api, Library, Row, Status};
 use crate::Component::{self, *};
 use crate::Release;
-
-/// One component.
-#[derive(Debug)]
-pub struct Row {
-    pub component: Component,
-    /// Its feature, its module in `sys` and its value in `cfg(cuda_has)`.
-    pub name: &'static str,
-    /// The headers to bind. The first shows that the component is installed.
-    pub headers: &'static [&'static str],
-    /// Its shared library, unless it has none or the driver supplies it.
-    pub library: Option<Library>,
-    /// How its headers become a module, unless it has no headers.
-    pub api: Option<Api>,
-    /// What must be installed with it and loaded before it.
-    pub needs: &'static [Component],
-    /// Libraries that it opens by name, which are loaded before it if the program has them. Each
-    /// comes with the release, if any, from which NVIDIA's packages require it.
-    pub opens: &'static [(Component, Option<Release>)],
-    /// The first CUDA major that has it.
-    pub since: u32,
-    /// The component whose catalog rows hold its files.
-    pub package: Component,
-    /// Set for a library that is released apart from the toolkit.
-    pub addon: Option<Addon>,
-}
-
-/// A shared library and its static form.
-#[derive(Debug)]
-pub struct Library {
-    /// `cublas` in `libcublas.so.12` and `cublas64_12.dll`.
-    pub stem: &'static str,
-    /// What may follow `.so.` in CUDA 10, 11, 12 and 13. Where it is empty, the folder is searched.
-    pub sonames: [&'static [&'static str]; 4],
-    /// The start of the names of libraries that it opens by name, which are loaded ahead of it.
-    pub sublibraries: Option<&'static str>,
-    /// How the names start of those that others depend on, in order. They are loaded first, or the
-    /// system's loader would look for them and might find another version's.
-    pub foundations: &'static [&'static str],
-    /// Its archives in link order. Each entry lists the names that one archive has had; only the
-    /// first entry exists in every release.
-    pub archives: &'static [&'static [&'static str]],
-}
-
-/// A component's share of the bindings.
-#[derive(Debug)]
-pub struct Api {
-    /// How the names of its functions start. A function belongs to the longest prefix that it has.
-    pub prefix: &'static str,
-    /// How the names of its own headers, or of their folders, start. Its module shows what they
-    /// declare.
-    pub files: &'static [&'static str],
-    /// `None` where there is no library to be missing.
-    pub status: Option<Status>,
-}
-
-/// The type that a library's functions return, and the names of the values that stand for its
-/// absence. The numbers differ between releases.
-#[derive(Debug)]
-pub struct Status {
-    pub ty: &'static str,
-    pub no_library: &'static str,
-    pub no_symbol: &'static str,
-}
-
-/// How to find an add-on library and learn its version.
-#[derive(Debug)]
-pub struct Addon {
-    /// The header that defines `<macros>_MAJOR`, `<macros>_MINOR` and the patch level.
-    pub version_header: &'static str,
-    pub macros: &'static str,
-    /// Other tools' variables that name its folder.
-    pub variables: &'static [&'static str],
-}
 
 const fn row(component: Component, name: &'static str, headers: &'static [&'static str]) -> Row {
     Row {
         component,
         name,
         headers,
+        header_names: "",
         library: None,
         api: None,
         needs: &[],
@@ -88,6 +17,8 @@ const fn row(component: Component, name: &'static str, headers: &'static [&'stat
         since: 0,
         package: component,
         addon: None,
+        is_separable: false,
+        wheel: None,
     }
 }
 
@@ -96,7 +27,7 @@ const fn library(
     sonames: [&'static [&'static str]; 4],
     archives: &'static [&'static [&'static str]],
 ) -> Library {
-    Library { stem, sonames, sublibraries: None, foundations: &[], archives }
+    Library { stem, sonames, sublibraries: None, foundations: &[], parts: &[], archives }
 }
 
 const fn api(
@@ -104,11 +35,13 @@ const fn api(
     files: &'static [&'static str],
     [ty, no_library, no_symbol]: [&'static str; 3],
 ) -> Option<Api> {
-    Some(Api { prefix, files, status: Some(Status { ty, no_library, no_symbol }) })
+    let status = Some(Status { ty, no_library, no_symbol, within: None });
+    Some(Api { prefix: Some(prefix), borrows: &[], files, status })
 }
 
 const BY_MAJOR: [&[&str]; 4] = [&["10"], &["11"], &["12"], &["13"]];
 const SEARCHED: [&[&str]; 4] = [&[]; 4];
+const PROFILER_HEADERS: &[&str] = &["cuda_profiler_api.h", "cudaProfiler.h"];
 const RUNTIME_FILES: &[&str] = &[
     "cuda_runtime_api",
     "cuda_device_runtime_api",
@@ -121,7 +54,7 @@ const RUNTIME_FILES: &[&str] = &[
 ];
 
 /// The rows, in the order in which [`Component`] declares them.
-pub static ROWS: [Row; 19] = [
+pub static ROWS: [Row; 25] = [
     Row {
         package: Runtime,
         api: api("cu", &["cuda.h"], ["CUresult", "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_NOT_FOUND"]),
@@ -138,11 +71,16 @@ pub static ROWS: [Row; 19] = [
             RUNTIME_FILES,
             ["cudaError_t", "cudaErrorInitializationError", "cudaErrorSymbolNotFound"],
         ),
+        wheel: Some("nvidia-cuda-runtime"),
         ..row(Runtime, "runtime", &["cuda_runtime_api.h", "library_types.h"])
     },
     row(Nvcc, "nvcc", &[]),
-    row(Tools, "tools", &[]),
-    row(Sanitizer, "sanitizer", &[]),
+    Row { is_separable: true, ..row(Tools, "tools", &[]) },
+    Row {
+        header_names: "sanitizer.h sanitizer_callbacks.h sanitizer_memory.h sanitizer_patching.h",
+        is_separable: true,
+        ..row(Sanitizer, "sanitizer", &[])
+    },
     Row {
         library: Some(library(
             "nvJitLink",
@@ -155,6 +93,8 @@ pub static ROWS: [Row; 19] = [
             &["nvJitLink"],
             ["nvJitLinkResult", "NVJITLINK_ERROR_INTERNAL", "NVJITLINK_ERROR_INTERNAL"],
         ),
+        header_names: "nvJitLink.h",
+        wheel: Some("nvidia-nvjitlink"),
         ..row(NvJitLink, "nvjitlink", &["nvJitLink.h"])
     },
     Row {
@@ -171,6 +111,8 @@ pub static ROWS: [Row; 19] = [
             &["nvrtc"],
             ["nvrtcResult", "NVRTC_ERROR_INTERNAL_ERROR", "NVRTC_ERROR_INTERNAL_ERROR"],
         ),
+        header_names: "nvrtc.h",
+        wheel: Some("nvidia-cuda-nvrtc"),
         ..row(Nvrtc, "nvrtc", &["nvrtc.h"])
     },
     Row {
@@ -182,6 +124,8 @@ pub static ROWS: [Row; 19] = [
             &["cublasLt", "cublas_api"],
             ["cublasStatus_t", "CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_NOT_SUPPORTED"],
         ),
+        header_names: "cublasLt.h",
+        wheel: Some("nvidia-cublas"),
         ..row(CublasLt, "cublaslt", &["cublasLt.h"])
     },
     Row {
@@ -192,6 +136,8 @@ pub static ROWS: [Row; 19] = [
             &["cublas_"],
             ["cublasStatus_t", "CUBLAS_STATUS_NOT_INITIALIZED", "CUBLAS_STATUS_NOT_SUPPORTED"],
         ),
+        header_names: "cublas.h cublas_api.h cublas_v2.h cublasXt.h nvblas.h",
+        wheel: Some("nvidia-cublas"),
         ..row(Cublas, "cublas", &["cublas_v2.h"])
     },
     Row { needs: &[Cublas], ..row(CublasStatic, "cublas-static", &[]) },
@@ -211,6 +157,8 @@ pub static ROWS: [Row; 19] = [
                 "CUSPARSE_STATUS_NOT_SUPPORTED",
             ],
         ),
+        header_names: "cusparse.h cusparse_v2.h",
+        wheel: Some("nvidia-cusparse"),
         ..row(Cusparse, "cusparse", &["cusparse.h"])
     },
     Row {
@@ -233,6 +181,8 @@ pub static ROWS: [Row; 19] = [
                 "CUSOLVER_STATUS_NOT_SUPPORTED",
             ],
         ),
+        header_names: "cusolverDn.h cusolverMg.h cusolverRf.h cusolverSp cusolver_common.h",
+        wheel: Some("nvidia-cusolver"),
         ..row(Cusolver, "cusolver", &["cusolverDn.h", "cusolverSp.h", "cusolverRf.h"])
     },
     Row {
@@ -247,6 +197,8 @@ pub static ROWS: [Row; 19] = [
             &["cufft", "cudalibxt"],
             ["cufftResult", "CUFFT_SETUP_FAILED", "CUFFT_NOT_SUPPORTED"],
         ),
+        header_names: "cufft.h cufftXt cufftw cudalibxt",
+        wheel: Some("nvidia-cufft"),
         ..row(Cufft, "cufft", &["cufft.h", "cufftXt.h"])
     },
     Row {
@@ -264,6 +216,10 @@ pub static ROWS: [Row; 19] = [
                 "CURAND_STATUS_VERSION_MISMATCH",
             ],
         ),
+        header_names: "curand.h curand_discrete curand_globals.h curand_kernel.h curand_lognormal.h \
+                       curand_mrg32k3a.h curand_mtgp32 curand_normal curand_philox4x32_x.h \
+                       curand_poisson.h curand_precalc.h curand_uniform.h",
+        wheel: Some("nvidia-curand"),
         ..row(Curand, "curand", &["curand.h"])
     },
     Row {
@@ -273,10 +229,14 @@ pub static ROWS: [Row; 19] = [
             &["cupti", "generated_", "Openacc", "Openmp"],
             ["CUptiResult", "CUPTI_ERROR_NOT_INITIALIZED", "CUPTI_ERROR_NOT_SUPPORTED"],
         ),
+        header_names: "cupti.h cupti_ nvperf_ generated_cuda generated_nvtx",
+        wheel: Some("nvidia-cuda-cupti"),
         ..row(Cupti, "cupti", &["cupti.h"])
     },
     Row {
-        api: Some(Api { prefix: "nvtx", files: &["nvtx"], status: None }),
+        api: Some(Api { prefix: Some("nvtx"), borrows: &[], files: &["nvtx"], status: None }),
+        header_names: "nvtx3/ nvToolsExt",
+        is_separable: true,
         ..row(Nvtx, "nvtx", &["nvtx3/nvToolsExt.h"])
     },
     Row {
@@ -290,12 +250,16 @@ pub static ROWS: [Row; 19] = [
             version_header: "cudnn_version.h",
             macros: "CUDNN",
             variables: &["CUDNN_PATH", "CUDNN_HOME", "CUDNN_ROOT"],
+            wheel_folder: "nvidia/cudnn",
+            floors: &[(Release::new(9, 0), 50), (Release::new(9, 11), 75)],
         }),
         api: api(
             "cudnn",
             &["cudnn"],
             ["cudnnStatus_t", "CUDNN_STATUS_NOT_INITIALIZED", "CUDNN_STATUS_NOT_SUPPORTED"],
         ),
+        header_names: "cudnn.h cudnn_adv cudnn_backend cudnn_cnn cudnn_graph cudnn_ops cudnn_v",
+        wheel: Some("nvidia-cudnn"),
         ..row(Cudnn, "cudnn", &["cudnn.h"])
     },
     Row {
@@ -305,6 +269,8 @@ pub static ROWS: [Row; 19] = [
             version_header: "cutensor.h",
             macros: "CUTENSOR",
             variables: &["CUTENSOR_ROOT", "CUTENSOR_PATH"],
+            wheel_folder: "cutensor",
+            floors: &[(Release::new(1, 7), 60), (Release::new(2, 3), 75)],
         }),
         api: api(
             "cutensor",
@@ -315,6 +281,8 @@ pub static ROWS: [Row; 19] = [
                 "CUTENSOR_STATUS_NOT_SUPPORTED",
             ],
         ),
+        header_names: "cutensor.h cutensor/ cutensorMg.h cutensorMp.h",
+        wheel: Some("cutensor"),
         ..row(Cutensor, "cutensor", &["cutensor.h"])
     },
     Row {
@@ -323,9 +291,95 @@ pub static ROWS: [Row; 19] = [
             version_header: "nccl.h",
             macros: "NCCL",
             variables: &["NCCL_HOME", "NCCL_ROOT"],
+            wheel_folder: "nvidia/nccl",
+            floors: &[(Release::new(2, 28), 60)],
         }),
         api: api("nccl", &["nccl"], ["ncclResult_t", "ncclSystemError", "ncclInvalidUsage"]),
+        header_names: "nccl.h nccl_device",
+        wheel: Some("nvidia-nccl"),
         ..row(Nccl, "nccl", &["nccl.h"])
+    },
+    Row {
+        api: api(
+            "nvml",
+            &["nvml"],
+            ["nvmlReturn_t", "NVML_ERROR_LIBRARY_NOT_FOUND", "NVML_ERROR_FUNCTION_NOT_FOUND"],
+        ),
+        header_names: "nvml.h",
+        is_separable: true,
+        ..row(Nvml, "nvml", &["nvml.h"])
+    },
+    Row {
+        api: Some(Api {
+            prefix: None,
+            borrows: &["cudaProfiler", "cuProfiler"],
+            files: PROFILER_HEADERS,
+            status: None,
+        }),
+        header_names: "cuda_profiler_api.h cudaProfiler.h",
+        is_separable: true,
+        ..row(Profiler, "profiler", PROFILER_HEADERS)
+    },
+    Row {
+        library: Some(Library {
+            parts: &[
+                "nppial", "nppicc", "nppidei", "nppif", "nppig", "nppim", "nppist", "nppisu",
+                "nppitc", "npps",
+            ],
+            ..library("nppc", BY_MAJOR, &[&["nppc_static"], &["culibos"]])
+        }),
+        api: api("npp", &["npp"], ["NppStatus", "NPP_ERROR", "NPP_NOT_IMPLEMENTED_ERROR"]),
+        header_names: "npp.h nppcore.h nppdefs.h nppi.h nppi_ npps.h npps_",
+        wheel: Some("nvidia-npp"),
+        is_separable: true,
+        ..row(Npp, "npp", &["npp.h"])
+    },
+    Row {
+        library: Some(library("nvjpeg", BY_MAJOR, &[&["nvjpeg_static"], &["culibos"]])),
+        api: api(
+            "nvjpeg",
+            &["nvjpeg"],
+            [
+                "nvjpegStatus_t",
+                "NVJPEG_STATUS_NOT_INITIALIZED",
+                "NVJPEG_STATUS_IMPLEMENTATION_NOT_SUPPORTED",
+            ],
+        ),
+        header_names: "nvjpeg.h",
+        wheel: Some("nvidia-nvjpeg"),
+        is_separable: true,
+        ..row(Nvjpeg, "nvjpeg", &["nvjpeg.h"])
+    },
+    Row {
+        library: Some(library("cufile", [&["0"]; 4], &[&["cufile_static"], &["culibos"]])),
+        since: 11,
+        api: Some(Api {
+            prefix: Some("cuFile"),
+            borrows: &[],
+            files: &["cufile"],
+            status: Some(Status {
+                ty: "CUfileOpError",
+                no_library: "CU_FILE_DRIVER_NOT_INITIALIZED",
+                no_symbol: "CU_FILE_PLATFORM_NOT_SUPPORTED",
+                within: Some(("CUfileError_t", "err")),
+            }),
+        }),
+        header_names: "cufile.h",
+        wheel: Some("nvidia-cufile"),
+        is_separable: true,
+        ..row(Cufile, "cufile", &["cufile.h"])
+    },
+    Row {
+        addon: Some(Addon {
+            version_header: "cutlass/version.h",
+            macros: "CUTLASS",
+            variables: &["CUTLASS_DIR", "CUTLASS_PATH", "CUTLASS_HOME"],
+            wheel_folder: "cutlass_library/source",
+            floors: &[],
+        }),
+        header_names: "cutlass/ cute/",
+        is_separable: true,
+        ..row(Cutlass, "cutlass", &["cutlass/cutlass.h"])
     },
 ];
 
@@ -340,6 +394,14 @@ mod tests {
             assert!(row.needs.iter().all(|need| *need < row.component), "{}", row.name);
             assert!(row.opens.iter().all(|opened| opened.0 < row.component), "{}", row.name);
             assert_eq!(row.name.parse(), Ok(row.component));
+            let mut before = row.needs.iter().chain(row.opens.iter().map(|opened| &opened.0));
+            assert!(before.all(|need| !need.row().is_separable), "{}", row.name);
+            for header in row.headers.iter().filter(|_| row.package != Runtime) {
+                assert_eq!(
+                    Component::missing_in(header, |_| false),
+                    Some((row.component, *header))
+                );
+            }
         }
     }
 
