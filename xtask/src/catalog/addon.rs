@@ -1,6 +1,6 @@
 //! The libraries that are released apart from the toolkit, and which versions of them to list.
 
-use cuda_platform_core::Component::{self, Cudnn, Cutensor, Nccl};
+use cuda_platform_core::Component::{self, Cudnn, Cutensor, Cutlass, Nccl};
 
 /// A series of versions, such as cuDNN 9.14.x. Its newest is listed for each CUDA major.
 #[derive(Clone, Copy, Debug)]
@@ -30,4 +30,17 @@ pub const SERIES: &[Series] = &[
     // Kept for pins, like cuDNN 9.14.
     series(Nccl, &[2, 27]),
     series(Nccl, &[]),
+];
+
+/// These serve every CUDA major. Kernels are often written for one version of CUTLASS, so each is
+/// listed, from the first that has a `version.h`.
+pub const CUTLASS_SERIES: &[Series] = &[
+    series(Cutlass, &[3, 4]),
+    series(Cutlass, &[3, 5]),
+    series(Cutlass, &[3, 6]),
+    series(Cutlass, &[3, 7]),
+    series(Cutlass, &[3, 8]),
+    series(Cutlass, &[4, 2]),
+    series(Cutlass, &[4, 3]),
+    series(Cutlass, &[]),
 ];

@@ -8,7 +8,7 @@ use cuda_platform_core::Component::{self, *};
 use cuda_platform_core::Release;
 use cuda_platform_core::platform::Platform;
 
-use super::addon::{SERIES, Series};
+use super::addon::{CUTLASS_SERIES, SERIES, Series};
 use super::meta::{self, Pins};
 use super::micromamba::{Index, Record};
 use super::recipe::{Assembly, Part, part};
@@ -58,6 +58,14 @@ const RECIPE: &[Part] = &[
     part(Cupti, "cuda-cupti-dev"),
     part(Nvtx, "cuda-nvtx").linux_only(),
     part(Nvtx, "cuda-nvtx-dev"),
+    part(Nvml, "cuda-nvml-dev").unranked(),
+    part(Profiler, "cuda-profiler-api").unranked(),
+    part(Npp, "libnpp").unranked(),
+    part(Npp, "libnpp-dev").unranked(),
+    part(Nvjpeg, "libnvjpeg").unranked(),
+    part(Nvjpeg, "libnvjpeg-dev").unranked(),
+    part(Cufile, "libcufile").linux_only().unranked(),
+    part(Cufile, "libcufile-dev").linux_only().unranked(),
 ];
 
 /// Pairs of a package name's prefix and the wheel whose version such packages share.
@@ -81,12 +89,17 @@ const VERSIONED_AS: &[(&str, &str)] = &[
     ("libcusolver", "nvidia-cusolver"),
     ("libcufft", "nvidia-cufft"),
     ("libcurand", "nvidia-curand"),
+    ("cuda-nvml", "nvidia-nvml-dev"),
+    ("cuda-profiler", "nvidia-cuda-profiler-api"),
+    ("libnpp", "nvidia-npp"),
+    ("libnvjpeg", "nvidia-nvjpeg"),
+    ("libcufile", "nvidia-cufile"),
 ];
 
 /// Before CUDA 12 this one package has all the libraries, and neither headers nor compiler.
 const MONOLITH: &str = "cudatoolkit";
 const MONOLITH_HOLDS: &[Component] =
-    &[Runtime, Nvrtc, Cublas, Cusparse, Cusolver, Cufft, Curand, Cupti, Nvtx];
+    &[Runtime, Nvrtc, Cublas, Cusparse, Cusolver, Cufft, Curand, Cupti, Nvtx, Npp, Nvjpeg];
 
 const OLDEST: Release = Release::new(10, 2);
 
@@ -94,24 +107,25 @@ const OLDEST: Release = Release::new(10, 2);
 const LIBCLANG: [&str; 2] = ["libclang13", "libllvm14"];
 const LIBCLANG_VERSION: &[u32] = &[14, 0, 6];
 
-const PATTERNS: &[&str] = &[
-    "cuda-*",
-    "libcu*",
-    "libnvjitlink*",
+const OUTSIDE_THE_RECIPE: &[&str] = &[
     MONOLITH,
     "cudnn",
+    "libcudnn",
+    "libcudnn-dev",
     "cutensor",
     "nccl",
+    CUTLASS,
     LIBCLANG[0],
     LIBCLANG[1],
 ];
+const CUTLASS: &str = "cutlass";
 
 /// Lists every release that has a whole runtime, the add-on libraries, libclang and gcc.
 pub fn rows() -> Result<Vec<Row>> {
     let platforms = super::platforms(Channel::Conda);
     let indexes: BTreeMap<Platform, Index> = platforms
         .iter()
-        .map(|&platform| Ok((platform, Index::search(subdir(platform), PATTERNS)?)))
+        .map(|&platform| Ok((platform, search(platform)?)))
         .collect::<Result<_>>()?;
 
     let mut releases = meta::releases(&mut Uv::new()?)?;
@@ -143,11 +157,27 @@ pub fn rows() -> Result<Vec<Row>> {
                 add(Purpose::Addon(major, series.component), &addon(index, series, major));
             }
         }
+        for series in CUTLASS_SERIES {
+            let package = index.newest(CUTLASS, |_, version| version.starts_with(series.prefix));
+            add(Purpose::ForAnyMajor(series.component), package.as_slice());
+        }
         let libclang = all_of(index, &LIBCLANG, |_, version| version.starts_with(LIBCLANG_VERSION));
         add(Purpose::Libclang, &libclang.unwrap_or_default());
     }
     rows.extend(super::gcc::rows()?);
     Ok(rows)
+}
+
+fn search(platform: Platform) -> Result<Index> {
+    let in_recipe =
+        BTreeSet::from_iter(RECIPE.iter().map(|part| full_name(part.package(), platform)));
+    let names = in_recipe.iter().map(String::as_str).chain(OUTSIDE_THE_RECIPE.iter().copied());
+    Index::search(subdir(platform), &Vec::from_iter(names))
+}
+
+fn full_name(name: &str, platform: Platform) -> String {
+    let suffix = if name.ends_with('_') { subdir(platform) } else { "" };
+    format!("{name}{suffix}")
 }
 
 fn subdir(platform: Platform) -> &'static str {
@@ -163,13 +193,16 @@ fn subdir(platform: Platform) -> &'static str {
 /// Finds the build of a [`RECIPE`] package that belongs to the release.
 fn find(index: &Index, pins: &Pins, platform: Platform, name: &str) -> Option<Package> {
     let (_, wheel) = VERSIONED_AS.iter().find(|(stem, _)| name.starts_with(stem))?;
-    let suffix = if name.ends_with('_') { subdir(platform) } else { "" };
-    index.newest(&format!("{name}{suffix}"), |record, version| {
+    index.newest(&full_name(name, platform), |record, version| {
         // linux-aarch64 has builds for Jetson beside those for servers.
         let is_tegra = record.dependency("arm-variant").is_some_and(|c| c.contains("tegra"));
         !is_tegra
             && match pins.get(wheel) {
                 Some((_, pinned)) => version == pinned,
+                // cuFile had no wheel before 12.6, and has version numbers of its own.
+                None if name.starts_with("libcufile") => {
+                    record.oldest_toolkit() == Some(pins.label.release)
+                }
                 // The tools had no wheels before 13.2, but their versions start with the release.
                 None => version.toolkit().release == pins.label.release,
             }

@@ -73,11 +73,11 @@ impl Record {
 pub struct Index(pub Vec<Record>);
 
 impl Index {
-    /// Fetches the builds whose names match `patterns`. One call, since each loads all repodata.
-    pub fn search(subdir: &str, patterns: &[&str]) -> Result<Self> {
+    /// Fetches the builds of the packages `names`. One call, since each loads all repodata.
+    pub fn search(subdir: &str, names: &[&str]) -> Result<Self> {
         let mut command = Command::new("micromamba");
         command.args(["search", "--json", "--override-channels", "--channel", "conda-forge"]);
-        let json = client::output(command.args(["--platform", subdir]).args(patterns))?;
+        let json = client::output(command.args(["--platform", subdir]).args(names))?;
         let search: Search =
             serde_json::from_str(&json).context("cannot read micromamba's answer")?;
         Ok(Self(search.result.pkgs))

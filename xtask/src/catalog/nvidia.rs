@@ -38,6 +38,11 @@ const RECIPE: &[Part] = &[
     part(Curand, "libcurand"),
     part(Cupti, "cuda_cupti"),
     part(Nvtx, "cuda_nvtx"),
+    part(Nvml, "cuda_nvml_dev"),
+    part(Profiler, "cuda_profiler_api").since(11, 8),
+    part(Npp, "libnpp"),
+    part(Nvjpeg, "libnvjpeg"),
+    part(Cufile, "libcufile").linux_only(),
 ];
 
 /// A library with manifests of its own.

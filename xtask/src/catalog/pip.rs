@@ -8,7 +8,7 @@ use cuda_platform_core::Component::*;
 use cuda_platform_core::Release;
 use cuda_platform_core::platform::Platform;
 
-use super::addon::{SERIES, Series};
+use super::addon::{CUTLASS_SERIES, SERIES, Series};
 use super::meta::{self, Pins};
 use super::recipe::{Assembly, Part, part};
 use super::table::{Package, Purpose, Row};
@@ -36,6 +36,11 @@ const RECIPE: &[Part] = &[
     part(Curand, "nvidia-curand"),
     part(Cupti, "nvidia-cuda-cupti"),
     part(Nvtx, "nvidia-nvtx"),
+    part(Nvml, "nvidia-nvml-dev").unranked(),
+    part(Profiler, "nvidia-cuda-profiler-api").unranked(),
+    part(Npp, "nvidia-npp").unranked(),
+    part(Nvjpeg, "nvidia-nvjpeg").unranked(),
+    part(Cufile, "nvidia-cufile").linux_only().unranked(),
 ];
 
 /// Its wheels up to 13.3 lack `TreeLauncherSubreaper`, without which it starts no program. Those
@@ -43,6 +48,7 @@ const RECIPE: &[Part] = &[
 const SANITIZER: &str = "nvidia-cuda-sanitizer-api";
 const FIRST_WHOLE_SANITIZER: Release = Release::new(13, 4);
 
+const CUTLASS: &str = "nvidia-cutlass";
 const LIBCLANG: &str = "libclang==18.1.1.*";
 
 /// Lists every release that the meta package has, the add-on libraries and libclang.
@@ -65,6 +71,10 @@ pub fn rows() -> Result<Vec<Row>> {
                 add(Purpose::Addon(major, series.component), package);
             }
         }
+        for series in CUTLASS_SERIES {
+            let package = newest_for(&mut uv, &requirement(CUTLASS, series), platform)?;
+            add(Purpose::ForAnyMajor(series.component), package);
+        }
         add(Purpose::Libclang, newest_for(&mut uv, LIBCLANG, platform)?);
     }
     Ok(rows)
@@ -84,18 +94,19 @@ fn toolkit(uv: &mut Uv, pins: &Pins, platform: Platform) -> Result<Assembly> {
 }
 
 fn addon(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result<Option<Package>> {
-    let wheel = match series.component {
-        Cudnn => "nvidia-cudnn",
-        Cutensor => "cutensor",
-        Nccl if !platform.is_windows() => "nvidia-nccl",
-        _ => return Ok(None),
-    };
-    let bound = match series.prefix {
+    let is_built = series.component != Nccl || !platform.is_windows();
+    let Some(wheel) = series.component.row().wheel.filter(|_| is_built) else { return Ok(None) };
+    newest_for(uv, &requirement(&format!("{wheel}-cu{major}"), series), platform)
+}
+
+fn requirement(wheel: &str, series: &Series) -> String {
+    match series.prefix {
         // Versions below 1 are placeholders that hold the name.
-        [] => ">=1".to_owned(),
-        prefix => format!("=={}*", String::from_iter(prefix.iter().map(|n| format!("{n}.")))),
-    };
-    newest_for(uv, &format!("{wheel}-cu{major}{bound}"), platform)
+        [] => format!("{wheel}>=1"),
+        prefix => {
+            format!("{wheel}=={}*", String::from_iter(prefix.iter().map(|n| format!("{n}."))))
+        }
+    }
 }
 
 /// Returns the newest version that meets `requirement` and has a wheel for `platform`.

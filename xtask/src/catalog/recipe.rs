@@ -17,6 +17,7 @@ pub struct Part {
     before: Release,
     linux_only: bool,
     optional: bool,
+    ranked: bool,
 }
 
 /// A package that `component` needs in every release and on every platform.
@@ -28,6 +29,7 @@ pub const fn part(component: Component, package: &'static str) -> Part {
         before: Release::new(u32::MAX, 0),
         linux_only: false,
         optional: false,
+        ranked: true,
     }
 }
 
@@ -53,6 +55,18 @@ impl Part {
         self
     }
 
+    /// The component has no say in which patch of a release is listed. Users pin the patches that
+    /// are listed, so a component that joins the catalog later must not change them.
+    pub const fn unranked(mut self) -> Self {
+        self.ranked = false;
+        self
+    }
+
+    /// The package's name, as the recipe spells it.
+    pub fn package(&self) -> &'static str {
+        self.package
+    }
+
     fn applies(&self, release: Release, platform: Platform) -> bool {
         (self.since..self.before).contains(&release) && !(self.linux_only && platform.is_windows())
     }
@@ -65,6 +79,7 @@ pub struct Assembly {
     pub packages: Vec<(Component, Package)>,
     /// The packages that the recipe names and the channel lacks.
     pub missing: BTreeSet<&'static str>,
+    unranked: BTreeSet<Component>,
 }
 
 impl Assembly {
@@ -79,6 +94,7 @@ impl Assembly {
         let mut toolkit = Self::default();
         let mut broken = BTreeSet::new();
         for part in recipe.iter().filter(|part| part.applies(label.release, platform)) {
+            toolkit.unranked.extend((!part.ranked).then_some(part.component));
             if let Some(package) = find(part.package)? {
                 toolkit.packages.push((part.component, package));
             } else if !part.optional {
@@ -94,8 +110,8 @@ impl Assembly {
 
     /// Ranks the patch versions of one release: first by having nvcc, then by their components.
     pub fn rank(&self) -> (bool, usize) {
-        let components: BTreeSet<_> =
-            self.packages.iter().map(|(component, _)| component).collect();
+        let components = self.packages.iter().map(|(component, _)| component);
+        let components: BTreeSet<_> = components.filter(|c| !self.unranked.contains(c)).collect();
         (components.contains(&Component::Nvcc), components.len())
     }
 

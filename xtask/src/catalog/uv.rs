@@ -43,6 +43,7 @@ impl Wheel {
     fn fits(&self, platform: Platform) -> bool {
         let tags = self.url.rsplit('-').next().unwrap_or_default();
         tags.split('.').any(|tag| match platform {
+            _ if tag == "any" => true,
             Platform::LinuxX86_64 => tag.starts_with("manylinux") && tag.ends_with("_x86_64"),
             Platform::LinuxSbsa => tag.starts_with("manylinux") && tag.ends_with("_aarch64"),
             Platform::LinuxPpc64le => tag.starts_with("manylinux") && tag.ends_with("_ppc64le"),
