@@ -67,6 +67,7 @@ impl Machine {
             let steers = [
                 "CUDA",
                 "CUDNN",
+                "CUTLASS",
                 "NCCL",
                 "NVCC",
                 "NVHPC",

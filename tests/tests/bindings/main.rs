@@ -16,7 +16,8 @@ use cuda_platform_tests::{
     HOST, Machine, Outcome, Project, assert_contains, kept, shared_library, write,
 };
 
-const QUICK: &str = "driver runtime nvrtc nvjitlink cublas cublaslt curand cupti nvtx";
+const QUICK: &str = "driver runtime nvrtc nvjitlink cublas cublaslt curand cupti nvtx nvml \
+                     profiler nvjpeg cufile";
 
 /// The program `name` as `env -i` would run it, on a machine with no driver.
 fn bare_command(project: &Project, name: &str) -> Command {
@@ -109,8 +110,9 @@ fn check_libraries(release: &str, features: &str, settings: &[(&str, &str)]) {
     let with_features = format!("--features {}", features.join(","));
     let bindings = build(&project, &format!("build {with_features}"));
 
-    let output =
-        Outcome::of(Command::new(project.binary("libraries")).env_clear()).success().stdout;
+    // cuFile writes a log in the working directory.
+    let mut program = bare_command(&project, "libraries");
+    let output = Outcome::of(program.current_dir(project.dir())).success().stdout;
     let needs_driver =
         |name: &str| name == "driver" || (name == "runtime" && release.starts_with("11"));
     for name in features.iter().filter(|name| !needs_driver(name)) {
@@ -136,7 +138,7 @@ fn libraries_answer_and_have_the_c_compilers_layouts() {
 }
 
 fn all_features() -> String {
-    format!("{QUICK} cusparse cusolver cufft cudnn cutensor nccl")
+    format!("{QUICK} cusparse cusolver cufft cudnn cutensor nccl npp")
 }
 
 #[test]
@@ -154,7 +156,7 @@ fn full_every_library_of_12_9() {
 #[test]
 #[ignore = "slow: downloads 2 GB"]
 fn full_every_library_of_11_8_with_cudnn_8() {
-    let features = all_features().replace("nvjitlink", "");
+    let features = all_features().replace("nvjitlink", "").replace("cufile", "");
     check_libraries("11.8", &features, &[("CUDA_PLATFORM_CUDNN_VERSION", "8")]);
 }
 

@@ -67,3 +67,19 @@ fn cc_compiles_and_links_with_the_chosen_nvcc() {
     project.set("CUDA_PLATFORM_ARCHS", "89");
     assert_eq!(project.cargo("run").success().stdout, "13000");
 }
+
+#[test]
+fn a_missing_header_gets_the_name_of_its_feature() {
+    let script = Script::new();
+    for (header, feature) in [
+        ("curand_kernel.h", "curand"),
+        ("nvtx3/nvToolsExt.h", "nvtx"),
+        ("cuda_profiler_api.h", "profiler"),
+        ("nvml.h", "nvml"),
+        ("cute/tensor.hpp", "cutlass"),
+    ] {
+        script.write("k.cu", format!("#include <{header}>\n"));
+        let hint = format!("hint: turn on the `{feature}` feature of cuda-platform-build");
+        assert_contains(script.run("file :: k.cu | ptx").failure(), &hint);
+    }
+}
