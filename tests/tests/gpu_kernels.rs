@@ -95,7 +95,8 @@ fn managed_program() -> PathBuf {
     prebuilt("managed-12.9", || {
         let mut project = Project::fixture("thrust");
         project.set("CUDA_PLATFORM_HOST_COMPILER", "managed").set("CUDA_PLATFORM_VERSION", "12.9");
-        project.set("CUDA_PLATFORM_ARCHS", "80,90").cargo("build").success();
+        project.set("CUDA_PLATFORM_ARCHS", "80,90");
+        project.cargo("build").success();
         project.keep("thrust", "managed-12.9")
     })
 }
