@@ -93,6 +93,14 @@ pub fn stamp(metadata: &Metadata) -> String {
     format!("{}-{}", metadata.len(), modified.unwrap_or_default().as_nanos())
 }
 
+/// Whether the file's owner may run it. Where files have no modes, any may be run.
+pub fn is_executable(metadata: &Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0;
+    #[cfg(not(unix))]
+    metadata.is_file()
+}
+
 /// Gives `target` the second name `link`, in place of any file of that name.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     if link.read_link().is_ok_and(|old| old == target) {

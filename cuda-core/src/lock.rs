@@ -11,6 +11,7 @@ use crate::files;
 #[derive(Debug)]
 pub struct Lock {
     _file: File,
+    is_enforced: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,10 +50,14 @@ impl Lock {
         };
         match taken {
             Err(TryLockError::WouldBlock) => Ok(None),
-            // Some network file systems have no locks. Work may then be done twice, but it is
-            // still published by one rename.
-            Ok(()) | Err(TryLockError::Error(_)) => Ok(Some(Self { _file: file })),
+            taken => Ok(Some(Self { _file: file, is_enforced: taken.is_ok() })),
         }
+    }
+
+    /// Whether it keeps others out. Some network file systems have no locks, and there every taker
+    /// succeeds. Work may then be done twice, and what another has left may still be in use.
+    pub fn is_enforced(&self) -> bool {
+        self.is_enforced
     }
 
     /// Waits up to `limit` for the lock. `task` is what the holder is doing, such as "clean the

@@ -132,6 +132,7 @@ impl View {
                     fs::read_to_string(self.dir.join(Config::FILE))
                         .is_ok_and(|text| text == *config)
                         && env::current_exe().is_ok_and(|this| stamp(&this) == stamp(&self.nvcc()))
+                        && self.nvcc().metadata().is_ok_and(|front| files::is_executable(&front))
                 }
             }
     }

@@ -1,12 +1,13 @@
 //! `cache`, on a store of its own with the smallest toolkit.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use cuda_platform_core::files::walk;
-use cuda_platform_tests::{Machine, Project, assert_contains, write};
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, write};
 
-use crate::inside;
+use crate::{PROGRAM, inside};
 
 #[test]
 fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
@@ -65,4 +66,25 @@ fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
     left.retain(|file| !file.starts_with("store-v1/locks"));
     assert_eq!(left.len(), foreign.len(), "{left:?}");
     assert!(foreign.iter().all(|file| home.join(file).exists()));
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn tools_a_folder_that_cannot_be_read_is_damage_and_is_repaired() {
+    let mut machine = Machine::bare();
+    let store = machine.own_home().join("store-v1");
+    let toolkit = store.join("toolkits/13.0.3-pip-0");
+    write(&toolkit.join(".cuda-platform-files"), "files-1\n0\t\tinclude/cuda.h\nend\n");
+    write(&toolkit.join("include/cuda.h"), "");
+    // In a user namespace of its own, even root is bound by permissions.
+    let cache = |args: &[&str]| {
+        Outcome::of(machine.command("unshare").args(["-U", PROGRAM, "cache"]).args(args))
+    };
+    for closed in [toolkit.join("include"), toolkit.clone(), store.join("toolkits"), store] {
+        fs::set_permissions(&closed, PermissionsExt::from_mode(0o600)).unwrap();
+        assert_contains(cache(&["verify"]).failure(), "store-v1/toolkits");
+        cache(&["clean", "--damaged"]).success();
+        cache(&["verify"]).success();
+        assert!(toolkit.exists());
+    }
 }

@@ -1,8 +1,9 @@
 //! Whatever goes wrong during an install, the next build succeeds or names the cause.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cuda_platform_build::internal::Store;
@@ -10,21 +11,23 @@ use cuda_platform_build::internal::testing::MARKER;
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Outcome, assert_contains, repo, write};
 
-use crate::mirror::Mirror;
+use crate::mirror::{Mirror, RELEASE};
 use crate::server::{Behaviour, Server};
+
+/// The library made from `<name>.c` beside this file.
+fn preloadable(mirror: &Mirror, name: &str) -> PathBuf {
+    let library = mirror.machine.path(format!("{name}.so"));
+    let source = repo().join(format!("tests/tests/store/{name}.c"));
+    Outcome::of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(&library).arg(source))
+        .success();
+    library
+}
 
 #[test]
 #[ignore = "needs xz"]
 fn tools_a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
     let mirror = Mirror::tiny();
-    let killer = mirror.machine.path("kill.so");
-    Outcome::of(
-        Command::new("cc")
-            .args(["-shared", "-fPIC", "-o"])
-            .arg(&killer)
-            .arg(repo().join("tests/tests/store/kill.c")),
-    )
-    .success();
+    let killer = preloadable(&mirror, "kill");
     let store = Store::in_home(&mirror.home);
     let is_killed_at = |step: &u32| {
         let _ = fs::remove_dir_all(&mirror.home);
@@ -51,6 +54,47 @@ fn tools_eight_builds_at_once_download_each_archive_once() {
         builds.into_iter().map(|build| build.wait_with_output().unwrap().stdout).collect();
     assert_eq!(roots, vec![format!("{}\n", mirror.assert_installs().display()).into_bytes(); 8]);
     assert_eq!(server.requests().len(), 2);
+}
+
+#[test]
+#[ignore = "needs xz"]
+fn tools_without_locks_no_build_removes_the_work_of_another() {
+    let mut mirror = Mirror::tiny();
+    let no_locks = preloadable(&mirror, "no_locks");
+    mirror.machine.set("LD_PRELOAD", no_locks);
+    let [live, abandoned] = ["tmp-live", "tmp-abandoned"]
+        .map(|name| mirror.home.join(format!("store-v1/tmp/{RELEASE}-nvidia/{name}")));
+    [&live, &abandoned].iter().for_each(|dir| write(&dir.join("download"), ""));
+    fs::File::open(&abandoned).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let builds: Vec<_> =
+        (0..8).map(|_| mirror.resolver().stdout(Stdio::null()).spawn().unwrap()).collect();
+    assert!(builds.into_iter().all(|mut build| build.wait().unwrap().success()));
+    assert!(live.exists() && !abandoned.exists());
+    assert!(Store::in_home(&mirror.home).verify().is_empty());
+}
+
+#[test]
+#[ignore = "needs xz and user namespaces"]
+fn tools_a_store_gets_its_permissions_back_without_a_download() {
+    let mut mirror = Mirror::tiny();
+    mirror.pack("runtime", "tool", |top| write(&top.join("bin/tool"), ""));
+    let root = mirror.assert_installs();
+    mirror.machine.set("CUDA_PLATFORM_OFFLINE", "1");
+    let (store, tool) = (Store::in_home(&mirror.home), root.join("bin/tool"));
+    let chmod = |path: &Path, mode| fs::set_permissions(path, PermissionsExt::from_mode(mode));
+    chmod(&tool, 0o644).unwrap();
+    assert!(store.verify().iter().map(|damage| &damage.file).eq(["bin/tool"; 2].map(Path::new)));
+    mirror.assert_installs();
+    assert_eq!(tool.metadata().unwrap().permissions().mode() & 0o777, 0o755);
+
+    for closed in [root.join("include"), root.clone(), store.dir().join("packages")] {
+        chmod(&closed, 0).unwrap();
+        // In a user namespace of its own, even root is bound by permissions.
+        let mut build = mirror.machine.command("unshare");
+        let built = Outcome::of(build.args(["-U", env!("CARGO_BIN_EXE_resolve")])).success();
+        assert_eq!(Path::new(built.stdout.trim()), root);
+        assert_eq!(closed.metadata().unwrap().permissions().mode() & 0o700, 0o700);
+    }
 }
 
 #[test]

@@ -162,8 +162,7 @@ fn make_runnable_by_all(dir: &Path, relative: &Path) -> Result<()> {
     use std::os::unix::fs::PermissionsExt;
     let path = dir.join(relative);
     let mode = path.metadata().cannot("read", &path)?.permissions().mode();
-    let is_program =
-        mode & 0o100 != 0 || relative.parent().is_some_and(|parent| parent.ends_with("bin"));
+    let is_program = mode & 0o100 != 0 || super::modes::is_program(relative);
     if is_program && mode & 0o111 != 0o111 {
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755))
             .cannot("set the mode of", &path)?;

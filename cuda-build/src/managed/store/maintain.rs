@@ -2,19 +2,23 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::ErrorKind::PermissionDenied;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::{Layout, entries};
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{Origin, Version, digest, files};
 
-use super::{INSTALLING, MARKER, Store, manifest};
+use super::manifest::{self, State};
+use super::{INSTALLING, MARKER, Store, modes, remove_leftovers};
 use crate::error::Context;
 use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
 use crate::managed::packages::Content;
 use crate::toolkit::{self, Defect, Toolkit};
 use crate::{Error, ErrorKind, Result};
+
+const KINDS: [&str; 2] = ["packages", "toolkits"];
 
 /// An installed toolkit, or libclang.
 #[derive(Clone, Debug)]
@@ -55,12 +59,23 @@ fn size_of(dir: &Path) -> u64 {
 }
 
 impl Store {
-    /// The directories under `kind` that have a manifest. Anything else there is not ours.
+    /// The directories under `kind` that have a manifest, or may have one out of our reach.
+    /// Anything else there is not ours.
     fn folders(&self, kind: &str) -> Vec<PathBuf> {
-        entries(&self.dir.join(kind))
-            .into_iter()
-            .filter(|dir| !dir.is_symlink() && dir.join(MARKER).is_file())
-            .collect()
+        let is_ours = |dir: &PathBuf| match dir.join(MARKER).metadata() {
+            Ok(marker) => marker.is_file(),
+            Err(error) => error.kind() == PermissionDenied,
+        };
+        let dirs = entries(&self.dir.join(kind)).into_iter();
+        dirs.filter(|dir| !dir.is_symlink() && is_ours(dir)).collect()
+    }
+
+    /// Gives every package and toolkit the permissions that it has lost.
+    pub fn restore_modes(&self) {
+        modes::restore(&self.dir, &self.dir.join("locks"));
+        for dir in KINDS.iter().flat_map(|kind| self.folders(kind)) {
+            modes::restore(&self.dir, &dir);
+        }
     }
 
     pub fn installed(&self) -> Vec<Installed> {
@@ -75,19 +90,24 @@ impl Store {
 
     /// The bytes in the store, with a file that several folders share counted once.
     pub fn size(&self) -> u64 {
-        let folders = self.folders("packages").into_iter().chain(self.folders("toolkits"));
+        let folders = KINDS.iter().flat_map(|kind| self.folders(kind));
         let files = folders.flat_map(|dir| manifest::read(&dir).unwrap_or_default());
         let distinct: HashSet<_> =
             files.filter_map(|entry| Some((entry.size?, entry.sha256, entry.path))).collect();
         distinct.iter().map(|file| file.0).sum()
     }
 
-    /// Hashes every file, and gives those that are missing or changed.
+    /// Hashes every file, and gives those that are missing, changed or without their permissions.
     pub fn verify(&self) -> Vec<Damage> {
-        let mut damage = Vec::new();
+        let is_closed = |kind: &&str| {
+            fs::read_dir(self.dir.join(kind)).is_err_and(|error| error.kind() == PermissionDenied)
+        };
+        let closed = KINDS.into_iter().filter(is_closed);
+        let mut damage =
+            Vec::from_iter(closed.map(|kind| Damage { dir: self.dir.clone(), file: kind.into() }));
         // Hard links share their stamp, so each file is read once.
         let mut sound = HashSet::new();
-        for dir in self.folders("packages").into_iter().chain(self.folders("toolkits")) {
+        for dir in KINDS.iter().flat_map(|kind| self.folders(kind)) {
             let Some(files) = manifest::read(&dir) else {
                 damage.push(Damage { file: MARKER.into(), dir });
                 continue;
@@ -102,7 +122,7 @@ impl Store {
                     (sound.contains(&key) || digest::of_file(&path).ok()? == entry.sha256)
                         .then(|| sound.insert(key))
                 };
-                if !entry.is_in(&dir)
+                if entry.state_in(&dir) != State::Sound
                     || entry.size.is_some() && !entry.sha256.is_empty() && matches().is_none()
                 {
                     damage.push(Damage { dir: dir.clone(), file: entry.path });
@@ -117,7 +137,8 @@ impl Store {
         if !self.dir.exists() {
             return Ok(Cleaned::default());
         }
-        let Some(_alone) = Lock::try_take(&self.lock_path(INSTALLING), Access::Exclusive)? else {
+        self.restore_modes();
+        let Some(alone) = Lock::try_take(&self.lock_path(INSTALLING), Access::Exclusive)? else {
             return Err(Error::new(ErrorKind::Io, "a build is installing a toolkit")
                 .hint("clean the store when it has finished"));
         };
@@ -143,7 +164,10 @@ impl Store {
             .iter()
             .filter(|dir| wanted(dir))
             .try_for_each(|dir| remove(dir))?;
-        let _ = fs::remove_dir_all(&tmp);
+        entries(&tmp).iter().for_each(|of_set| remove_leftovers(of_set, &alone));
+        if alone.is_enforced() {
+            let _ = fs::remove_dir_all(&tmp);
+        }
         Ok(Cleaned { freed: before.saturating_sub(self.size()), in_use })
     }
 }

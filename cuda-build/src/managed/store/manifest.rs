@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files;
 
+use super::modes;
 use crate::{Error, ErrorKind, Result};
 
 pub const FILE_NAME: &str = ".cuda-platform-files";
@@ -25,11 +26,26 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Whether the file is under `dir` at its full size.
-    pub fn is_in(&self, dir: &Path) -> bool {
-        let found = dir.join(&self.path).symlink_metadata();
-        found.is_ok_and(|found| self.size.is_none_or(|size| size == found.len()))
+    /// The state of this file under `dir`, as far as it shows without reading it.
+    pub fn state_in(&self, dir: &Path) -> State {
+        match (dir.join(&self.path).symlink_metadata(), self.size) {
+            (Ok(_), None) => State::Sound,
+            (Ok(found), Some(size)) if size == found.len() => {
+                if modes::are_sound(&self.path, &found) { State::Sound } else { State::LostModes }
+            }
+            _ => State::Broken,
+        }
     }
+}
+
+/// The state of a file or a folder, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum State {
+    Sound,
+    /// It is whole, and lacks a permission.
+    LostModes,
+    /// It is missing, short or out of reach.
+    Broken,
 }
 
 pub fn write(dir: &Path, entries: &[Entry]) -> Result<()> {
@@ -63,5 +79,11 @@ pub fn read(dir: &Path) -> Option<Vec<Entry>> {
 /// Whether `dir` has every file that it was installed with. Cleaners of scratch disks delete files
 /// one by one, and a crash of the machine can leave one short.
 pub fn is_intact(dir: &Path) -> bool {
-    read(dir).is_some_and(|entries| entries.iter().all(|entry| entry.is_in(dir)))
+    state(dir) != State::Broken
+}
+
+/// The state of the worst file in `dir`.
+pub fn state(dir: &Path) -> State {
+    let Some(entries) = read(dir) else { return State::Broken };
+    entries.iter().map(|entry| entry.state_in(dir)).max().unwrap_or(State::Sound)
 }

@@ -7,12 +7,14 @@
 //! ```
 //!
 //! A folder is filled in `tmp` and renamed into place with its manifest, so one that exists was
-//! whole. It never changes afterwards; one that has lost a file is replaced.
+//! whole. It never changes afterwards; one that has lost a file is replaced, and one that has lost
+//! permissions gets them back.
 
 mod assemble;
 #[cfg(feature = "_maintenance")]
 mod maintain;
 mod manifest;
+mod modes;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +22,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use cuda_platform_core::lock::{Access, Lock};
-use cuda_platform_core::{digest, files};
+use cuda_platform_core::{digest, files, layout};
 
 use crate::error::Context;
 use crate::inputs::settings::Channel;
@@ -88,14 +90,23 @@ impl Store {
 
     /// Whether `package` has been downloaded.
     pub fn has(&self, package: &Package) -> bool {
-        self.package_dir(package).join(MARKER).exists()
+        let dir = self.package_dir(package);
+        dir.join(MARKER).try_exists().unwrap_or_else(|_| self.is_usable(&dir))
+    }
+
+    /// Whether the package or toolkit `dir` is whole, once any permissions that it lost are back.
+    fn is_usable(&self, dir: &Path) -> bool {
+        manifest::state(dir) == manifest::State::Sound || {
+            modes::restore(&self.dir, dir);
+            manifest::is_intact(dir)
+        }
     }
 
     /// The folder of `set`, if it is installed and has all of its files.
     pub fn find(&self, set: &PackageSet) -> Option<PathBuf> {
         let dir = self.set_dir(set);
         Self::hold(&dir);
-        manifest::is_intact(&dir).then_some(dir)
+        self.is_usable(&dir).then_some(dir)
     }
 
     /// Prevents `cache clean` from removing the installed folder `dir` until this process ends.
@@ -135,7 +146,7 @@ impl Store {
         let take = |name: &str, access, task: &str| {
             Lock::take(&self.lock_path(name), access, task, CLIENT_LIMIT).map_err(Error::from)
         };
-        let _only_installer = take(
+        let only_installer = take(
             &stem,
             Access::Exclusive,
             &format!("install {} from {}", set.content, set.channel),
@@ -145,11 +156,12 @@ impl Store {
         if let Some(dir) = self.find(set) {
             return Ok(dir);
         }
-        // Anything in it was left by an earlier holder of this lock that was killed.
         let tmp = self.dir.join("tmp").join(&stem);
-        let _ = fs::remove_dir_all(&tmp);
+        remove_leftovers(&tmp, &only_installer);
         let installed = self.fill(set, &tmp, client, progress);
-        let _ = fs::remove_dir(&tmp);
+        if only_installer.is_enforced() {
+            let _ = fs::remove_dir(&tmp);
+        }
         installed.inspect(|dir| Self::hold(dir))
     }
 
@@ -161,7 +173,7 @@ impl Store {
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<PathBuf> {
         let missing: Vec<&Package> =
-            set.packages.iter().filter(|p| !manifest::is_intact(&self.package_dir(p))).collect();
+            set.packages.iter().filter(|p| !self.is_usable(&self.package_dir(p))).collect();
         // NVIDIA's archives come one by one anyway, and each that is finished is then kept.
         let together =
             |a: &&Package, b: &&Package| a.platform == b.platform && a.channel != Channel::Nvidia;
@@ -185,6 +197,18 @@ impl Store {
     }
 }
 
+/// Removes from `tmp` what earlier holders of `lock` left when they were killed. Where the lock
+/// keeps nobody out, only their age tells those from the folders of a running install.
+fn remove_leftovers(tmp: &Path, lock: &Lock) {
+    const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+    for path in layout::entries(tmp) {
+        let age = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if lock.is_enforced() || age().is_some_and(|age| age > ABANDONED_AFTER) {
+            let _ = fs::remove_dir_all(&path);
+        }
+    }
+}
+
 /// Has `fill` write a folder under `tmp`, then moves it to `destination` with its manifest.
 fn publish(
     tmp: &Path,
@@ -194,11 +218,12 @@ fn publish(
     let scratch = files::scratch_in(tmp)?;
     let new = scratch.path().join("new");
     manifest::write(&new, &fill(&new)?)?;
-    // Two releases can share a package, and be installed at once.
-    if manifest::is_intact(destination) {
+    files::create_parent(destination).cannot("create the folder of", destination)?;
+    // Another process may publish the same folder at any moment, and then use it. So only one that
+    // is seen to be in the way, and damaged, is moved aside.
+    if fs::rename(&new, destination).is_ok() || manifest::is_intact(destination) {
         return Ok(());
     }
-    files::create_parent(destination).cannot("create the folder of", destination)?;
     let _ = fs::rename(destination, scratch.path().join("damaged"));
     match fs::rename(&new, destination) {
         Err(_) if manifest::is_intact(destination) => Ok(()),

@@ -38,7 +38,7 @@ pub enum Command {
         /// Remove only this part
         #[arg(value_enum)]
         part: Option<Part>,
-        /// Remove only what `verify` finds damaged
+        /// Restore lost permissions, and remove only what `verify` still finds damaged
         #[arg(long, conflicts_with = "part")]
         damaged: bool,
     },
@@ -140,6 +140,7 @@ impl Home {
     }
 
     fn clean_damaged(&self) -> Result<()> {
+        self.store.restore_modes();
         let folders: BTreeSet<PathBuf> =
             self.store.verify().into_iter().map(|damage| damage.dir).collect();
         let freed = self

@@ -48,7 +48,9 @@ impl StoredView {
         let mut needed = [REAL_TOOLKIT_LINK].into_iter().chain(has_front.then_some(NVCC));
         let lacking = needed.find(|file| !self.dir.join(file).exists());
         let unreadable = || (has_front && Config::read(&self.dir).is_err()).then_some(Config::FILE);
-        lacking.or_else(unreadable).map(|file| self.dir.join(file))
+        let front = self.dir.join(NVCC).metadata().ok();
+        let inert = front.filter(|front| !files::is_executable(front)).map(|_| NVCC);
+        lacking.or(inert).or_else(unreadable).map(|file| self.dir.join(file))
     }
 
     /// Removes it and gives the bytes that were freed, or `None` if a running `exec` holds it.
