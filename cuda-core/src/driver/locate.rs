@@ -1,6 +1,7 @@
 //! The search for the driver's library.
 
 use std::ffi::{OsStr, c_int};
+use std::fs::read;
 use std::path::{Path, PathBuf};
 
 use super::{Fault, Problem, STUB_LIBRARY};
@@ -79,14 +80,11 @@ pub(super) fn search(
     report: &mut dyn FnMut(Problem),
 ) -> Option<Opened> {
     let mut reported = Vec::new();
-    for (index, candidate) in candidates.iter().enumerate() {
+    for candidate in candidates {
         trying(candidate);
         match open(candidate) {
             Ok(opened) => {
-                if candidate.ends_with(Path::new(&WSL_FOLDER[1..]).join(FILE_NAME))
-                    && let Some(path) =
-                        candidates[index + 1..].iter().find(|path| path.is_absolute())
-                {
+                if let Some(path) = shadowing_wsl(candidate, candidates) {
                     report(Problem { path: path.clone(), fault: Fault::ShadowsWsl });
                 }
                 return Some(opened);
@@ -101,6 +99,17 @@ pub(super) fn search(
         }
     }
     None
+}
+
+/// If `found` is WSL's driver, another one in the system's folders.
+fn shadowing_wsl<'a>(found: &Path, candidates: &'a [PathBuf]) -> Option<&'a PathBuf> {
+    let wsl = Path::new(&WSL_FOLDER[1..]).join(FILE_NAME);
+    // The library path may have WSL's folder too, and only the system's come after its last place.
+    let last = candidates.iter().rposition(|path| path == found && path.ends_with(&wsl))?;
+    // Users link WSL's driver into those folders, and container runtimes mount it there.
+    let size = |path: &Path| path.metadata().ok().map(|metadata| metadata.len());
+    let is_copy = |path: &Path| size(path) == size(found) && read(path).ok() == read(found).ok();
+    candidates[last + 1..].iter().find(|path| path.is_absolute() && !is_copy(path))
 }
 
 fn open(candidate: &Path) -> Result<Opened, Problem> {

@@ -58,6 +58,21 @@ fn wsls_driver_beats_a_linux_one_that_shadows_it() {
 }
 
 #[test]
+fn wsls_driver_is_not_taken_for_one_that_shadows_it() {
+    let (mut machine, system) = with_toolkit();
+    let (wsl, stubs) = (system.join("usr/lib/wsl/lib"), system.join("stubs"));
+    let driver = Driver::new("12.8", &[86]).write_to(&wsl);
+    Driver::stub().write_to(&stubs);
+    // As a container runtime mounts it.
+    std::fs::create_dir(system.join("usr/lib64")).unwrap();
+    std::fs::copy(driver, system.join("usr/lib64/libcuda.so.1")).unwrap();
+    machine.set("LD_LIBRARY_PATH", std::env::join_paths([&wsl, &stubs, &wsl]).unwrap());
+    assert_eq!(seen(&machine), "12.8 [sm_86] ");
+    Driver::new("12.4", &[]).write_to(&system.join("usr/lib/x86_64-linux-gnu"));
+    assert_contains(seen(&machine), "x86_64-linux-gnu/libcuda.so.1 is a Linux driver that shadows");
+}
+
+#[test]
 fn the_driver_of_nixos_is_found_off_the_loaders_path() {
     let (machine, system) = with_toolkit();
     Driver::new("12.8", &[86]).write_to(&system.join("run/opengl-driver/lib"));
