@@ -9,7 +9,7 @@ use crate::{CONFIG, Release};
 
 /// Changes with any change to [`Header`] or [`Table`]. It is always the header's first field.
 pub(super) const VERSION: u32 = 1;
-pub(super) const HEADER_SYMBOL: &str = "CUDA_PLATFORM_BACKEND";
+pub(super) const HEADER_SYMBOL: &CStr = c"CUDA_PLATFORM_BACKEND";
 pub(super) const TABLE_SYMBOL: &CStr = c"CUDA_PLATFORM_BACKEND_TABLE";
 
 /// Text that is padded with NULs.
@@ -30,7 +30,7 @@ fn text(label: &Label) -> String {
 }
 
 /// A plugin's identity. It holds no pointer, so it can be read without loading the plugin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Header {
     version: u32,

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::dylib::Dylib;
 
 use super::Interface;
-use super::abi::{DONE, Header, PANICKED, Sink, Status, TABLE_SYMBOL, Table};
+use super::abi::{
+    DONE, HEADER_SYMBOL, Header, PANICKED, Sink, Status, TABLE_SYMBOL, Table, VERSION,
+};
 use crate::{Error, ErrorKind, Release, Result};
 
 /// What a [`Search`](super::Search) found.
@@ -100,6 +102,17 @@ impl<I: Interface> Plugin<I> {
         // SAFETY: the caller trusts the file.
         let library =
             unsafe { Dylib::open(path) }.map_err(|why| format!("it does not load: {why}"))?;
+        // For a path that it has loaded before, the loader returns that library, whatever the file
+        // now holds.
+        // SAFETY: every ABI's header starts with its version, and in this one it is a `Header`.
+        let is_as_read = library.symbol(HEADER_SYMBOL).is_some_and(|loaded| unsafe {
+            loaded.cast::<u32>().read() == VERSION && loaded.cast::<Header>().read() == *header
+        });
+        if !is_as_read {
+            return Err("another library was loaded from this path earlier; restart the program \
+                        to use the new file"
+                .to_owned());
+        }
         let table = library.symbol(TABLE_SYMBOL).ok_or("it has a header but no functions")?;
         // SAFETY: in this ABI the symbol is a `Table`.
         let table = unsafe { table.cast::<Table>().read() };

@@ -28,7 +28,7 @@ pub(super) fn header(path: &Path) -> Result<Header, String> {
     let exports = file.exports().map_err(broken)?;
     // macOS starts each name with an underscore.
     let is_header =
-        |name: &[u8]| name.strip_prefix(b"_").unwrap_or(name) == HEADER_SYMBOL.as_bytes();
+        |name: &[u8]| name.strip_prefix(b"_").unwrap_or(name) == HEADER_SYMBOL.to_bytes();
     let address =
         exports.iter().find(|export| is_header(export.name())).map(|export| export.address());
     let address = address.ok_or("it is not a plugin: it does not call `export_backend!`")?;

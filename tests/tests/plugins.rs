@@ -113,6 +113,16 @@ fn folders_are_read_in_order_once_each_and_never_the_working_one() {
 }
 
 #[test]
+fn a_new_file_at_a_loaded_path_is_not_served_by_the_old_code() {
+    for (update, expected) in [(named("new"), &["old"][..]), (named("old"), &["old", "old"])] {
+        let mut machine = machine(&[("app/bin/backends/a.so", named("old")), ("update", update)]);
+        let outcome = run(machine.set("UPDATE", "update"), &[]);
+        assert_eq!(found(&outcome), expected);
+        assert_eq!(outcome.stdout.contains("restart the program"), expected.len() == 1);
+    }
+}
+
+#[test]
 fn a_library_finds_the_plugins_beside_itself() {
     let mut machine =
         machine(&[("site/libuser.so", plugin(&[])), ("site/backends/a.so", named("near"))]);
