@@ -1,6 +1,6 @@
 //! Editing the user's TOML files.
 
-use std::fs;
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// A TOML file, which keeps its comments, line ends and permissions when it is saved.
+/// A TOML file, which keeps its comments, line ends, owner and permissions when it is saved.
 #[derive(Clone)]
 pub struct TomlFile {
     pub path: PathBuf,
@@ -94,31 +94,80 @@ impl TomlFile {
         *item = Item::Value(value);
     }
 
-    /// Replaces the file in one step. Gives whether it changed.
+    /// Saves the document. Gives whether it changed.
     pub fn save(&self) -> Result<bool> {
-        let mut text = self.document.to_string();
-        if self.original.contains("\r\n") {
-            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
-        }
-        if self.original.starts_with(BYTE_ORDER_MARK) {
-            text.insert_str(0, BYTE_ORDER_MARK);
-        }
+        let old = self.original.trim_start_matches(BYTE_ORDER_MARK);
+        let mark = &self.original[..self.original.len() - old.len()];
+        let text = mark.to_owned() + &with_line_ends_of(old, &self.document.to_string());
         if text == self.original {
             return Ok(false);
         }
         self.save_text(&text).map(|()| true)
     }
 
-    /// Replaces the file with `text` in one step, whatever the document says.
+    /// Replaces the file with `text`, whatever the document says.
     pub fn save_text(&self, text: &str) -> Result<()> {
-        // A link to a file that several projects share must stay a link.
+        // A link to a file that several projects share must stay a link, even a dangling one.
         let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        files::replace(&path, |file| {
-            path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        if path.is_symlink() {
+            let hint = "create the folder that the link leads into, or remove the link";
+            return fs::write(&path, text).cannot("write", &path).map_err(|error| error.hint(hint));
+        }
+        let old = path.metadata().ok();
+        let mut keeps_identity = true;
+        let replaced = files::replace(&path, |file| {
+            if let Some(old) = &old {
+                take_identity(file, old).inspect_err(|_| keeps_identity = false)?;
+            }
             file.write_all(text.as_bytes())
-        })?;
-        Ok(())
+        });
+        if keeps_identity { Ok(replaced?) } else { self.overwrite(&path, text) }
     }
+
+    /// Writes into the file itself, which is not one step, and so is only the second choice.
+    fn overwrite(&self, path: &Path, text: &str) -> Result<()> {
+        // Without truncation first, the old text always has room to go back in.
+        let write = |text: &str| {
+            let mut file = File::options().write(true).open(path)?;
+            file.write_all(text.as_bytes()).and_then(|()| file.set_len(text.len() as u64))
+        };
+        write(text).inspect_err(|_| drop(write(&self.original))).cannot("write", path)
+    }
+}
+
+/// Gives the new `file` the owner and permissions of the `old` one. It fails if only root could, or
+/// if the old one has other names, which would keep the old text.
+fn take_identity(file: &File, old: &Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        if old.nlink() > 1 {
+            return Err(io::ErrorKind::TooManyLinks.into());
+        }
+        fchown(file, Some(old.uid()), Some(old.gid()))?;
+    }
+    file.set_permissions(old.permissions())
+}
+
+/// `new`, with each line that `old` has too ended as it is there, and any other as the one before.
+fn with_line_ends_of(old: &str, new: &str) -> String {
+    let [old_lines, new_lines] = [old, new].map(|text| Vec::from_iter(text.lines()));
+    let mut old_ends =
+        old.split_inclusive('\n').zip(&old_lines).map(|(all, line)| &all[line.len()..]);
+    let mut end = old_ends.clone().find(|end| !end.is_empty()).unwrap_or("\n");
+    let mut text = String::new();
+    for change in diff::slice(&old_lines, &new_lines) {
+        if !matches!(change, diff::Result::Right(_)) {
+            end = old_ends.next().filter(|end| !end.is_empty()).unwrap_or(end);
+        }
+        if let diff::Result::Both(line, _) | diff::Result::Right(line) = change {
+            text.extend([*line, end]);
+        }
+    }
+    if !new.ends_with('\n') {
+        text.truncate(text.trim_end_matches(['\r', '\n']).len());
+    }
+    text
 }
 
 /// The number of the line of `text` in which a parser's `span` starts.

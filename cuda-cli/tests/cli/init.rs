@@ -106,3 +106,47 @@ fn the_dependencies_come_from_where_the_user_says_or_the_program_came_from() {
     );
     assert_eq!(read(dir.path().join("Cargo.toml")), "[package]\nname = \"old\"\n");
 }
+
+#[test]
+fn the_old_spelling_of_a_table_and_each_lines_end_are_kept() {
+    let dir = krate("\r\n[build_dependencies]\r\ncc = \"1\"\n# Last.\r\n");
+    Outcome::of(&mut command(&Machine::bare(), dir.path(), "init --git file:///fork")).success();
+    assert_eq!(
+        read(dir.path().join("Cargo.toml")),
+        "[package]\nname = \"old\"\n\r\n[build_dependencies]\r\ncc = \"1\"\n\
+         cuda-platform-build = { git = \"file:///fork\", features = [\"typed\"] }\n\n\
+         [dependencies]\ncuda-platform = { git = \"file:///fork\" }\n# Last.\r\n"
+    );
+}
+
+#[test]
+fn the_dependencies_come_from_where_the_workspace_has_them() {
+    let inherited = "[dependencies]\ngpu.workspace = true\n";
+    for (shared, own, added) in [
+        (
+            "gpu = { package = 'cuda-platform', path = 'vendor' }",
+            inherited,
+            "path = \"../vendor/cuda-build\"",
+        ),
+        (
+            "cuda-platform = { version = '7', registry = 'ours' }",
+            "",
+            "version = \"7\", registry = \"ours\"",
+        ),
+        ("cuda-platform-build = '7'", "", "workspace = true"),
+    ] {
+        let dir = tempfile::tempdir().unwrap();
+        let (root, member) = (dir.path(), dir.path().join("app"));
+        let workspace =
+            format!("[workspace]\nmembers = ['app']\n[workspace.dependencies]\n{shared}");
+        write(&root.join("Cargo.toml"), workspace);
+        write(&member.join("Cargo.toml"), format!("[package]\nname = 'app'\n{own}"));
+        write(&member.join("src/lib.rs"), "");
+        write(&root.join("vendor/Cargo.toml"), "[package]\nname = 'cuda-platform'");
+        write(&root.join("vendor/src/lib.rs"), "");
+        Outcome::of(&mut command(&Machine::bare(), &member, "init")).success();
+        let manifest = read(member.join("Cargo.toml"));
+        assert_contains(&manifest, &format!("cuda-platform-build = {{ {added}, features"));
+        assert_eq!(manifest.contains("\ncuda-platform = "), own.is_empty(), "{manifest}");
+    }
+}

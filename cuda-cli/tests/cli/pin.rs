@@ -1,5 +1,7 @@
 //! `pin`, and `fetch` ahead of an offline build.
 
+use std::os::unix::fs::{MetadataExt, chown, symlink};
+
 use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, write};
 
 use crate::{command, inside, json, read};
@@ -67,6 +69,27 @@ fn comments_keys_and_line_ends_are_kept() {
     folder.run("", "pin >=12.4,<13").success();
     assert_eq!(read(&settings), "# Only a comment.\nversion = \">=12.4, <13\"\n");
     assert_eq!(read(&config), expected);
+}
+
+#[test]
+fn a_file_keeps_its_owner_and_its_links() {
+    let folder = Folder::new();
+    let (link, file) = (folder.path("cuda-platform.toml"), folder.path("shared.toml"));
+    symlink("shared.toml", &link).unwrap();
+    folder.run("", "pin 13.0").success();
+    assert!(link.is_symlink());
+    assert_eq!(read(&file), "version = \"13.0\"\n");
+
+    // Only root can give a file away, and only under root would it get another owner.
+    let _ = chown(&file, Some(4242), Some(4243));
+    let owner = || file.metadata().map(|it| (it.uid(), it.gid())).unwrap();
+    let before = owner();
+    folder.run("", "pin 13.1").success();
+    assert_eq!(owner(), before);
+
+    std::fs::hard_link(&file, folder.path("second.toml")).unwrap();
+    folder.run("", "pin 13").success();
+    assert_eq!(read(folder.path("second.toml")), "version = \"13\"\n");
 }
 
 #[test]

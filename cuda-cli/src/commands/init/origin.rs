@@ -7,13 +7,13 @@ use cuda_platform_build::internal::path_text;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use toml_edit::{InlineTable, Item, Value};
 
-use super::{DEPENDENCIES, Dependency};
+use super::manifest::{DEPENDENCIES, Dependency};
 use crate::edit::TomlFile;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum CrateOrigin {
-    /// The default registry, with this requirement.
-    Registry(String),
+    /// A requirement, and the registry's name unless it is the default one.
+    Registry(String, Option<String>),
     Checkout(PathBuf),
     Git {
         url: String,
@@ -59,7 +59,8 @@ impl CrateOrigin {
                 ["rev", "tag", "branch"].into_iter().find_map(|key| Some((key, text(key)?)));
             return Some(Self::Git { url, reference });
         }
-        entry.as_str().map(str::to_owned).or(text("version")).map(Self::Registry)
+        let requirement = entry.as_str().map(str::to_owned).or(text("version"))?;
+        Some(Self::Registry(requirement, text("registry")))
     }
 
     /// The git repository or checkout that this program was built from, if that still exists, and
@@ -71,7 +72,7 @@ impl CrateOrigin {
         let checkout = || Self::checkout(built_in.filter(|dir| !is_cargos(dir))?).ok();
         Self::recorded()
             .or_else(checkout)
-            .unwrap_or_else(|| Self::Registry(env!("CARGO_PKG_VERSION").to_owned()))
+            .unwrap_or_else(|| Self::Registry(env!("CARGO_PKG_VERSION").to_owned(), None))
     }
 
     /// The git source in the record that `cargo install` keeps beside its `bin` folder.
@@ -102,7 +103,10 @@ impl CrateOrigin {
 
     pub(super) fn entry(&self, dependency: &Dependency) -> Result<Value> {
         Ok(match self {
-            Self::Registry(requirement) => requirement.into(),
+            Self::Registry(requirement, None) => requirement.into(),
+            Self::Registry(requirement, Some(name)) => {
+                InlineTable::from_iter([("version", requirement), ("registry", name)]).into()
+            }
             Self::Checkout(dir) => {
                 let path: PathBuf = dir.join(dependency.folder).components().collect();
                 InlineTable::from_iter([("path", path_text(&path)?)]).into()
@@ -118,7 +122,7 @@ impl CrateOrigin {
 impl fmt::Display for CrateOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Registry(_) => f.write_str("the registry"),
+            Self::Registry(..) => f.write_str("the registry"),
             Self::Checkout(dir) => dir.display().fmt(f),
             Self::Git { .. } => f.write_str("git"),
         }
