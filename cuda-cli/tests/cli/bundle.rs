@@ -50,7 +50,7 @@ fn an_nvrtc_program_runs_from_another_folder_with_the_store_removed() {
         "src/main.rs",
         format!(
             r##"fn main() {{
-    let source = "#include <cuda_fp16.h>\n#include <cuda/std/cstdint>\n__global__ void k(__half *x) {{ *x = 1; }}";
+    let source = "#include <cuda_fp16.h>\n#include <cuda_fp8.h>\n#include <cuda_pipeline.h>\n#include <cuda/std/cstdint>\n__global__ void k(__half *x) {{ *x = 1; }}";
     let program = cuda_platform::nvrtc::Program::new("k.cu", source);
     println!("{{}}", program.compile(cuda_platform::Capability::new(9, 0)).unwrap().code());
     println!("{{}}", cuda_platform::CONFIG);
@@ -58,11 +58,15 @@ fn an_nvrtc_program_runs_from_another_folder_with_the_store_removed() {
 }}"##
         ),
     );
-    assert_contains(
-        inside(&project, "bundle dist --profile dev").success(),
-        "a driver for CUDA 13.0 or later",
-    );
     let dist = project.dir().join("dist");
+    inside(&project, "bundle dist --profile dev --all-headers").success();
+    assert!(dist.join("include/crt/mma.h").exists());
+    let bundled = inside(&project, "bundle dist --profile dev").success();
+    assert_contains(&bundled, "a driver for CUDA 13.0 or later");
+    assert_contains(&bundled, "`--all-headers` copies all");
+    assert_eq!(names(&dist.join("include/crt")), ["host_defines.h"]);
+    // The 25 of the licence, and CCCL's two folders.
+    assert_eq!(names(&dist.join("include")).len(), 25 + 2);
     assert_eq!(names(&dist), [".cuda-platform-bundle", "app", "include", "lib", "licenses"]);
     assert_eq!(names(&dist.join("lib")), ["libnvrtc-builtins.so.13.0", "libnvrtc.so.13"]);
     assert_contains(read(dist.join("licenses/nvidia-cuda-nvrtc/License.txt")), "NVIDIA");

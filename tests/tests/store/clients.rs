@@ -40,6 +40,7 @@ impl Rig {
         let files = [
             ("nvidia/cu13/include/cuda.h".to_owned(), HEADER),
             ("nvidia/cu13/lib/libcudart.so.13".to_owned(), ""),
+            ("nvidia/cu13/LICENSE".to_owned(), ""),
             (format!("{info}/METADATA"), "Metadata-Version: 2.1\nName: tiny\nVersion: 1.0\n"),
             (format!("{info}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n"),
             (format!("{info}/RECORD"), ""),
@@ -195,6 +196,13 @@ fn the_next_client_is_tried_and_each_gives_its_own_reason() {
     let error = rig.machine.resolve(&[]).unwrap_err();
     assert_contains(&error, "pip failed: no such option: --from-the-future; uv failed: ");
     assert_contains(&error, "tiny was not found");
+}
+
+#[test]
+fn a_licence_that_a_wheel_keeps_beside_its_headers_is_filed_with_the_others() {
+    let rig = Rig::with_wheel();
+    rig.add_pip("");
+    assert!(rig.assert_installs().with_file_name("../licenses/tiny/LICENSE").is_file());
 }
 
 fn conda_settings_are_overridden(name: &str, program: &Path) {

@@ -41,11 +41,14 @@ fn place(package: &Package, path: &Path) -> Option<PathBuf> {
     let part =
         |component| if let Component::Normal(name) = component { name.to_str() } else { None };
     let parts: Vec<&str> = path.components().map(part).collect::<Option<_>>()?;
+    let licence = |name: &str| {
+        name.to_ascii_lowercase().starts_with("licen").then(|| licence_path(package, path))
+    };
     match parts[..] {
         [.., name] if name.ends_with(".py") || name.ends_with(".pyc") => None,
-        [info, .., name] if info.ends_with(".dist-info") => {
-            name.to_ascii_lowercase().starts_with("licen").then(|| licence_path(package, path))
-        }
+        [info, .., name] if info.ends_with(".dist-info") => licence(name),
+        // cuTENSOR keeps its licence in its own folder.
+        [_, name] | ["nvidia", _, name] if licence(name).is_some() => licence(name),
         ["bin" | "Scripts", ..] => None,
         ["nvidia", _, _, ..] => Some(parts[2..].iter().collect()),
         [_, _, ..] => Some(parts[1..].iter().collect()),

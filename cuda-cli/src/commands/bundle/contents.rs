@@ -9,35 +9,10 @@ use cuda_platform_core::Linkage;
 use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
 
 use super::binary::Binary;
+use super::headers::Headers;
 use super::licences::Licences;
 use crate::ui;
 use crate::view::OTHER_LIBRARIES;
-
-/// Prefixes of the headers for device code, to pick them from a directory that holds others too.
-const DEVICE_HEADERS: [&str; 22] = [
-    "builtin_types",
-    "cccl",
-    "channel_descriptor",
-    "common_functions",
-    "cooperative_groups",
-    "crt",
-    "cuComplex",
-    "cub",
-    "cuda",
-    "curand",
-    "device_",
-    "driver_",
-    "host_",
-    "library_types",
-    "math_",
-    "mma",
-    "nv",
-    "sm_",
-    "surface_",
-    "texture_",
-    "thrust",
-    "vector_",
-];
 
 /// The shared libraries that a bundle's programs need.
 pub struct Libraries<'a> {
@@ -124,13 +99,18 @@ impl Contents {
         }
     }
 
-    pub fn add_toolkit(&mut self, libraries: &Libraries<'_>, request: &Request<'_>) -> Result<()> {
+    pub fn add_toolkit(
+        &mut self,
+        libraries: &Libraries<'_>,
+        request: &Request<'_>,
+        headers: Headers,
+    ) -> Result<()> {
         let toolkit = libraries.toolkit;
         // Windows has no run paths, and looks beside the program.
         let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
         libraries.files().iter().for_each(|file| self.add(folder, file));
         if libraries.components.contains(&Component::Nvrtc) {
-            self.add_headers(toolkit);
+            self.add_headers(toolkit, headers);
         }
         let licences = Licences::new(toolkit, request)?;
         // cudart is in the program if it is not beside it.
@@ -155,21 +135,16 @@ impl Contents {
     }
 
     /// The toolkit's headers, for the code that a program gives NVRTC.
-    fn add_headers(&mut self, toolkit: &Toolkit) {
-        let dirs = toolkit.include_dirs();
-        // `include/cccl` comes with `include`.
-        let is_inner = |dir: &Path| dir.ends_with("cccl");
-        for dir in dirs.iter().filter(|dir| dir.starts_with(toolkit.root()) && !is_inner(dir)) {
-            let is_shared = dir.ancestors().take(2).any(|dir| dir.join("stdio.h").exists())
-                && !dir.ends_with("cuda")
-                || dir.with_file_name("conda-meta").exists();
-            let is_for_device = |path: &PathBuf| {
-                let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-                DEVICE_HEADERS.iter().any(|start| name.starts_with(start.as_bytes()))
-            };
-            for header in entries(dir).iter().filter(|path| !is_shared || is_for_device(path)) {
-                self.add("include".as_ref(), header);
-            }
+    fn add_headers(&mut self, toolkit: &Toolkit, headers: Headers) {
+        for (place, source) in headers.of(toolkit) {
+            self.add(&Path::new("include").join(place).with_file_name(""), &source);
+        }
+        if headers == Headers::Distributable {
+            ui::warning(
+                "include/ has only the headers that NVIDIA's licence lets you pass on, so not \
+                 mma.h, cooperative_groups.h or a library's; `--all-headers` copies all, for \
+                 your own machines",
+            );
         }
     }
 

@@ -4,6 +4,7 @@ mod binary;
 mod compile;
 mod contents;
 mod folder;
+mod headers;
 mod licences;
 
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use crate::ui::{self, Page};
 use binary::Binary;
 use compile::Compiler;
 use contents::{Contents, Libraries};
+use headers::Headers;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,6 +33,9 @@ pub struct Args {
     /// Bundle this example
     #[arg(long, value_name = "NAME")]
     example: Vec<String>,
+    /// For NVRTC, also copy the headers that NVIDIA's licence does not let you pass on
+    #[arg(long)]
+    all_headers: bool,
     /// The profile to build with
     #[arg(long, value_name = "NAME", default_value = "release")]
     profile: String,
@@ -111,7 +116,8 @@ pub fn run(args: &Args) -> Result<()> {
         contents.add_program(&program.path)?;
     }
     if let Some(libraries) = &libraries {
-        contents.add_toolkit(libraries, &request)?;
+        let headers = if args.all_headers { Headers::All } else { Headers::Distributable };
+        contents.add_toolkit(libraries, &request, headers)?;
     }
     destination.fill(&contents)?;
     single_arch.iter().for_each(ui::warning);
