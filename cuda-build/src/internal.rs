@@ -9,7 +9,8 @@ pub use crate::inputs::env::Env;
 pub use crate::inputs::features::Features;
 pub use crate::inputs::request::{CrateLimit, Request};
 pub use crate::inputs::settings::{
-    Channel, FILE_VARIABLE, Name, Pin, Provenance, Settings, ToolkitSource, file_text,
+    Channel, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE, Name, Pin, Provenance, Settings,
+    ToolkitSource, UnreadFile, file_text,
 };
 #[cfg(feature = "kernels")]
 pub use crate::kernels::{

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+pub use cuda_platform_build::internal::SETTINGS_FILE;
 use cuda_platform_build::internal::{
-    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings,
+    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings, UnreadFile,
 };
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
@@ -22,8 +23,6 @@ const BINDINGS: &str = "_bindings";
 
 /// The variable through which build scripts can learn that cargo is offline.
 pub const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
-
-pub const SETTINGS_FILE: &str = "cuda-platform.toml";
 
 /// The options that say which build is meant. `sync` remembers them.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -240,7 +239,23 @@ impl Build {
             features.components.push(Component::Nvcc);
         }
         let limits = self.crates.iter().flat_map(|needs| needs.limits.clone()).collect();
-        Ok(Request { limits, ..Request::gather(&self.env, features, &self.target, &self.host)? })
+        let mut request = Request::gather(&self.env, features, &self.target, &self.host)?;
+        let settings = &mut request.settings;
+        settings.notes.extend(self.unread_file(settings.file.as_deref()).map(|it| it.to_string()));
+        let cargo =
+            cargo::Options { target: vec![self.target.clone()], ..self.options.cargo.clone() };
+        settings
+            .trace_source(|feature| cargo.crates_that_turn_on(feature, self.options.all_targets));
+        Ok(Request { limits, ..request })
+    }
+
+    /// The project's settings file, if builds read another or none.
+    fn unread_file(&self, read: Option<&Path>) -> Option<UnreadFile> {
+        let root = self.root.as_ref()?;
+        let here = cargo::current_dir().ok().filter(|dir| dir.starts_with(root));
+        let read = read.and_then(|file| file.canonicalize().ok());
+        UnreadFile::above(here.as_ref().unwrap_or(root))
+            .filter(|file| file.0.starts_with(root) && file.0.canonicalize().ok() != read)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The choice of a toolkit, seen through real cargo builds on machines with stand-in drivers.
 
-use cuda_platform_tests::{Driver, Project, assert_contains, write};
+use cuda_platform_tests::{Driver, Project, assert_contains, write, write_script};
 
 fn chosen(project: &Project) -> String {
     project.cargo("run").success().stdout.trim().to_owned()
@@ -156,4 +156,66 @@ fn the_feature_if_installed_takes_a_local_toolkit_or_none() {
     let empty = project.dir().join("src");
     project.set("CUDA_PLATFORM_ROOT", empty);
     assert_contains(run(&project).failure(), "cannot be used");
+}
+
+#[test]
+fn an_editor_and_a_terminal_do_not_undo_each_others_work() {
+    let mut project = Project::fixture("bare");
+    project.cargo("build").success();
+    let (wrapper, environment) = (project.path("rust-analyzer"), project.path("environment"));
+    write_script(&wrapper, "exec \"$@\"");
+    project.set("RUSTC_WRAPPER", wrapper).set("CONDA_PREFIX", &environment);
+    project.set("VIRTUAL_ENV", &environment);
+    assert_idle(&project);
+
+    // Leaving the environment that has the toolkit is noticed.
+    let toolkit = project.resolve(&["kernels"]).unwrap().toolkit.unwrap();
+    project.set("CONDA_PREFIX", toolkit.root()).set("REQUIRE", "13");
+    assert_contains(chosen(&project), "13.0 local");
+    project.unset("CONDA_PREFIX");
+    assert_contains(chosen(&project), "13.0 managed");
+}
+
+#[test]
+fn a_settings_file_that_nothing_points_to_earns_a_warning() {
+    let mut project = Project::fixture("bare");
+    project.write("cuda-platform.toml", "source = 'none'\n");
+    let warning = "cuda-platform.toml is not read, as CUDA_PLATFORM_CONFIG does not name it";
+    assert_contains(project.cargo("build").success(), warning);
+    assert_idle(&project);
+    let file = project.dir().join("cuda-platform.toml");
+    project.set("CUDA_PLATFORM_CONFIG", file);
+    assert!(!project.cargo("build").success().stderr.contains(warning));
+}
+
+#[test]
+fn a_download_that_fails_for_one_script_does_not_give_the_build_two_toolkits() {
+    let mut project = Project::fixture("bare");
+    let manifest = std::fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();
+    // Without nvcc the downloads are small.
+    let manifest = manifest.replace("cuda-build\" }", "cuda-build\", default-features = false }");
+    let script = std::fs::read(project.dir().join("build.rs")).unwrap();
+    project.write("other/Cargo.toml", manifest.replace("bare", "other").replace("[workspace]", ""));
+    project.write("other/build.rs", script);
+    project.write("other/src/lib.rs", "pub const TAG: &str = env!(\"CUDA_PLATFORM_TAG\");");
+    project.write("Cargo.toml", manifest + "[dependencies]\nother = { path = \"other\" }\n");
+    let main = "fn main() { print!(\"{} {}\", env!(\"CUDA_PLATFORM_TAG\"), other::TAG) }";
+    project.write("src/main.rs", main);
+
+    project.own_home();
+    project.install(&Driver::new("13.2", &[90]));
+    let (pip, mark) = (project.env().which("pip").unwrap(), project.path("failed"));
+    let (bin, pip, mark) = (project.path("bin"), pip.display(), mark.display());
+    let fails_once = format!("[ -e '{mark}' ] && exec '{pip}' \"$@\"; : > '{mark}'; exit 1");
+    ["pip", "pip3"].iter().for_each(|name| write_script(&bin.join(name), &fails_once));
+    project.pretend_to_have("uv").prepend("PATH", &bin).set("CUDA_PLATFORM_CHANNELS", "pip");
+    let first = project.cargo("run").success();
+    assert_eq!(first.stdout, "13.1 13.1");
+    assert_contains(first, "every crate of this build gets CUDA 13.1");
+
+    // One script runs again by itself, and then both do for a setting.
+    project.write("build.rs", "fn main() { cuda_platform_build::configure().unwrap(); }");
+    assert_eq!(chosen(&project), "13.1 13.1");
+    project.set("CUDA_PLATFORM_VERSION", "13");
+    assert_eq!(chosen(&project), "13.2 13.2");
 }

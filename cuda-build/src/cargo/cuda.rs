@@ -6,11 +6,10 @@ use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Code, Component, Linkage, Origin};
 
 use super::directive::{self, Directive};
-use super::{cfgs, link, metadata};
+use super::{cfgs, decision, link, metadata};
 use crate::inputs::env::Env;
 use crate::inputs::features::Features;
-use crate::inputs::request::Request;
-use crate::inputs::settings::{FILE_VARIABLE, Pin, Settings};
+use crate::inputs::settings::{FILE_VARIABLE, Pin, Settings, UnreadFile};
 use crate::managed::installer::Installer;
 use crate::managed::libclang::Libclang;
 use crate::managed::store::Store;
@@ -42,10 +41,22 @@ use crate::{Error, ErrorKind, Result};
 ///
 /// If a setting is not valid, or no toolkit fits. The message lists each candidate and why it lost.
 pub fn configure() -> Result<Cuda> {
+    // This comes first, since the choice may fail for want of those settings.
+    directive::print(&unread_settings(&Env::current()))?;
     let cuda = Cuda::new()?;
     let notes = cuda.selection.notes.iter().map(|note| Directive::Warning(note.to_string()));
     directive::print(&notes.collect::<Vec<_>>())?;
     Ok(cuda)
+}
+
+/// The warning for a settings file of the calling crate or its workspace that nothing points to.
+fn unread_settings(env: &Env) -> Vec<Directive> {
+    let dir =
+        env.unwatched("CARGO_MANIFEST_DIR").filter(|_| env.unwatched(FILE_VARIABLE).is_none());
+    let Some(unread) = dir.and_then(|dir| UnreadFile::above(dir.as_ref())) else {
+        return Vec::new();
+    };
+    vec![Directive::Warning(unread.to_string()), Directive::RerunIfChanged(unread.0)]
 }
 
 /// The CUDA of one build, from [`configure`].
@@ -65,15 +76,7 @@ impl Cuda {
         if let Some(out_dir) = env.unwatched("OUT_DIR") {
             super::outputs::remove_stale(out_dir.as_ref());
         }
-        let selection = match metadata::forwarded(&env)? {
-            Some(selection) => selection,
-            None => {
-                let [target, host] = ["TARGET", "HOST"]
-                    .map(|name| env.from_cargo(name).map(|triple| triple.to_string_lossy()));
-                let request = Request::gather(&env, Features::compiled(), &target?, &host?)?;
-                Selection::make(&request, &|_| {})?
-            }
-        };
+        let selection = decision::for_script(&env)?;
         let mut directives = cfgs::directives(&selection);
         if let Some(toolkit) = &selection.toolkit {
             directives.extend(link::search(toolkit));

@@ -2,6 +2,7 @@
 
 mod cfgs;
 pub mod cuda;
+mod decision;
 #[allow(missing_docs)]
 pub mod directive;
 pub mod link;

@@ -9,3 +9,5 @@ pub mod listing;
 pub mod packages;
 pub mod store;
 pub mod supplement;
+
+pub use clients::CLIENT_LIMIT;

@@ -9,7 +9,7 @@ use super::{Candidate, Plan, Reason};
 use crate::host_compiler::{NoManagedGcc, Rejection, Rejections};
 use crate::inputs::archs::Untargetable;
 use crate::inputs::request::Request;
-use crate::inputs::settings::{Channel, Name, ToolkitSource};
+use crate::inputs::settings::{Channel, Name, Provenance, ToolkitSource};
 use crate::managed::installer::Unavailable;
 use crate::managed::supplement::{Obstacle, Unobtainable};
 use crate::{Error, ErrorKind};
@@ -45,6 +45,7 @@ impl Plan {
             .details(table(&rows))
             .details(request.limits.iter().map(|limit| format!("note: {limit}")))
             .details(request.probe.problems.iter().map(|problem| format!("note: {problem}")))
+            .details(unknown_crate(request))
             .details(request.settings.notes.iter().map(|note| format!("note: {note}")))
             .hint(self.hint(request))
     }
@@ -220,13 +221,26 @@ fn compiler_hint(rejections: &Rejections, request: &Request<'_>) -> String {
         }
         Some(NoManagedGcc::Source(_)) => "allow the managed gcc with CUDA_PLATFORM_SOURCE=auto",
         Some(NoManagedGcc::Channel(_)) => "add conda to `channels`",
-        Some(NoManagedGcc::Failed(_)) => "check the network and the conda client's configuration",
+        Some(NoManagedGcc::Failed(_)) => "correct what the conda client reports",
         None if is_set && matches!(rejections.first, Rejection::GlibcClash(_)) => {
             return format!("{own}, or set CUDA_PLATFORM_HOST_COMPILER=managed");
         }
         Some(NoManagedGcc::Platform) | None => return own,
     };
     format!("{managed}; or {own}")
+}
+
+/// Any crate of a build can turn a feature on, and cargo does not tell a build script which did.
+fn unknown_crate(request: &Request<'_>) -> Option<String> {
+    let Provenance::Feature(name, crates) = request.settings.provenance(Name::Source) else {
+        return None;
+    };
+    crates.is_empty().then(|| {
+        format!(
+            "note: a crate of this build turns on `{name}`; `cargo cuda-platform explain` or \
+             `cargo tree -e features -i cuda-platform-build` shows which"
+        )
+    })
 }
 
 /// The machine in a few words, such as `driver 13.0; Tesla V100, sm_70`.

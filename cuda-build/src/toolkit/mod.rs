@@ -25,7 +25,7 @@ pub use inspect::{inspect, inspect_local, release_of, supplement};
 #[cfg(feature = "kernels")]
 pub use scratch::is_mangled_by_nvcc;
 pub use scratch::scratch_for_nvcc;
-pub use search::NAMING_VARIABLES;
+pub use search::{ACTIVATION_VARIABLES, NAMING_VARIABLES};
 
 /// The toolkit that a build uses.
 ///

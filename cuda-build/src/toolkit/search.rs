@@ -22,6 +22,9 @@ pub const NAMING_VARIABLES: [&str; 7] = [
     "CUDACXX",
 ];
 
+/// The variables that name the active conda or Python environment.
+pub const ACTIVATION_VARIABLES: [&str; 2] = ["CONDA_PREFIX", "VIRTUAL_ENV"];
+
 /// CMake's variable. Nix sets it to a list with one prefix for each component.
 const PREFIX_LIST: &str = "CUDAToolkit_ROOT";
 
@@ -47,8 +50,9 @@ pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
         add(FoundBy::Naming(variable), &mut folder.into_iter());
     }
     add(FoundBy::Path("nvcc"), &mut env.which_all("nvcc").map(|nvcc| prefix_of(&nvcc)));
-    for variable in ["CONDA_PREFIX", "VIRTUAL_ENV", "NVHPC_ROOT"] {
-        add(FoundBy::Environment(variable), &mut env.get(variable).map(PathBuf::from).into_iter());
+    let activated = ACTIVATION_VARIABLES.map(|variable| (variable, env.unwatched(variable)));
+    for (variable, value) in activated.into_iter().chain([("NVHPC_ROOT", env.get("NVHPC_ROOT"))]) {
+        add(FoundBy::Environment(variable), &mut value.map(PathBuf::from).into_iter());
     }
     add(FoundBy::Environment(PREFIX_LIST), &mut listed_prefixes(env).into_iter().take(1));
     add(FoundBy::DefaultFolder, &mut default_folders(env).into_iter());

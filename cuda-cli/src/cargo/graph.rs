@@ -5,6 +5,8 @@ use std::fmt;
 
 use semver::Version;
 
+use super::{BUILD_CRATE, SYS_CRATE};
+
 /// The arguments that make `cargo tree` print what [`Graph::parse`] reads. Feature names have no
 /// `;`, and may start with a digit.
 pub const TREE_FORMAT: [&str; 3] = ["--prefix=depth", "--color=never", "--format=;{f};{p}"];
@@ -69,6 +71,26 @@ fn parse_line(line: &str) -> Option<(usize, &str, &str, Version)> {
     let mut words = package.split(' ');
     let (name, version) = (words.next()?, words.next()?.strip_prefix('v')?);
     Some((depth.parse().ok()?, features, name, version.parse().ok()?))
+}
+
+/// The packages that turn on `feature` of our crates, from an inverted tree of features. Its lines
+/// are a depth and then `name v1.0.0` or `name feature "x"`, under what that turns on.
+pub fn turning_on(feature: &str, tree: &str) -> Vec<String> {
+    let is_ours = |name: &str| ["cuda-platform", BUILD_CRATE, SYS_CRATE].contains(&name);
+    let wanted = format!("feature \"{feature}\"");
+    let (mut found, mut is_wanted_at) = (BTreeSet::new(), Vec::new());
+    for line in tree.lines() {
+        let (depth, node) = line.split_at(line.find(|c: char| !c.is_ascii_digit()).unwrap_or(0));
+        let (Ok(depth), Some((name, rest))) = (depth.parse(), node.split_once(' ')) else {
+            continue;
+        };
+        is_wanted_at.truncate(depth);
+        if is_wanted_at.last() == Some(&true) && !is_ours(name) {
+            found.insert(name.to_owned());
+        }
+        is_wanted_at.push(is_ours(name) && rest.starts_with(&wanted));
+    }
+    found.into_iter().collect()
 }
 
 #[cfg(test)]

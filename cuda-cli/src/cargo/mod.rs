@@ -120,13 +120,21 @@ impl Options {
     pub fn graph(&self, with_dev_dependencies: bool) -> Result<Graph> {
         let mut tree = self.command("tree");
         tree.args(graph::TREE_FORMAT);
-        tree.arg(if with_dev_dependencies {
-            "--edges=normal,build,dev"
-        } else {
-            "--edges=normal,build"
-        });
-        Ok(Graph::parse(&output(&mut tree)?))
+        Ok(Graph::parse(&output(tree.arg(edges(with_dev_dependencies)))?))
     }
+
+    /// The packages, other than ours, that turn on `feature` of our crates.
+    pub fn crates_that_turn_on(&self, feature: &str, with_dev_dependencies: bool) -> Vec<String> {
+        let mut tree = self.command("tree");
+        tree.args(["--prefix=depth", "--color=never", "--edges=features", "--invert", BUILD_CRATE]);
+        // Cargo has given its warnings once already, for the graph.
+        tree.arg(edges(with_dev_dependencies)).stderr(Stdio::null());
+        graph::turning_on(feature, &output(&mut tree).unwrap_or_default())
+    }
+}
+
+fn edges(with_dev_dependencies: bool) -> &'static str {
+    if with_dev_dependencies { "--edges=normal,build,dev" } else { "--edges=normal,build" }
 }
 
 fn command(subcommand: &str, manifest_path: Option<&Path>) -> Command {

@@ -92,7 +92,7 @@ impl Setup<'_> {
         let ours = match self.request.settings.provenance(Name::Archs) {
             Provenance::Default => Some("native".to_owned()),
             Provenance::Variable(_) => Some(list(&self.selection.targets)),
-            Provenance::File(_) | Provenance::Feature(_) => None,
+            Provenance::File(_) | Provenance::Feature(..) => None,
         };
         // ggml sets its own list before CMake reads CUDAARCHS, but its crates forward `CMAKE_*`.
         let all = [

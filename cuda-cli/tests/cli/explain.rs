@@ -3,7 +3,7 @@
 use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, write};
 use serde_json::{Value, json};
 
-use crate::{command, inside, json, outside};
+use crate::{command, inside, json, outside, read};
 
 /// Asserts that `explain` and the build of the `bare` fixture both come to `expected`.
 #[track_caller]
@@ -229,4 +229,43 @@ fn list_shows_local_installed_and_available_toolkits() {
         outside(&machine, "list").success(),
         "found through CUDA_HOME: driver, runtime, nvcc",
     );
+}
+
+#[test]
+fn an_unread_settings_file_is_named_and_a_broken_one_still_gives_json() {
+    let mut project = Project::fixture("bare");
+    project.write("cuda-platform.toml", "version = [\n");
+    let unread = json(&inside(&project, "explain --json").success());
+    assert_contains(&unread["notes"], "cuda-platform.toml is not read");
+
+    let file = project.dir().join("cuda-platform.toml");
+    project.set("CUDA_PLATFORM_CONFIG", file);
+    for text in ["version = [\n", "archs = 'none'\n", "crates = 1\n"] {
+        project.write("cuda-platform.toml", text);
+        let broken = json(&inside(&project, "explain --json").failure());
+        assert_contains(&broken["error"], "cuda-platform.toml");
+        assert!(broken.as_object().unwrap().keys().eq(unread.as_object().unwrap().keys()));
+    }
+}
+
+#[test]
+fn the_crate_whose_feature_forbids_downloads_is_named() {
+    let project = Project::fixture("bare");
+    let manifest = read(project.dir().join("Cargo.toml"));
+    let libraries = "[dependencies]\nstrict = { path = 'strict' }\nlax = { path = 'lax' }\n";
+    project.write("Cargo.toml", manifest + libraries);
+    for (name, features) in [("strict", "'local'"), ("lax", "")] {
+        project.write(format!("{name}/src/lib.rs"), "");
+        project.write(
+            format!("{name}/Cargo.toml"),
+            format!(
+                "[package]\nname = '{name}'\n[dependencies]\n\
+                 cuda-platform = {{ path = '@REPO@', features = [{features}] }}"
+            ),
+        );
+    }
+    let refused = inside(&project, "explain").failure();
+    assert_contains(refused, "the `local` feature (turned on by strict) forbids it");
+    assert_contains(inside(&project, "fetch --features local").failure(), "by bare, strict)");
+    assert_contains(project.resolve(&["local"]).unwrap_err(), "cargo tree -e features");
 }

@@ -1,22 +1,47 @@
 //! Reading `cuda-platform.toml`.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::de::{DeTable, DeValue};
 
 use super::{FILE_VARIABLE, Name};
 use crate::{Error, ErrorKind, Result};
 
+pub const FILE_NAME: &str = "cuda-platform.toml";
+
 /// The table of rows for other people's crates, which only the command line reads.
 const CRATES_KEY: &str = "crates";
 
 const MAX_SIZE: u64 = 1 << 20;
 
+/// A settings file that a build does not read. It displays as the warning about that.
+pub struct UnreadFile(pub PathBuf);
+
+impl UnreadFile {
+    /// The nearest settings file beside a `Cargo.toml`, in `dir` or above it.
+    pub fn above(dir: &Path) -> Option<Self> {
+        let crates = dir.ancestors().filter(|dir| dir.join("Cargo.toml").is_file());
+        crates.map(|dir| dir.join(FILE_NAME)).find(|file| file.is_file()).map(Self)
+    }
+}
+
+impl fmt::Display for UnreadFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} is not read, as {FILE_VARIABLE} does not name it; put `{FILE_VARIABLE} = {{ value \
+             = \"{FILE_NAME}\", relative = true }}` under `[env]` in the `.cargo/config.toml` beside it",
+            self.0.display()
+        )
+    }
+}
+
 pub(super) fn read(path: &Path) -> Result<HashMap<Name, String>> {
-    let refuse = |why: &dyn std::fmt::Display| {
+    let refuse = |why: &dyn fmt::Display| {
         Error::new(
             ErrorKind::Setting,
             format!("cannot read the settings file {}: {why}", path.display()),

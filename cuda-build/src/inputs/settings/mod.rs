@@ -20,7 +20,7 @@ use crate::inputs::env::Env;
 use crate::inputs::nvcc_flags;
 use crate::{Error, ErrorKind, Result};
 
-pub use file::{parse as parse_file, text as file_text};
+pub use file::{FILE_NAME, UnreadFile, parse as parse_file, text as file_text};
 pub use name::Name;
 pub use values::{Channel, Compatibility, HostCompilerChoice, Mirror, Pin, ToolkitSource};
 
@@ -76,7 +76,8 @@ struct RawValue {
 pub enum Provenance {
     Variable(String),
     File(PathBuf),
-    Feature(&'static str),
+    /// A feature, and the crates that turn it on, which only the command line can know.
+    Feature(&'static str, Vec<String>),
     Default,
 }
 
@@ -85,7 +86,10 @@ impl fmt::Display for Provenance {
         match self {
             Self::Variable(name) => f.write_str(name),
             Self::File(path) => path.display().fmt(f),
-            Self::Feature(name) => write!(f, "the `{name}` feature"),
+            Self::Feature(name, crates) if crates.is_empty() => write!(f, "the `{name}` feature"),
+            Self::Feature(name, crates) => {
+                write!(f, "the `{name}` feature (turned on by {})", crates.join(", "))
+            }
             Self::Default => f.write_str("default"),
         }
     }
@@ -169,6 +173,14 @@ impl Settings {
         self.given.get(&name).map_or(Provenance::Default, |given| given.from.clone())
     }
 
+    /// If a feature sets `source`, records the crates that `find` says turn it on.
+    pub fn trace_source(&mut self, find: impl FnOnce(&str) -> Vec<String>) {
+        let from = self.given.get_mut(&Name::Source).map(|given| &mut given.from);
+        if let Some(Provenance::Feature(name, crates)) = from {
+            *crates = find(name);
+        }
+    }
+
     /// The version asked of an add-on library.
     pub fn library_version(&self, component: Component) -> Option<&Pin> {
         self.library_versions.iter().find(|entry| entry.0 == component).map(|entry| &entry.1)
@@ -216,7 +228,10 @@ fn gather(
     feature: Option<ToolkitSource>,
 ) -> Result<(Option<PathBuf>, HashMap<Name, RawValue>)> {
     let variable = |variable: &str| -> Result<Option<RawValue>> {
-        let Some(value) = env.get(variable) else { return Ok(None) };
+        // rust-analyzer sets a wrapper of its own, and a launcher does not change what is built.
+        let is_watched = variable != name::RUSTC_WRAPPER;
+        let value = if is_watched { env.get(variable) } else { env.unwatched(variable) };
+        let Some(value) = value else { return Ok(None) };
         let text = value.to_str().ok_or_else(|| {
             Error::new(
                 ErrorKind::Setting,
@@ -275,7 +290,7 @@ fn gather(
             let feature = if source == ToolkitSource::Local { "local" } else { "if-installed" };
             given.get_or_insert(RawValue {
                 text: source.to_string(),
-                from: Provenance::Feature(feature),
+                from: Provenance::Feature(feature, Vec::new()),
             });
         }
         all.extend(given.map(|given| (name, given)));

@@ -10,6 +10,7 @@ use crate::inputs::env::Env;
 const PREFIX: &str = "CUDA_PLATFORM_";
 
 pub(super) const COMPUTE_CAP: &str = "CUDA_COMPUTE_CAP";
+pub(super) const RUSTC_WRAPPER: &str = "RUSTC_WRAPPER";
 
 /// Declares each setting once: its variant, its key, and what it accepts.
 macro_rules! names {
@@ -76,7 +77,7 @@ impl Name {
             Self::Source => &["DOCS_RS"],
             Self::Archs => &[COMPUTE_CAP, "CUDAARCHS", "TORCH_CUDA_ARCH_LIST"],
             Self::HostCompiler => &["NVCC_CCBIN", "CUDAHOSTCXX"],
-            Self::Launcher => &["RUSTC_WRAPPER"],
+            Self::Launcher => &[RUSTC_WRAPPER],
             Self::Offline => &["CARGO_NET_OFFLINE"],
             _ => &[],
         }
@@ -100,9 +101,7 @@ pub(super) fn translate(variable: &str, text: String) -> Option<String> {
         "DOCS_RS" => Some("none".to_owned()),
         "CUDAARCHS" if cuda_platform_core::parse_switch(&text) == Some(false) => None,
         // Other wrappers of rustc know nothing of nvcc.
-        "RUSTC_WRAPPER" if Path::new(&text).file_stem().is_none_or(|stem| stem != "sccache") => {
-            None
-        }
+        RUSTC_WRAPPER if Path::new(&text).file_stem().is_none_or(|stem| stem != "sccache") => None,
         _ => Some(text),
     }
 }

@@ -106,7 +106,7 @@ fn overridden_variables(request: &Request<'_>) -> Vec<Warning> {
         let used = match &winner {
             Provenance::Variable(variable) => request.env.unwatched(variable),
             Provenance::File(_) => None,
-            Provenance::Feature(_) | Provenance::Default => return None,
+            Provenance::Feature(..) | Provenance::Default => return None,
         };
         let differs = |variable: &&&str| {
             request.env.unwatched(variable).is_some_and(|value| Some(value) != used)

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cuda_platform_build::Error;
 use cuda_platform_build::internal::{Candidate, Location, PackageSet};
 use serde_json::{Value, json};
 
@@ -67,6 +68,16 @@ pub(super) fn of(report: &Report<'_>) -> Value {
         "notes": report.notes,
         "error": text(report.failure.as_ref()),
     })
+}
+
+/// The report for inputs that cannot be read. It has the same fields, with nothing in them.
+pub(super) fn of_failure(error: &Error) -> Value {
+    let mut report = json!({ "format": FORMAT, "download_bytes": 0, "error": error.to_string() });
+    let values = "tag origin version channel root why_none target driver host_compiler libclang";
+    let lists = "features components crates archs gpus settings candidates downloads notes";
+    values.split(' ').for_each(|field| report[field] = Value::Null);
+    lists.split(' ').for_each(|field| report[field] = json!([]));
+    report
 }
 
 fn candidate(candidate: &Candidate) -> Value {

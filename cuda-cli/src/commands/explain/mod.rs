@@ -39,9 +39,15 @@ struct Report<'a> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let build = Build::one(&args.build)?;
-    let request = build.request()?;
-    let report = Report::new(&build, &request)?;
+    // A program that asked for JSON gets it, however early the failure.
+    let early = |error: &Error| {
+        if args.json {
+            let _ = ui::json(&json::of_failure(error));
+        }
+    };
+    let build = Build::one(&args.build).inspect_err(early)?;
+    let request = build.request().inspect_err(early)?;
+    let report = Report::new(&build, &request).inspect_err(early)?;
     if args.json {
         ui::json(&json::of(&report))?;
     } else {
