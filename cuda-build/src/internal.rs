@@ -10,7 +10,7 @@ pub use crate::inputs::features::Features;
 pub use crate::inputs::request::{CrateLimit, Request};
 pub use crate::inputs::settings::{
     Channel, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE, Name, Pin, Provenance, Settings,
-    ToolkitSource, UnreadFile, file_text,
+    ToolkitSource, UnreadFile, file_text, value_words,
 };
 #[cfg(feature = "kernels")]
 pub use crate::kernels::{

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, fs};
 
-use cuda_platform_build::internal::{Context, Pin, file_text};
+use cuda_platform_build::internal::{Context, Pin, file_text, value_words};
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
+use cuda_platform_core::parse_switch;
 use semver::VersionReq;
 use serde::{Deserialize, Deserializer, Serialize, de};
+use toml::de::{DeTable, DeValue};
 
 use crate::cargo::Package;
 
@@ -24,7 +26,7 @@ impl FromStr for Need {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        match name.trim() {
+        match name.trim().to_ascii_lowercase().as_str() {
             "libclang" => Ok(Self::Libclang),
             "kernels" => Ok(Self::Component(Component::Nvcc)),
             name => name.parse().map(Self::Component).map_err(|why| format!("{why}, or libclang")),
@@ -59,12 +61,14 @@ impl From<Need> for String {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Row {
+    #[serde(deserialize_with = "needs")]
     pub needs: Vec<Need>,
     /// The toolkits that the crate accepts.
     #[serde(deserialize_with = "pin")]
     pub cuda: Option<Pin>,
     pub env: BTreeMap<String, String>,
     /// Whether the crate, and each that depends on it directly, compiles for one architecture.
+    #[serde(alias = "single-arch", deserialize_with = "switch")]
     pub single_arch: bool,
     /// What the user should know, as the end of a sentence whose subject is the crate.
     pub note: Option<String>,
@@ -76,7 +80,43 @@ pub struct Row {
 }
 
 fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
-    String::deserialize(from)?.parse().map(Some).map_err(de::Error::custom)
+    let text = String::deserialize(from)?;
+    (!text.trim().is_empty()).then(|| text.parse().map_err(de::Error::custom)).transpose()
+}
+
+fn needs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Need>, D::Error> {
+    let text = String::deserialize(from)?;
+    let names = text.split([',', ';', ' ', '\t']).filter(|name| !name.is_empty());
+    names.map(|name| name.parse().map_err(de::Error::custom)).collect()
+}
+
+fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    let text = String::deserialize(from)?;
+    parse_switch(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is neither yes nor no")))
+}
+
+fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Row>, D::Error> {
+    let mut rows = BTreeMap::new();
+    for (name, row) in BTreeMap::<String, Row>::deserialize(from)? {
+        if rows.insert(normalised(&name), row).is_some() {
+            return Err(de::Error::custom(format!("the crate {name:?} has two rows")));
+        }
+    }
+    Ok(rows)
+}
+
+/// Turns each number, switch and list under `table` into its text, which is how settings are read.
+fn make_text(table: &mut DeTable<'_>) {
+    for (_, value) in table.iter_mut() {
+        let value = value.get_mut();
+        if let DeValue::Table(inner) = value {
+            make_text(inner);
+        } else if let Some(text) = value_words(value).map(|words| words.join(", "))
+            && !value.is_str()
+        {
+            *value = DeValue::String(text.into());
+        }
+    }
 }
 
 fn by_requirement<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(VersionReq, Row)>, D::Error> {
@@ -105,7 +145,7 @@ impl Row {
 /// The rows, by the crate's name.
 #[derive(Debug, Default, Deserialize)]
 pub struct Table {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "by_name")]
     crates: BTreeMap<String, Row>,
 }
 
@@ -121,7 +161,11 @@ impl Table {
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
-        let table: Self = toml::from_str(text).map_err(|cause: toml::de::Error| {
+        let table = DeTable::parse(text).and_then(|mut table| {
+            make_text(table.get_mut());
+            Self::deserialize(toml::Deserializer::from(table))
+        });
+        table.map_err(|cause| {
             let line = crate::edit::line_at(text, cause.span());
             Error::new(
                 ErrorKind::Setting,
@@ -131,9 +175,7 @@ impl Table {
                 "write a row like this: `[crates.NAME]`, then `needs = [\"cublas\"]` and \
                      `cuda = \"<=13.2\"`",
             )
-        })?;
-        let rows = table.crates.into_iter().map(|(name, row)| (normalised(&name), row));
-        Ok(Self { crates: rows.collect() })
+        })
     }
 
     pub fn row(&self, name: &str) -> Option<&Row> {
@@ -144,4 +186,30 @@ impl Table {
 /// The registry takes names that differ only in case, or in `-` and `_`, for the same.
 fn normalised(name: &str) -> String {
     name.to_ascii_lowercase().replace('_', "-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<String> {
+        Table::parse(text, "file".as_ref()).map(|table| format!("{table:?}"))
+    }
+
+    #[test]
+    fn a_row_as_people_type_it_gives_the_clean_result() {
+        let clean = "[crates.a-b]\nneeds = ['cublas', 'libclang']\ncuda = '12.10'\n\
+                     single_arch = true\nenv.N = '3'\nfeatures.x = {}";
+        let loose = "\u{feff}[crates.A_b]\r\nneeds = 'cuBLAS; LibClang'\ncuda = 12.10\n\
+                     single-arch = 'Yes'\nenv.N = 3\nfeatures.x.cuda = ''";
+        assert_eq!(read(loose).unwrap(), read(clean).unwrap());
+        assert!(read(clean).unwrap().contains("[Component(Cublas), Libclang]"));
+        for (text, expected) in [
+            ("[crates.a-b]\n[crates.a_b]", "has two rows"),
+            ("[crates.a]\n\nneeds = ['cublass']", "file:3: `cublass` is not one of"),
+        ] {
+            let error = read(text).unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
 }

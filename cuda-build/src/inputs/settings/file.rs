@@ -79,10 +79,8 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
         Error::new(ErrorKind::Setting, format!("{}:{line}: {why}", path.display()))
     };
     let table = DeTable::parse(&text).map_err(|error| {
-        at(error.span().map_or(0, |span| span.start), error.message().to_owned()).hint(
-            "write each line as `key = \"value\"`; text and versions of three parts need the \
-             quotes",
-        )
+        let offset = error.span().map_or(0, |span| span.start);
+        at(offset, error.message().to_owned()).hint(syntax_hint(&text, offset))
     })?;
     let mut entries: Vec<_> =
         table.get_ref().iter().filter(|(key, _)| key.get_ref() != CRATES_KEY).collect();
@@ -94,7 +92,7 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
         let name = Name::find(key).map_err(|near| {
             let hint = match near {
                 _ if value.is_table() => {
-                    "put the settings at the top of the file, under no heading".to_owned()
+                    format!("put settings at the top of the file, under no heading, and a crate's row under `[{CRATES_KEY}.NAME]`")
                 }
                 Some(name) => format!("did you mean `{name}`?"),
                 None => format!("the keys are {}", cuda_platform_core::list(Name::ALL)),
@@ -115,8 +113,25 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<HashMap<Name, String>> {
     Ok(settings)
 }
 
+/// The remedy for a syntax error at `offset`. The parser's message misses the causes that are
+/// hard to see, such as the curly quotes and no-break spaces of pasted text.
+fn syntax_hint(text: &str, offset: usize) -> String {
+    let start = text.get(..offset).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    let is_lookalike = |c: &char| !c.is_ascii() && c.is_whitespace() || "‘’“”„＝".contains(*c);
+    match line.chars().find(is_lookalike) {
+        Some(c) => format!("the line has the character U+{:04X}; retype it in ASCII", u32::from(c)),
+        None if line.contains('\r') => "save the file with LF or CRLF line ends".to_owned(),
+        None if line.starts_with("```") => "remove the lines of backquotes".to_owned(),
+        None if line.contains('\\') => "put a path with `\\` in single quotes".to_owned(),
+        None => "write each line as `key = \"value\"`; text and versions of three parts need the \
+                 quotes"
+            .to_owned(),
+    }
+}
+
 /// The text of a plain value, or of each item of a list of them.
-fn words<'a>(value: &'a DeValue<'_>) -> Option<Vec<&'a str>> {
+pub fn words<'a>(value: &'a DeValue<'_>) -> Option<Vec<&'a str>> {
     // A number is kept as it was typed, so that `12.10` does not become 12.1.
     let word = |value: &'a DeValue<'_>| match value {
         DeValue::String(text) => Some(text.trim()),
@@ -131,11 +146,12 @@ fn words<'a>(value: &'a DeValue<'_>) -> Option<Vec<&'a str>> {
     }
 }
 
-/// UTF-8 with or without a byte order mark, or the UTF-16 that PowerShell's `>` writes.
+/// UTF-8, or the UTF-16 that PowerShell's `>` writes. The parser skips a byte order mark.
 fn decode(bytes: &[u8]) -> Option<String> {
-    if let Some(wide) = bytes.strip_prefix(b"\xFF\xFE") {
-        let units: Vec<u16> = wide.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
-        return String::from_utf16(&units).ok();
+    match bytes.as_chunks() {
+        (units @ [[0xFF, 0xFE], ..], []) => {
+            String::from_utf16(&Vec::from_iter(units.iter().copied().map(u16::from_le_bytes))).ok()
+        }
+        _ => String::from_utf8(bytes.to_vec()).ok(),
     }
-    String::from_utf8(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes).to_vec()).ok()
 }

@@ -20,7 +20,9 @@ use crate::inputs::env::Env;
 use crate::inputs::nvcc_flags;
 use crate::{Error, ErrorKind, Result};
 
-pub use file::{FILE_NAME, UnreadFile, parse as parse_file, text as file_text};
+pub use file::{
+    FILE_NAME, UnreadFile, parse as parse_file, text as file_text, words as value_words,
+};
 pub use name::Name;
 pub use values::{Channel, Compatibility, HostCompilerChoice, Mirror, Pin, ToolkitSource};
 
