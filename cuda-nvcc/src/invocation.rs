@@ -6,6 +6,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::StablePaths;
+
 /// One run of nvcc.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -25,9 +27,8 @@ pub struct Invocation {
     /// Accepts device code that was cached for the same code at other paths and lines, although its
     /// debug information and internal symbols name those. This is for output that is only inspected.
     pub ignore_debug_paths: bool,
-    /// Stands for the source's absolute path, a hash of which nvcc puts into internal symbols. It
-    /// must differ between the sources of one program.
-    pub stable_source_path: Option<String>,
+    /// Names that take the place of this machine's paths in the code and in its cache keys.
+    pub stable_paths: StablePaths,
 }
 
 impl Invocation {
@@ -43,7 +44,7 @@ impl Invocation {
             env: std::env::vars_os().collect(),
             split_front_end: false,
             ignore_debug_paths: false,
-            stable_source_path: None,
+            stable_paths: StablePaths::default(),
         })
     }
 

@@ -32,6 +32,7 @@ pub use engine::{Engine, Options};
 pub use invocation::Invocation;
 pub use outcome::{Declined, Fault, Inputs, Outcome, StageReport, Tool};
 pub use progress::{Progress, Snapshot};
+pub use text::stable_paths::StablePaths;
 
 /// Locks `mutex` even if a thread has panicked with it, since that panic reaches the caller anyway.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

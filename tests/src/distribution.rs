@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use crate::installs::debian_root;
-use crate::{Machine, repo};
+use crate::{Machine, kept, repo};
 
 /// Mounts what follows `--` at the same place in the root `$1`, and runs the rest of the arguments
 /// there.
@@ -20,12 +20,16 @@ const ENTER: &str = r#"
 
 /// A release with its own g++, and this machine's Rust, micromamba and network.
 #[derive(Debug)]
-pub struct Distribution(PathBuf);
+pub struct Distribution {
+    root: PathBuf,
+    /// Cargo's target folder there. What is linked in the root may not start outside it.
+    pub target: PathBuf,
+}
 
 impl Distribution {
     /// Debian's `suite`, such as `trixie`.
     pub fn debian(suite: &str) -> Self {
-        Self(debian_root(suite))
+        Self { root: debian_root(suite), target: kept(&format!("target-{suite}")) }
     }
 
     /// `command`, which was made for `machine`, to be run in this root.
@@ -46,10 +50,11 @@ impl Distribution {
         let dirs = [&rust.join("bin"), micromamba.parent().unwrap(), "/usr/bin".as_ref()];
 
         let mut entered = machine.command("unshare");
-        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.0);
+        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.root);
         entered.args(shared.filter(|path| path.exists())).arg("--");
         entered.arg(command.get_program()).args(command.get_args());
         entered.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        entered.env("CARGO_TARGET_DIR", &self.target);
         entered.env("ROOT_PATH", std::env::join_paths(dirs).unwrap());
         entered.current_dir(command.get_current_dir().unwrap_or(repo()));
         entered

@@ -28,7 +28,7 @@ fn full_a_driver_is_enough_on_trixie_and_forky() {
         project.install(&Driver::new(driver, &[80]));
         Outcome::of(root.enter(&project, &project.cargo_command()).arg("build")).success();
         let mut start = Command::new("env");
-        start.arg("-i").arg(project.binary("thrust"));
+        start.arg("-i").arg(root.target.join("debug/thrust"));
         let said = Outcome::of(&mut root.enter(&project, &start)).success();
         assert_contains(&said, &format!("CUDA {driver}, gcc {compiler}"));
         assert_contains(&said, "on the host: 1 2 3\non the GPU: failed");

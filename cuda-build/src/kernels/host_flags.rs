@@ -1,16 +1,16 @@
 //! The arguments for nvcc that concern the host compiler.
 
+use cuda_platform_nvcc::StablePaths;
+
 use super::flags::Flags;
 use crate::Toolkit;
 use crate::host_compiler::{HostCompiler, through_nvcc};
 
-/// Those for every compile.
-pub fn for_all(host: &HostCompiler, toolkit: &Toolkit) -> Vec<String> {
-    // Assertions in headers put `__FILE__` into the code, which would tie it to this `home`.
-    let stable =
-        host.managed_dir.iter().flat_map(|dir| [(&**dir, "gcc"), (toolkit.root(), "cuda")]);
-    let stable = stable.map(|(dir, name)| format!("-fmacro-prefix-map={}={name}", dir.display()));
-    host.toolchain_flags.iter().cloned().chain(stable).map(|flag| through_nvcc(&flag)).collect()
+/// Those for every compile. Assertions in headers put `__FILE__` into the code, so the directories
+/// in `stable` get their names there too.
+pub fn for_all(host: &HostCompiler, stable: &StablePaths) -> Vec<String> {
+    let maps = stable.dirs.iter().map(|(dir, name)| format!("-fmacro-prefix-map={dir}={name}"));
+    host.toolchain_flags.iter().cloned().chain(maps).map(|flag| through_nvcc(&flag)).collect()
 }
 
 /// Those for host code that Rust links.

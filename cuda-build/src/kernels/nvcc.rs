@@ -84,7 +84,22 @@ impl<'a> Nvcc<'a> {
         let mut common = Invocation::new(&nvcc, [Path::new("-ccbin"), &host.path])?;
         let includes = flags::includes(paths, &toolkit_dirs)?;
         common.args.extend(flags.arguments.iter().chain(&includes).map(OsString::from));
-        common.args.extend(host_flags::for_all(host, toolkit).into_iter().map(OsString::from));
+        // With the managed compiler the code is the same on every machine, unless a debugger is to
+        // find its sources.
+        let mut stable_dir = None;
+        if let Some(gcc) = host.managed_dir.as_deref().filter(|_| !flags.has_debug_information()) {
+            let added = toolkit.supplements().iter().map(|(part, dir)| (&**dir, part.to_string()));
+            let dirs =
+                [(gcc, "gcc"), (toolkit.root(), "cuda")].map(|(dir, name)| (dir, name.into()));
+            let dirs = dirs.into_iter().chain(added);
+            common.stable_paths.dirs =
+                dirs.map(|(dir, name)| (dir.display().to_string(), name)).collect();
+            let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+                .map(|name| env.unwatched(name).unwrap_or_default().display());
+            stable_dir = Some(format!("/{name}-{version}"));
+        }
+        let for_host = host_flags::for_all(host, &common.stable_paths);
+        common.args.extend(for_host.into_iter().map(OsString::from));
         // The user may not have asked for the old architectures in `portable`.
         common.args.push("-Wno-deprecated-gpu-targets".into());
         common.cwd.clone_from(&paths.root);
@@ -102,10 +117,6 @@ impl<'a> Nvcc<'a> {
         let features = env.unwatched("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
         let static_crt = features.to_string_lossy().split(',').any(|name| name == "crt-static");
         let host_flags = host_flags::for_objects(host, toolkit, flags, static_crt);
-        let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
-            .map(|name| env.unwatched(name).unwrap_or_default().display());
-        let is_portable = host.managed_dir.is_some() && !flags.has_debug_information();
-        let stable_dir = is_portable.then(|| format!("/{}-{}", package[0], package[1]));
         Ok(Self {
             toolkit,
             paths,
@@ -148,7 +159,7 @@ impl<'a> Nvcc<'a> {
         let mut job =
             self.job(task, output, [vec![mode], gencode(targets), input.clone()].concat());
         job.source = Some(source);
-        job.invocation.stable_source_path =
+        job.invocation.stable_paths.source =
             self.stable_dir.as_ref().map(|dir| format!("{dir}/{}", source.shown.display()));
 
         // `nvcc -M` takes one architecture at a time.

@@ -35,6 +35,7 @@ pub fn plan(
         can_seed_and_split,
         splits_front_end: invocation.split_front_end && can_seed_and_split,
         ignores_debug_paths: invocation.ignore_debug_paths,
+        stable_paths: invocation.stable_paths.clone(),
     };
     let tools: Vec<Tool> = script.commands.iter().map(|it| tool(it)).collect::<Result<_, _>>()?;
     let has_host_code = tools.contains(&Tool::Cudafe);
@@ -44,7 +45,7 @@ pub fn plan(
         if tool == Tool::Cicc && !has_host_code {
             detach(&mut args);
         }
-        if let Some(stable) = &invocation.stable_source_path
+        if let Some(stable) = &invocation.stable_paths.source
             && let Some(index) = args.iter().position(|it| it == "--orig_src_path_name")
             && let Some(path) = args.get_mut(index + 1)
         {

@@ -15,7 +15,7 @@ use self::options::Options;
 use self::script::Script;
 pub use self::stage::Stage;
 use crate::text::depfile::Depfile;
-use crate::{Declined, Invocation};
+use crate::{Declined, Invocation, StablePaths};
 
 /// The first release with `--frandom-seed`, and with split compilation that is known to be sound.
 /// In 12.4 ptxas has none, and the front end complains of its own option.
@@ -49,6 +49,7 @@ pub struct Plan {
     pub can_seed_and_split: bool,
     pub splits_front_end: bool,
     pub ignores_debug_paths: bool,
+    pub stable_paths: StablePaths,
 }
 
 impl Plan {

@@ -202,7 +202,9 @@ impl Builder<'_> {
         let scan = done[stage.needs[0]].iter();
         self.base.add_all(scan.map(|scan| &scan.printed.stderr));
 
-        self.layout.add(&reading.text.exact).add_all(stage.host_flags(&[Kind::Text]).concat());
+        let macros = stage.host_flags(&[Kind::Text]).concat();
+        let stable = |flag: &String| job.run.plan.stable_paths.in_text(flag.as_bytes());
+        self.layout.add(&reading.text.exact).add_all(macros.iter().map(stable));
         // A diagnostic quotes the line from the original source, comments and all.
         let readings =
             done[..job.index].iter().flatten().filter_map(|done| done.reading.as_deref());

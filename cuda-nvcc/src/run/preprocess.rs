@@ -53,9 +53,20 @@ impl Job<'_> {
         if stage.is_header_scan {
             bytes = crate::text::bytes::replace(&bytes, &work, TEMPORARY);
         }
-        let text = Preprocessed::read(&mut bytes, &source.replace(&work, TEMPORARY));
-        let text =
-            text.ok_or_else(|| Stop::Declined(Declined("a header's name is not UTF-8".into())))?;
+        let read = |bytes: &mut [u8]| {
+            Preprocessed::read(bytes, &source.replace(&work, TEMPORARY))
+                .ok_or_else(|| Stop::Declined(Declined("a header's name is not UTF-8".into())))
+        };
+        let mut text = read(&mut bytes)?;
+        if let Some(stable) = run.plan.stable_paths.in_markers(&bytes) {
+            bytes = stable;
+            // The files that were read keep their real names.
+            text = Preprocessed {
+                headers: text.headers,
+                includes: text.includes,
+                ..read(&mut bytes)?
+            };
+        }
         if !stage.is_header_scan {
             fs::write(&output, &bytes)?;
         }

@@ -85,6 +85,7 @@ impl<'a> Shortcut<'a> {
             [&plan.cwd, &keys::logical_cwd(plan)].map(|it| it.as_os_str().as_encoded_bytes()),
         );
         key.add([plan.splits_front_end, plan.ignores_debug_paths].map(u8::from)).add(&plan.notes);
+        key.add_all(plan.stable_paths.dirs.iter().flat_map(|(dir, name)| [dir, name]));
         for stage in &plan.stages {
             let stamps = plan.tool_files(stage).into_iter().filter_map(|path| path.metadata().ok());
             key.add_all(&stage.args).add_all(stamps.map(|metadata| Stamp::of(&metadata)));

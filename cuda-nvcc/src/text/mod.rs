@@ -7,3 +7,4 @@ pub mod hazards;
 pub mod locations;
 pub mod module_id;
 pub mod preprocessed;
+pub mod stable_paths;
