@@ -86,7 +86,8 @@ impl<'a> Job<'a> {
     }
 
     fn find_dated(&mut self) -> Result<(), String> {
-        if self.stage.tool != Tool::Ptxas {
+        // Without an output, ptxas only checks the PTX.
+        if self.stage.tool != Tool::Ptxas || !self.stage.has("-o") {
             return Ok(());
         }
         let inputs = self.stage.reads.iter().map(|name| self.path(name));

@@ -14,6 +14,7 @@ mod kernels;
 mod measure;
 mod row;
 mod runtime;
+mod sync;
 
 use std::num::NonZeroUsize;
 
@@ -88,6 +89,7 @@ const BENCHMARKS: &[Benchmark] = &[
         run: runtime::run,
     },
     Benchmark { name: "explain", about: "`cargo cuda-platform explain`", run: explain::run },
+    Benchmark { name: "sync", about: "`sync` with nothing to do", run: sync::run },
     Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
     Benchmark {
         name: "bindings",
