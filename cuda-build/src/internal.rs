@@ -1,7 +1,7 @@
 //! What the other crates of cuda-platform use. It may change in any release.
 
 pub use crate::cargo::directive::{Directive, path_text};
-pub use crate::cargo::link::library as link_library;
+pub use crate::cargo::link::{library as link_library, run_path};
 pub use crate::error::Context;
 pub use crate::host_compiler::{HostCompiler, TEST_COMPILES_DIR};
 pub use crate::inputs::archs::Target;
@@ -43,5 +43,10 @@ pub mod testing {
     pub use crate::inputs::settings::parse_file;
     #[cfg(feature = "kernels")]
     pub use crate::kernels::depfile::parse as parse_depfile;
+    #[cfg(feature = "typed")]
+    pub use crate::kernels::typed::{
+        read::read as read_signatures,
+        rust::{Flavour, TypedSource, render},
+    };
     pub use crate::managed::store::MARKER;
 }

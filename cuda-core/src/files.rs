@@ -103,17 +103,27 @@ pub fn is_executable(metadata: &Metadata) -> bool {
 
 /// Gives `target` the second name `link`, in place of any file of that name.
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-    if link.read_link().is_ok_and(|old| old == target) {
+    #[cfg(unix)]
+    let (is_made, make) = (
+        || link.read_link().is_ok_and(|old| old == target),
+        || std::os::unix::fs::symlink(target, link),
+    );
+    // A symbolic link needs a privilege on Windows, where a DLL that is in use cannot be replaced.
+    #[cfg(not(unix))]
+    let (target, stamp_of) =
+        (link.with_file_name(target), |path: &Path| path.metadata().map(|it| stamp(&it)).ok());
+    #[cfg(not(unix))]
+    let (is_made, make) = (
+        || stamp_of(link).is_some_and(|old| Some(old) == stamp_of(&target)),
+        || fs::hard_link(&target, link).or_else(|_| fs::copy(&target, link).map(drop)),
+    );
+    if is_made() {
         return Ok(());
     }
     let _ = fs::remove_file(link);
     create_parent(link).map_err(cannot("create the folder of", link))?;
-    #[cfg(unix)]
-    let made = std::os::unix::fs::symlink(target, link);
-    // A link needs a privilege on Windows.
-    #[cfg(not(unix))]
-    let made = fs::copy(link.with_file_name(target), link).map(drop);
-    made.map_err(cannot("create", link))
+    // Another process may be making the same link.
+    make().or_else(|error| is_made().then_some(()).ok_or(error)).map_err(cannot("create", link))
 }
 
 /// Every file and link under `dir`, relative to it and sorted. Links are not followed.

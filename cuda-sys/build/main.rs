@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     files::write_if_changed(&out_dir.join("config.rs"), config::source(selection)?)?;
 
     if modules.contains(&Component::Runtime) && selection.cudart == Some(Linkage::Static) {
-        cuda.emit(link_library(selection, Component::Runtime, Linkage::Static, &out_dir)?)?;
+        cuda.emit(link_library(selection, cuda.env(), Component::Runtime, Linkage::Static)?)?;
     }
     if cuda.toolkit().is_none() {
         files::write_if_changed(&out_dir.join("bindings.rs"), outline::source(&modules))?;

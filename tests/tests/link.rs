@@ -4,8 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use cuda_platform_tests::installs::installed;
 use cuda_platform_tests::{
-    Driver, Outcome, Project, archive, assert_contains, shared_library, write,
+    Driver, HOST, Outcome, Project, archive, assert_contains, shared_library, write,
 };
 
 /// Unlike the linker that rustc may default to, it cares about the order of libraries.
@@ -152,4 +153,96 @@ fn stubs_serve_linking_and_never_running() {
     let mut alone = Command::new(project.binary("linking"));
     alone.env_clear().env("LD_LIBRARY_PATH", driver.parent().unwrap());
     assert_eq!(Outcome::of(&mut alone).success().stdout, "12140\n");
+}
+
+#[test]
+fn cargo_run_finds_a_dependencys_libraries_with_a_build_directory() {
+    let mut project = Project::fixture("linking");
+    made_up_toolkit(&mut project, true);
+    let caller = compile(&project, "blas.cpp", "extern \"C\" int blas();", "return blas();");
+    steps(&mut project, &format!("{caller} link:cublas"), "");
+    let (build_dir, target_dir) = (project.target().to_owned(), project.path("target"));
+    project.set("CARGO_BUILD_BUILD_DIR", &build_dir).set("CARGO_TARGET_DIR", target_dir);
+    let ran = project.cargo("run");
+    // Other tests build in this directory, and must not find made-up libraries there.
+    for name in ["libcublas.so.12", "libcublasLt.so.12"] {
+        let _ = fs::remove_file(build_dir.join("debug/deps").join(name));
+    }
+    assert_eq!(ran.success().stdout, "100\n");
+}
+
+#[test]
+fn a_static_program_is_refused() {
+    let mut project = Project::fixture("linking");
+    made_up_toolkit(&mut project, true);
+    // With `--target`, the flag leaves build scripts as they are.
+    project.set("RUSTFLAGS", "-Ctarget-feature=+crt-static");
+    for step in ["link:cublas", "static:cublas"] {
+        steps(&mut project, step, "");
+        let refused = project.cargo(&format!("build --target {HOST}")).failure();
+        assert_contains(refused, "hint: remove `-C target-feature=+crt-static`");
+    }
+}
+
+#[test]
+#[ignore = "slow: downloads zig, which then compiles its C++ library"]
+fn full_zigbuild_links_archives_and_kernels_for_an_older_glibc() {
+    let zig = installed(
+        "zigbuild",
+        "pip install --no-compile --target \"$DIR\" cargo-zigbuild==0.24.1 ziglang==0.17.1",
+    );
+    let mut project = Project::fixture("kernels");
+    project.set("CUDA_PLATFORM_VERSION", "13.0").set("CUDA_PLATFORM_ARCHS", "80");
+    project.prepend("PATH", &zig.join("bin")).set("PYTHONPATH", &zig);
+    project.set("CARGO_ZIGBUILD_CACHE_DIR", zig.join("cache"));
+    project.set("ZIG_GLOBAL_CACHE_DIR", zig.join("cache"));
+    // Each library names cudart.
+    project.write("plan.txt", "file :: a.cu | static_lib :: a | file :: b.cu | static_lib :: b");
+    for name in ["a", "b"] {
+        let source = "static __global__ void k() {}
+            extern \"C\" int NAME() { k<<<1, 1>>>(); return cudaGetLastError() != cudaSuccess; }";
+        project.write(format!("{name}.cu"), source.replace("NAME", name));
+    }
+    project.write(
+        "src/main.rs",
+        r#"unsafe extern "C" { safe fn a() -> i32; safe fn b() -> i32; }
+        fn main() { print!("{}", a() + b()) }"#,
+    );
+    let mut build = project.command(zig.join("bin/cargo-zigbuild"));
+    build.current_dir(project.dir()).args(["zigbuild", "--target", &format!("{HOST}.2.28")]);
+    Outcome::of(&mut build).success();
+    let program = project.target().join(HOST).join("debug/kernels");
+    let ran = Outcome::of(Command::new(&program).env_clear().env("CUDA_VISIBLE_DEVICES", ""));
+    assert_eq!(ran.success().stdout, "2");
+    let versions = Outcome::of(Command::new("readelf").arg("-V").arg(program)).success().stdout;
+    assert!(versions.contains("GLIBC_2.2") && !versions.contains("GLIBC_2.34"), "{versions}");
+}
+
+#[test]
+#[ignore = "slow: needs micromamba, and downloads 600 MB"]
+fn full_static_cufft_gets_its_device_link_and_needs_no_nvjitlink() {
+    let prefix = installed(
+        "static-cufft-13.1",
+        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=13.1 \
+         cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev cuda-cudart-static \
+         libcufft-dev libcufft-static
+        pip install --no-deps --target \"$DIR/wheel\" 'nvidia-cuda-culibos==13.1.*'
+        cp \"$DIR\"/wheel/nvidia/cu13/lib/* \"$DIR/lib\"",
+    );
+    let mut project = Project::fixture("linking");
+    project.set("CUDA_PLATFORM_ROOT", prefix);
+    let caller = compile(
+        &project,
+        "fft.cpp",
+        "#include <cufft.h>",
+        "cufftHandle plan; int version = 0;
+        if (!cufftPlan1d(&plan, 8, CUFFT_C2C, 1)) cufftDestroy(plan);
+        return !cufftGetVersion(&version) && version == CUFFT_VERSION;",
+    );
+    for (archs, linker) in [("80,90", GNU_LD), ("compute_90", "")] {
+        project.set("CUDA_PLATFORM_ARCHS", archs);
+        steps(&mut project, &format!("{caller} static:cufft"), linker);
+        project.cargo("build").success();
+        assert_eq!(run_alone(&project).success().stdout, "1\n");
+    }
 }

@@ -198,7 +198,7 @@ impl Cuda {
         let component = if library == "cuda" { Ok(Component::Driver) } else { library.parse() };
         let component = component
             .map_err(|error| Error::new(ErrorKind::Input, format!("cannot link: {error}")))?;
-        self.emit(link::library(&self.selection, component, linkage, &self.out_dir()?)?)
+        self.emit(link::library(&self.selection, &self.env, component, linkage)?)
     }
 
     /// Lets this crate's programs find linked libraries beside themselves or in the toolkit.
@@ -210,7 +210,7 @@ impl Cuda {
     ///
     /// If a folder's name cannot be passed to cargo.
     pub fn emit_rpath(&self) -> Result<()> {
-        self.toolkit().map_or(Ok(()), |toolkit| self.emit(link::rpath(toolkit)?))
+        self.toolkit().map_or(Ok(()), |toolkit| self.emit(link::rpath(toolkit)))
     }
 
     /// The libclang file for your own call to bindgen, to be put in `LIBCLANG_PATH`.

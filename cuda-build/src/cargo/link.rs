@@ -3,12 +3,16 @@
 //! `-l cublas` takes the first file of that name in any crate's search folders, and wheels have no
 //! such name at all. So each library gets a link with a name of our own in `OUT_DIR`.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::sublibraries;
 use cuda_platform_core::{Component, Linkage, files};
 
-use crate::cargo::directive::{Directive, path_text};
+use super::directive::{Directive, path_text};
+use super::{device_link, loader_path};
+use crate::inputs::env::Env;
+use crate::inputs::request::is_mingw;
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -18,20 +22,36 @@ pub fn search(toolkit: &Toolkit) -> Vec<Directive> {
 }
 
 /// The run paths with which the calling crate's programs find shared libraries.
-pub fn rpath(toolkit: &Toolkit) -> Result<Vec<Directive>> {
-    let mut args = Vec::new();
-    if !toolkit.layout.platform.is_windows() {
-        // Unlike `-Wl,`, `-Xlinker` does not split a path at its commas. The older tag, RPATH, also
-        // serves the libraries' own dependencies, and is not overridden by LD_LIBRARY_PATH.
-        args.extend(["-Xlinker", "--disable-new-dtags"]);
-        let beside_program = ["$ORIGIN", "$ORIGIN/lib"].map(Ok);
-        for dir in
-            beside_program.into_iter().chain(toolkit.own_lib_dirs().map(|dir| path_text(dir)))
-        {
-            args.extend(["-Xlinker", "-rpath", "-Xlinker", dir?]);
+pub fn rpath(toolkit: &Toolkit) -> Vec<Directive> {
+    if toolkit.layout.platform.is_windows() {
+        return Vec::new();
+    }
+    // Unlike `-Wl,`, `-Xlinker` does not split a path at its commas. The older tag, RPATH, also
+    // serves the libraries' own dependencies, and is not overridden by LD_LIBRARY_PATH.
+    let (mut args, mut warnings) = (vec!["-Xlinker", "--disable-new-dtags"], Vec::new());
+    let beside_program = ["$ORIGIN", "$ORIGIN/lib"].map(Ok);
+    for dir in beside_program.into_iter().chain(toolkit.own_lib_dirs().map(|dir| run_path(dir))) {
+        match dir {
+            Ok(dir) => args.extend(["-Xlinker", "-rpath", "-Xlinker", dir]),
+            // The program still runs under cargo, and in a bundle.
+            Err(error) => warnings.push(Directive::Warning(error.to_string())),
         }
     }
-    Ok(args.into_iter().map(|arg| Directive::LinkArg(arg.to_owned())).collect())
+    args.into_iter().map(|arg| Directive::LinkArg(arg.to_owned())).chain(warnings).collect()
+}
+
+/// `dir` as a run path, which has no way to escape what the loader interprets.
+pub fn run_path(dir: &Path) -> Result<&str> {
+    let text = path_text(dir)?;
+    let tokens = [":", "$ORIGIN", "$LIB", "$PLATFORM", "${"];
+    match tokens.into_iter().find(|token| text.contains(token)) {
+        None => Ok(text),
+        Some(token) => {
+            let message = format!("{text} cannot be a run path: the loader interprets `{token}`");
+            Err(Error::new(ErrorKind::Input, message)
+                .hint("move the toolkit, or set CUDA_PLATFORM_HOME to another folder"))
+        }
+    }
 }
 
 /// The directives that link `component` and what it needs, in the linker's order.
@@ -39,9 +59,9 @@ pub fn rpath(toolkit: &Toolkit) -> Result<Vec<Directive>> {
 /// cudart is always linked as the selection says, since a program must have one copy.
 pub fn library(
     selection: &Selection,
+    env: &Env,
     component: Component,
     linkage: Linkage,
-    out_dir: &Path,
 ) -> Result<Vec<Directive>> {
     if component.row().api.is_none() {
         return Err(Error::new(
@@ -51,27 +71,56 @@ pub fn library(
         .hint("name a library, such as `cublas`"));
     }
     let Some(toolkit) = &selection.toolkit else { return Ok(Vec::new()) };
-    let mut linker =
-        Linker { toolkit, dir: out_dir.join("cuda-platform-libs"), libraries: Vec::new() };
+    // glibc's static form cannot host a shared library, and every library of CUDA's opens the driver.
+    if env.has_static_crt() && !toolkit.layout.platform.is_windows() {
+        let message = format!(
+            "cannot link {component} into a static program, which could not load the NVIDIA driver"
+        );
+        return Err(Error::new(ErrorKind::Unsupported, message).hint(
+            "remove `-C target-feature=+crt-static` from the rustflags; the program then needs \
+             only the system's C and C++ libraries",
+        ));
+    }
+    let out_dir = Path::new(env.from_cargo("OUT_DIR")?);
+    let mut linker = Linker {
+        selection,
+        toolkit,
+        env,
+        is_mingw: is_mingw(&env.from_cargo("TARGET")?.to_string_lossy()),
+        dir: out_dir.join("cuda-platform-libs"),
+        libraries: Vec::new(),
+        loaded: Vec::new(),
+    };
     let cudart = selection.cudart.unwrap_or(Linkage::Shared);
     match component {
         Component::Driver => linker.driver(selection.driver_path.as_deref())?,
         Component::Runtime => linker.link(&[Component::Runtime], cudart)?,
         _ => {
             let mut components = Component::with_needs(&[component], toolkit.release());
+            if linkage == Linkage::Static {
+                // A library that is opened by name is of no use as an archive.
+                let needs: Vec<_> = components.iter().flat_map(|it| it.row().needs).collect();
+                components.retain(|it| *it == component || needs.contains(&it));
+            }
             components.reverse();
             linker.link(&components, linkage)?;
             // C++ that calls a library nearly always calls cudart too.
             linker.link(&[Component::Runtime], cudart)?;
         }
     }
+    loader_path::provide(&linker.loaded, &linker.dir, out_dir, env)?;
     Ok(linker.directives())
 }
 
 struct Linker<'a> {
+    selection: &'a Selection,
     toolkit: &'a Toolkit,
+    env: &'a Env,
+    is_mingw: bool,
     dir: PathBuf,
     libraries: Vec<String>,
+    /// The shared libraries that the program needs when it runs.
+    loaded: Vec<PathBuf>,
 }
 
 impl Linker<'_> {
@@ -81,9 +130,8 @@ impl Linker<'_> {
 
     fn directives(&self) -> Vec<Directive> {
         let mut directives = vec![Directive::LinkSearch(self.dir.clone())];
-        // Archives are named as `dylib` too, since the linker takes an archive when there is no
-        // shared library. A `static` library would be copied into each crate's rlib, and with
-        // `static:-bundle` rustc refuses a library that is named twice.
+        // Archives are named as `dylib` too. A `static` library would be copied into each crate's
+        // rlib, and with a modifier such as `-bundle` rustc refuses a library that is named twice.
         let names = self.libraries.iter().map(String::as_str);
         directives.extend(names.clone().map(|name| Directive::LinkLib(format!("dylib={name}"))));
         if !self.is_windows() {
@@ -102,11 +150,13 @@ impl Linker<'_> {
         self.libraries.push(library);
     }
 
-    fn file(&mut self, file: &Path, name: &str, linkage: Linkage) -> Result<()> {
+    fn file(&mut self, file: &Path, name: &str) -> Result<()> {
         let name = format!("cuda_platform_{name}");
-        let file_name = match linkage {
-            Linkage::Shared if !self.is_windows() => format!("lib{name}.so"),
-            _ => self.toolkit.layout.platform.archive(&name),
+        let file_name = match file.extension().and_then(OsStr::to_str) {
+            Some(extension) if self.is_windows() => format!("{name}.{extension}"),
+            // zig looks for no other name for a `dylib`, and every linker knows an archive by its
+            // contents.
+            _ => format!("lib{name}.so"),
         };
         files::symlink(file, &self.dir.join(file_name))?;
         self.push(name);
@@ -129,7 +179,7 @@ impl Linker<'_> {
                      CUDA_PLATFORM_CHANNELS=conda,nvidia: wheels have no stub",
                 )
         })?;
-        self.file(&file, "driver", Linkage::Shared)
+        self.file(&file, "driver")
     }
 
     fn link(&mut self, components: &[Component], linkage: Linkage) -> Result<()> {
@@ -147,23 +197,22 @@ impl Linker<'_> {
             };
             if linkage == Linkage::Static {
                 self.archives(component, library.archives)?;
-            } else if self.is_windows() {
+                continue;
+            }
+            // MinGW links a DLL itself, and cannot link the code that MSVC put in `cudart.lib`.
+            if self.is_windows() && !self.is_mingw {
                 let name = format!("{}.lib", library.stem);
                 let file = toolkit.layout.library_file(&name).ok_or_else(|| {
                     toolkit.lacks(&name).hint(
                         "wheels have no import libraries: set CUDA_PLATFORM_CHANNELS=conda,nvidia",
                     )
                 })?;
-                self.file(&file, library.stem, linkage)?;
+                self.file(&file, library.stem)?;
             } else {
-                self.file(shared, library.stem, linkage)?;
-                // `cargo run` and `cargo test` put this folder on the loader's path.
-                for file in
-                    sublibraries(library, shared).iter().map(PathBuf::as_path).chain([shared])
-                {
-                    files::symlink(file, &self.dir.join(file.file_name().unwrap_or_default()))?;
-                }
+                self.file(shared, library.stem)?;
             }
+            self.loaded.extend(sublibraries(library, shared));
+            self.loaded.push(shared.to_owned());
         }
         if linkage == Linkage::Static {
             let system: &[&str] = match components {
@@ -180,12 +229,24 @@ impl Linker<'_> {
     fn archives(&mut self, component: Component, archives: &[&[&str]]) -> Result<()> {
         let toolkit = self.toolkit;
         let platform = toolkit.layout.platform;
+        if self.is_mingw {
+            let message = format!("MinGW cannot link the static {component}, which is for MSVC");
+            return Err(Error::new(ErrorKind::Unsupported, message)
+                .hint("use `link` and the default `cudart` setting, or an -msvc target"));
+        }
         for (index, names) in archives.iter().enumerate() {
             let found = names.iter().find_map(|name| {
                 Some((name, toolkit.layout.library_file(&platform.archive(name))?))
             });
             match found {
-                Some((name, file)) => self.file(&file, name, Linkage::Static)?,
+                Some((name, file)) => {
+                    self.file(&file, name)?;
+                    if device_link::is_needed_by(name) {
+                        let linked =
+                            device_link::archive(self.selection, toolkit, self.env, &file)?;
+                        self.file(&linked, &format!("{name}_dlink"))?;
+                    }
+                }
                 None if index == 0 => {
                     return Err(toolkit.lacks(&platform.archive(names[0])).hint(format!(
                         "link {component} as a shared library, or use a local toolkit or \

@@ -3,9 +3,11 @@
 mod cfgs;
 pub mod cuda;
 mod decision;
+mod device_link;
 #[allow(missing_docs)]
 pub mod directive;
 pub mod link;
+mod loader_path;
 #[allow(missing_docs)]
 mod metadata;
 pub mod outputs;

@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use crate::inputs::env::Env;
 
 pub use choose::{Chosen, Compilers};
-#[cfg(feature = "kernels")]
 pub use flags::through_nvcc;
 pub use limits::Limits;
 pub use managed::NoManagedGcc;
@@ -70,7 +69,10 @@ impl HostCompiler {
         let mut command = env.command(path);
         command.envs(vars.iter().cloned());
         let is_msvc = path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("cl"));
-        if !is_msvc {
+        if is_msvc {
+            // With options from these, `cl` asks for a source file or leaves out its banner.
+            command.env_remove("CL").env_remove("_CL_");
+        } else {
             // `limits.h` brings in the C library's version, and exists on every system.
             command.args(["-E", "-dM", "-x", "c++", "-include", "limits.h", "-"]);
         }
@@ -118,6 +120,13 @@ impl HostCompiler {
             code_flags: Vec::new(),
             managed_dir: None,
         })
+    }
+
+    /// The flag without which the headers of `release` refuse this compiler, if there is one.
+    pub fn flag_for(&self, release: Release) -> Option<&'static str> {
+        // CCCL takes MSVC's traditional preprocessor for an error from 13.2 on.
+        (self.family == Family::Msvc && release >= Release::new(13, 2))
+            .then_some("/Zc:preprocessor")
     }
 
     /// Whether the two are one file, under whatever names.

@@ -78,7 +78,7 @@ pub(super) fn run(
 
 fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) -> Result<Finished> {
     files::write_atomic(&dir.join("probe.cu"), SOURCE)?;
-    let path = toolkit.tool(Tool::Nvcc)?;
+    let path = toolkit::name_for_nvcc(&toolkit.tool(Tool::Nvcc)?)?;
     let mut nvcc = env.command(&path);
     nvcc.current_dir(dir)
         .env("TMPDIR", dir)
@@ -86,11 +86,12 @@ fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) ->
         .envs(compiler.env.iter().cloned())
         .arg("-ccbin")
         .arg(&compiler.path)
-        .args(compiler.toolchain_flags.iter().map(|flag| through_nvcc(flag)));
+        .args(compiler.toolchain_flags.iter().map(|flag| through_nvcc(flag)))
+        .args(compiler.flag_for(toolkit.release()).map(through_nvcc));
     let arch = toolkit.capabilities.iter().rfind(|capability| !capability.is_tegra());
     nvcc.args(arch.map(|capability| format!("-arch=sm_{}", Arch::from(*capability))));
     for include in toolkit.include_dirs() {
-        nvcc.arg("-I").arg(include);
+        nvcc.arg("-I").arg(toolkit::name_for_nvcc(include)?);
     }
     nvcc.args(["-c", "probe.cu", "-o", OUTPUT]);
     process::run(nvcc, process::QUERY_LIMIT).cannot("run", &path)

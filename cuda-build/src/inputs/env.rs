@@ -60,6 +60,12 @@ impl Env {
         })
     }
 
+    /// Whether cargo builds with `-C target-feature=+crt-static`.
+    pub fn has_static_crt(&self) -> bool {
+        let features = self.unwatched("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
+        features.to_string_lossy().split(',').any(|name| name == "crt-static")
+    }
+
     /// The names of all variables, in order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         BTreeSet::from_iter(self.vars.keys().filter_map(|name| name.to_str())).into_iter()

@@ -57,6 +57,11 @@ pub fn cc_variables(name: &str, target: &str, host: &str) -> Vec<String> {
     ]
 }
 
+/// Whether the Rust target is for Windows and is not linked by MSVC's rules.
+pub fn is_mingw(triple: &str) -> bool {
+    triple.contains("-windows-gnu")
+}
+
 impl Request<'_> {
     /// The [`cc_variables`] of this build.
     pub fn cc_variables(&self, name: &str) -> Vec<String> {

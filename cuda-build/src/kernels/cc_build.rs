@@ -4,6 +4,7 @@ use cuda_platform_core::{Component, Linkage, Tool};
 
 use super::nvcc;
 use crate::cargo::link;
+use crate::host_compiler::through_nvcc;
 use crate::{Cuda, Result};
 
 impl Cuda {
@@ -44,14 +45,10 @@ impl Cuda {
         // Naming a directory that the host compiler searches anyway would break `#include_next`.
         build.includes(toolkit.include_dirs().iter().filter(|dir| !dir.ends_with("usr/include")));
         build.flags(nvcc::gencode(&selection.targets)).flag("-Wno-deprecated-gpu-targets");
+        build.flags(host.flag_for(toolkit.release()).map(through_nvcc));
         // cc looks for cudart only where NVIDIA's installers put it, and wheels differ.
         build.cudart("none");
-        self.emit(link::library(
-            selection,
-            Component::Runtime,
-            Linkage::Shared,
-            &self.out_dir()?,
-        )?)?;
+        self.emit(link::library(selection, &self.env, Component::Runtime, Linkage::Shared)?)?;
         if selection.cudart != Some(Linkage::Static) {
             self.emit_rpath()?;
         }

@@ -8,9 +8,11 @@ use crate::host_compiler::{HostCompiler, through_nvcc};
 
 /// Those for every compile. Assertions in headers put `__FILE__` into the code, so the directories
 /// in `stable` get their names there too.
-pub fn for_all(host: &HostCompiler, stable: &StablePaths) -> Vec<String> {
+pub fn for_all(host: &HostCompiler, toolkit: &Toolkit, stable: &StablePaths) -> Vec<String> {
     let maps = stable.dirs.iter().map(|(dir, name)| format!("-fmacro-prefix-map={dir}={name}"));
-    host.toolchain_flags.iter().cloned().chain(maps).map(|flag| through_nvcc(&flag)).collect()
+    let needed = host.flag_for(toolkit.release()).map(str::to_owned);
+    let flags = host.toolchain_flags.iter().cloned().chain(needed).chain(maps);
+    flags.map(|flag| through_nvcc(&flag)).collect()
 }
 
 /// Those for host code that Rust links.

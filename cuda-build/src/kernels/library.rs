@@ -111,14 +111,9 @@ fn archive(
 
 fn link_runtimes(session: &Session<'_>, toolkit: &Toolkit) -> Result<()> {
     let selection = session.selection;
-    session.tell_cargo(link::library(
-        selection,
-        Component::Runtime,
-        Linkage::Shared,
-        &session.paths.out_dir,
-    )?);
+    session.tell_cargo(link::library(selection, session.env, Component::Runtime, Linkage::Shared)?);
     if selection.cudart != Some(Linkage::Static) {
-        session.tell_cargo(link::rpath(toolkit)?);
+        session.tell_cargo(link::rpath(toolkit));
     }
     // MSVC's objects name their C++ library themselves.
     if !toolkit.layout.platform.is_windows() {

@@ -98,7 +98,7 @@ impl<'a> Nvcc<'a> {
                 .map(|name| env.unwatched(name).unwrap_or_default().display());
             stable_dir = Some(format!("/{name}-{version}"));
         }
-        let for_host = host_flags::for_all(host, &common.stable_paths);
+        let for_host = host_flags::for_all(host, toolkit, &common.stable_paths);
         common.args.extend(for_host.into_iter().map(OsString::from));
         // The user may not have asked for the old architectures in `portable`.
         common.args.push("-Wno-deprecated-gpu-targets".into());
@@ -114,9 +114,7 @@ impl<'a> Nvcc<'a> {
             common.env.extend(names.map(|name| (name.into(), work.path().into())));
         }
 
-        let features = env.unwatched("CARGO_CFG_TARGET_FEATURE").unwrap_or_default();
-        let static_crt = features.to_string_lossy().split(',').any(|name| name == "crt-static");
-        let host_flags = host_flags::for_objects(host, toolkit, flags, static_crt);
+        let host_flags = host_flags::for_objects(host, toolkit, flags, env.has_static_crt());
         Ok(Self {
             toolkit,
             paths,
@@ -224,11 +222,9 @@ impl<'a> Nvcc<'a> {
 
 /// The arguments that make nvcc build exactly `targets`.
 pub fn gencode(targets: &[Target]) -> Vec<String> {
-    let argument =
-        |target: &Target| format!("-gencode=arch=compute_{},code={}", target.via, target.code);
     // nvcc 13.0 packs the codes of one virtual architecture in reverse, and cubins should come
     // first in the fatbin.
     let mut targets = targets.to_vec();
     targets.sort_by_key(|target| (target.via, target.code.is_cubin()));
-    targets.iter().map(argument).collect()
+    targets.iter().map(Target::gencode).collect()
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout;
+use cuda_platform_core::{files, layout};
 use cuda_platform_nvcc::Inputs;
 
 use super::flags::Flags;
@@ -62,7 +62,11 @@ impl<'a> Reruns<'a> {
         let is_target_dir = |entry: &PathBuf| {
             entry.join("CACHEDIR.TAG").exists() || (entry.is_symlink() && holds_out_dir(entry))
         };
-        let holds_output = holds_out_dir(dir) || layout::entries(dir).iter().any(is_target_dir);
+        // One that is further down, or that cargo did not create, is known by a profile's lock.
+        let is_cargos_lock = |file: &PathBuf| file.ends_with(".cargo-lock");
+        let holds_output = holds_out_dir(dir)
+            || layout::entries(dir).iter().any(is_target_dir)
+            || files::walk(dir).is_ok_and(|files| files.iter().any(is_cargos_lock));
         self.trees.extend((!holds_output).then(|| dir.to_owned()));
         !holds_output
     }

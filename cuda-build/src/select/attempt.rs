@@ -11,8 +11,8 @@ use crate::inputs::request::Request;
 use crate::inputs::settings::Channel;
 use crate::managed::installer::{Download, Installer};
 use crate::managed::packages::PackageSet;
-use crate::managed::store::Progress;
-use crate::toolkit::Toolkit;
+use crate::managed::store::{Progress, Store};
+use crate::toolkit::{Toolkit, name_for_nvcc};
 use crate::{Error, ErrorKind, Result};
 
 /// After this many failures of one kind, the cause is the network or the machine and not the
@@ -172,6 +172,9 @@ fn attempt(
 ) -> Result<Option<Chosen>, Failure> {
     if let (Location::Managed { set, .. }, Some(version)) = (&candidate.location, candidate.version)
     {
+        if let Some(home) = request.settings.home.as_ref().filter(|_| compilers.is_some()) {
+            name_for_nvcc(Store::in_home(home).dir()).map_err(Failure::Fatal)?;
+        }
         let installer = Installer::of(request);
         let dir = match installer.find(set) {
             Some(dir) => dir,
@@ -188,6 +191,7 @@ fn attempt(
                 })?
             }
         };
+        let dir = name_for_nvcc(&dir).unwrap_or(dir);
         let inspected = set.inspect(&dir, version, request);
         candidate.toolkit =
             Some(inspected.map_err(|defect| Failure::Candidate(Reason::Defect(defect)))?);

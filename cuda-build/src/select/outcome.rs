@@ -10,7 +10,7 @@ use super::rules::{Fit, Requirements};
 use super::{Note, Plan};
 use crate::host_compiler::HostCompiler;
 use crate::inputs::archs::Target;
-use crate::inputs::request::Request;
+use crate::inputs::request::{Request, is_mingw};
 use crate::inputs::settings::{Name, ShownSetting, ToolkitSource};
 use crate::managed::store::{MARKER, Progress};
 use crate::toolkit::Toolkit;
@@ -142,8 +142,8 @@ fn cudart(request: &Request<'_>, toolkit: &Toolkit) -> Result<Linkage> {
             request.settings.provenance(Name::Cudart)
         ))),
         (Some(linkage), _) => Ok(linkage),
-        (None, Some(_)) => Ok(Linkage::Static),
-        (None, None) => Ok(Linkage::Shared),
+        (None, Some(_)) if !is_mingw(&request.target_triple) => Ok(Linkage::Static),
+        (None, _) => Ok(Linkage::Shared),
     }
 }
 

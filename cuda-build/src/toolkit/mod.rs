@@ -24,7 +24,7 @@ pub use discover::{FoundBy, discover};
 pub use inspect::{inspect, inspect_local, release_of, supplement};
 #[cfg(feature = "kernels")]
 pub use scratch::is_mangled_by_nvcc;
-pub use scratch::scratch_for_nvcc;
+pub use scratch::{name_for_nvcc, scratch_for_nvcc};
 pub use search::{ACTIVATION_VARIABLES, NAMING_VARIABLES};
 
 /// The toolkit that a build uses.

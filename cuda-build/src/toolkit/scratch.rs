@@ -1,6 +1,6 @@
-//! A directory for nvcc's temporary files, whose name nvcc must be able to pass on.
+//! Directories for nvcc, whose names it must be able to pass on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files::{self, TempDir};
 
@@ -10,6 +10,19 @@ use crate::{Error, ErrorKind, Result};
 /// in double quotes.
 pub fn is_mangled_by_nvcc(c: char) -> bool {
     c.is_control() || c == '"' || (cfg!(unix) && matches!(c, '$' | '`' | '\\'))
+}
+
+/// A name for the toolkit's `path` that nvcc passes on as it is: this one, or the one
+/// without links.
+pub fn name_for_nvcc(path: &Path) -> Result<PathBuf> {
+    let odd = |path: &Path| path.to_string_lossy().chars().find(|c| is_mangled_by_nvcc(*c));
+    let Some(c) = odd(path) else { return Ok(path.to_owned()) };
+    path.canonicalize().ok().filter(|real| odd(real).is_none()).ok_or_else(|| {
+        let message =
+            format!("nvcc cannot work in {path:?}: it would let a shell interpret the {c:?}");
+        Error::new(ErrorKind::Input, message)
+            .hint("set CUDA_PLATFORM_HOME to a folder with a plain name, or move the toolkit")
+    })
 }
 
 /// Whether nvcc can keep its temporary files in `dir`. It also puts their names in comma-separated

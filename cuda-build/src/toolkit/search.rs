@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::layout::{
     Layout, behind_view, entries, newest_first, roots_in, version_in_name,
 };
+use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{home, process};
 
 use super::FoundBy;
@@ -57,18 +58,31 @@ pub(super) fn all(request: &Request<'_>) -> Vec<Place> {
     add(FoundBy::Environment(PREFIX_LIST), &mut listed_prefixes(env).into_iter().take(1));
     add(FoundBy::DefaultFolder, &mut default_folders(env).into_iter());
 
-    // The path is not resolved, because a virtual environment's Python is a link to the system's.
-    let python = env.which("python3").or_else(|| env.which("python"));
-    let prefix = python.and_then(|python| Some(python.parent()?.parent()?.to_owned()));
-    let user = home::user_folder(&|name| env.unwatched(name).map(Into::into))
-        .map(|home| home.join(".local"));
-    let system = env.system();
-    let shared = [system.path("/usr/local")];
-    add(
-        FoundBy::Path("Python"),
-        &mut prefix.into_iter().chain(user).filter(|_| system.is_real()).chain(shared),
-    );
+    add(FoundBy::Path("Python"), &mut python_prefixes(request).into_iter());
     places
+}
+
+/// The prefixes under which the Python on `PATH` has packages: its own, then the user's.
+fn python_prefixes(request: &Request<'_>) -> Vec<PathBuf> {
+    let env = request.env;
+    // The path is not resolved, because a virtual environment's Python is a link to the system's.
+    let dir_of = |name: &str| Some(env.which(name)?.parent()?.to_owned());
+    if request.host.is_some_and(Platform::is_windows) {
+        // `python3.exe` is usually the Microsoft Store's placeholder. Only a virtual environment
+        // keeps `python.exe` in a directory below its prefix.
+        let own = dir_of("python.exe")
+            .map(|dir| if dir.ends_with("Scripts") { dir.with_file_name("") } else { dir });
+        // `pip install --user` has a directory for each version, such as `Python312`.
+        let user = env.unwatched("APPDATA").map(|dir| entries(&Path::new(dir).join("Python")));
+        let mut user = user.unwrap_or_default();
+        user.sort_by_key(|dir| std::cmp::Reverse((dir.as_os_str().len(), dir.clone())));
+        return own.into_iter().chain(user.iter().map(|dir| dir.join("site-packages"))).collect();
+    }
+    let own = dir_of("python3").or_else(|| dir_of("python")).map(|bin| bin.with_file_name(""));
+    let user = home::user_folder(&|name| env.unwatched(name).map(Into::into));
+    let system = env.system();
+    let personal = own.into_iter().chain(user.map(|home| home.join(".local")));
+    personal.filter(|_| system.is_real()).chain([system.path("/usr/local")]).collect()
 }
 
 /// The prefix that `nvcc` is installed under, with a link to it followed.

@@ -52,7 +52,8 @@ impl<'a> Setup<'a> {
         libclang: Option<PathBuf>,
     ) -> Result<Self> {
         let (mut plain, mut front) = (None, None);
-        if let (Some(toolkit), Some(home), true) = (&selection.toolkit, &selection.home, cfg!(unix))
+        if let (Some(toolkit), Some(home)) = (&selection.toolkit, &selection.home)
+            && !request.tool_platform().is_windows()
         {
             let view = View::plain(toolkit, selection.host_compiler.as_ref(), home);
             if request.settings.front {

@@ -25,6 +25,7 @@ impl Setup<'_> {
         variables.extend(self.archs());
         variables.extend(self.search_paths(toolkit)?);
         variables.extend(self.for_bindgen());
+        variables.extend(self.host_flag(toolkit));
         variables.extend(self.for_our_scripts());
         // cudaforge would use half of the cores. The front keeps to cargo's job slots anyway.
         let cores = std::thread::available_parallelism().ok();
@@ -79,6 +80,16 @@ impl Setup<'_> {
             Name::HostCompiler.other_variables().iter().for_each(|name| set(name, &compiler.path));
         }
         Ok(variables)
+    }
+
+    /// Gives other tools' nvcc the flag that the toolkit needs for this host compiler.
+    fn host_flag(&self, toolkit: &Toolkit) -> Option<(String, OsString)> {
+        const NAME: &str = "NVCC_PREPEND_FLAGS";
+        let flag = self.selection.host_compiler.as_ref()?.flag_for(toolkit.version().release)?;
+        let flag = format!("-Xcompiler={flag}");
+        let own = self.request.env.unwatched(NAME).unwrap_or_default().to_string_lossy();
+        let flags = format!("{flag} {}", own.trim_start_matches(&flag).trim_start());
+        Some((NAME.to_owned(), flags.trim_end().into()))
     }
 
     /// The architectures, for CMake and for the crates that would otherwise ask `nvidia-smi`.

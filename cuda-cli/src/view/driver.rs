@@ -10,13 +10,14 @@ use std::path::Path;
 use cuda_platform_build::internal::{Env, HostCompiler};
 use cuda_platform_build::{Error, ErrorKind, Result, Toolkit};
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{files, process};
+use cuda_platform_core::{Release, files, process};
 
 pub const SOURCE: &str = include_str!("driver.c");
 
-/// The linker script that `-lcuda` finds, and the object that it names.
+/// The linker script that `-lcuda` finds, and the object that it names. zig looks for the object on
+/// the search path only if it is named as a library is.
 pub const SCRIPT: &str = "libcuda.so";
-const OBJECT: &str = "cuda-platform-driver.o";
+const OBJECT: &str = "cuda-platform-driver.a";
 
 /// The headers that declare the driver's functions. Wheels lack some.
 const HEADERS: [&str; 4] = ["cuda.h", "cudaEGL.h", "cudaGL.h", "cudaVDPAU.h"];
@@ -56,8 +57,10 @@ pub fn install(dir: &Path, toolkit: &Toolkit, compiler: &HostCompiler, env: &Env
     })?;
     let object = dir.join(OBJECT);
     fs::rename(scratch.path().join(OBJECT), &object).map_err(files::cannot("write", &object))?;
-    // Linkers look for the object beside the script. Before glibc 2.34, `dlopen` is in libdl.
-    Ok(files::write_atomic(&dir.join(SCRIPT), format!("INPUT({OBJECT} -ldl)\n"))?)
+    // Before glibc 2.34, `dlopen` is in libdl. zig cannot find that library for a script.
+    let has_libdl = compiler.glibc.is_none_or(|glibc| glibc < Release::new(2, 34));
+    let script = format!("INPUT({OBJECT}{})\n", if has_libdl { " -ldl" } else { "" });
+    Ok(files::write_atomic(&dir.join(SCRIPT), script)?)
 }
 
 /// Every word of `header` that is named as a driver function is, such as `cuMemAlloc_v2`.

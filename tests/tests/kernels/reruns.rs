@@ -74,3 +74,15 @@ fn a_link_that_moves_to_older_files_is_noticed() {
         }
     }
 }
+
+#[test]
+fn cargos_directories_inside_a_kernel_folder_do_not_rerun_the_script() {
+    let mut project = project("dir :: . | ptx");
+    project.write("a.cu", storing("7001"));
+    // This target directory has no `CACHEDIR.TAG`, since cargo did not create it.
+    let (build_dir, target_dir) = (project.target().to_owned(), project.dir().join("out/rust"));
+    std::fs::create_dir_all(&target_dir).unwrap();
+    project.set("CARGO_BUILD_BUILD_DIR", build_dir).set("CARGO_TARGET_DIR", target_dir);
+    project.write("src/main.rs", PRINTS_PTX);
+    assert_settles_on(&project, "7001");
+}

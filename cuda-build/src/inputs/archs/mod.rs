@@ -33,6 +33,13 @@ pub struct Target {
     pub via: Arch,
 }
 
+impl Target {
+    /// The argument that makes nvcc build it.
+    pub fn gencode(&self) -> String {
+        format!("-gencode=arch=compute_{},code={}", self.via, self.code)
+    }
+}
+
 impl From<Code> for Target {
     fn from(code: Code) -> Self {
         Self { code, via: code.arch() }

@@ -13,7 +13,8 @@ pub mod describe;
 mod display;
 mod merge;
 pub mod model;
-mod read;
+pub mod read;
+#[allow(missing_docs)]
 pub mod rust;
 pub mod saved;
 

@@ -35,7 +35,8 @@ impl SignatureFile {
         })
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    /// The error says what is wrong with `text`.
+    pub fn parse(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Header {
             version: u32,

@@ -112,7 +112,7 @@ fn options(args: &[OsString]) -> Vec<Parsed<'_>> {
 }
 
 fn gencode(target: &Target) -> OsString {
-    format!("-gencode=arch=compute_{},code={}", target.via, target.code).into()
+    target.gencode().into()
 }
 
 /// Replaces `-arch=native`, and says whether it did.

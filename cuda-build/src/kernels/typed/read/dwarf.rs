@@ -1,6 +1,6 @@
 //! The device compiler's debug information, as a tree of the few attributes that we need.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian};
 
@@ -10,6 +10,9 @@ type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// An entry's offset in `.debug_info`.
 pub type Id = usize;
+
+const POINTERS: [DwTag; 3] =
+    [gimli::DW_TAG_pointer_type, gimli::DW_TAG_reference_type, gimli::DW_TAG_rvalue_reference_type];
 
 /// A debugging information entry: a type, a member, a function, a parameter or a variable.
 #[derive(Debug)]
@@ -60,6 +63,30 @@ impl Dwarf {
         let mut dwarf = Self(dies);
         while dwarf.merge_duplicates() {}
         Ok(dwarf)
+    }
+
+    /// Whether a type is made from itself, other than by way of a pointer to a class. No program
+    /// has such a type, and following it would never end.
+    pub fn has_cycle(&self) -> bool {
+        let is_endless = |die| self.type_chain(die).nth(self.0.len()).is_some();
+        if self.0.values().any(is_endless) {
+            return true;
+        }
+        let held = |member| match Die::is_transparent_member(member) {
+            true => self.core_type(member),
+            false => {
+                self.type_chain(member).find(|ty| POINTERS.contains(&ty.tag) || ty.is_record())
+            }
+        };
+        // Classes that hold no unsettled class settle. Those that are left hold each other.
+        let mut unsettled = Vec::from_iter(self.0.values().filter(|die| die.is_record()));
+        loop {
+            let ids: HashSet<Id> = unsettled.iter().map(|die| die.id).collect();
+            unsettled.retain(|die| die.members().filter_map(held).any(|ty| ids.contains(&ty.id)));
+            if unsettled.len() == ids.len() {
+                return !ids.is_empty();
+            }
+        }
     }
 
     /// Replaces each type that is described twice by its first description, and returns whether

@@ -38,6 +38,9 @@ impl<'a> Unit<'a> {
     pub fn parse(text: &'a str, toolkit_dirs: &[PathBuf]) -> Result<Self, String> {
         let ptx = Ptx::parse(text).map_err(|line| format!("unexpected PTX: {line}"))?;
         let dwarf = Dwarf::parse(&ptx).map_err(|error| format!("unexpected DWARF: {error}"))?;
+        if dwarf.has_cycle() {
+            return Err("unexpected DWARF: a type contains itself".to_owned());
+        }
         let functions = dwarf.with_tag(gimli::DW_TAG_subprogram);
         let answers = functions.filter_map(|function| answer(&dwarf, function)).collect();
         let toolkit_dirs = toolkit_dirs.iter().filter_map(|dir| dir.canonicalize().ok()).collect();
