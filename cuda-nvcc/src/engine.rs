@@ -125,6 +125,9 @@ impl Engine {
         }
         match run::in_stages(&self.services, invocation, Some(permit), failed) {
             Ok(outcome) => outcome.map(Ok),
+            Err(declined) if cfg!(windows) => {
+                run::cached_whole(&self.services, invocation, declined, failed)
+            }
             Err(declined) => run::whole(&self.services, invocation, declined, failed),
         }
     }

@@ -18,6 +18,9 @@ mod engine;
 mod inputs;
 mod invocation;
 mod outcome;
+#[cfg(feature = "_parsers")]
+#[doc(hidden)]
+pub mod parsers;
 mod plan;
 mod progress;
 mod run;

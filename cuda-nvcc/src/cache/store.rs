@@ -41,7 +41,8 @@ impl Store {
             return None;
         };
         // The time of the last use decides what is removed first.
-        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        let file = File::options().read(true).write(cfg!(windows)).open(&path);
+        let _ = file.and_then(|file| file.set_modified(SystemTime::now()));
         let (record, files) = parts.split_first()?;
         Some((serde_json::from_slice(record).ok()?, files.iter().map(|it| it.to_vec()).collect()))
     }

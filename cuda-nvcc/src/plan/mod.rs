@@ -1,9 +1,10 @@
 //! From an nvcc command line to its stages. nvcc's own dry run says what they are.
 
+pub mod batch;
 mod build;
 pub mod host_flags;
-mod options;
-mod script;
+pub mod options;
+pub mod script;
 pub mod stage;
 
 use std::collections::BTreeMap;
@@ -55,9 +56,6 @@ pub struct Plan {
 impl Plan {
     /// Asks nvcc what it would do.
     pub fn of(invocation: &Invocation) -> Result<Self, Declined> {
-        if cfg!(windows) {
-            return Err(Declined("stages are not run on Windows".to_owned()));
-        }
         let options = Options::of(invocation).map_err(Declined)?;
         let temp_dir = invocation.variable("TMPDIR").filter(|dir| !dir.is_empty());
         let temp_dir =

@@ -113,6 +113,9 @@ impl Job<'_> {
             Err(Stop::Declined(Declined(format!("{tool} crashed"))))
         } else if !exit.status.success() {
             Err(Stop::Failed { status: exit.status, printed: exit.printed, fault: None })
+        } else if let Err(error) = fs::write(self.path(&format!("{}.room", self.index)), [0]) {
+            // On a full disk ptxas writes part of its output, and reports success.
+            Err(error.into())
         } else if !self.stage.writes.iter().any(is_missing) {
             Ok(exit)
         } else if self.stage.mentions("syntax-only") {

@@ -12,6 +12,7 @@ mod reuse;
 mod services;
 mod shortcut;
 mod whole;
+mod windows;
 
 use std::collections::HashSet;
 use std::fs;
@@ -30,6 +31,7 @@ use self::preprocess::Reading;
 pub use self::services::Services;
 use self::shortcut::Shortcut;
 pub use self::whole::whole;
+pub use self::windows::cached_whole;
 use crate::digest::Digest;
 use crate::inputs::dates::Dated;
 use crate::inputs::evidence::Lookups;
@@ -83,7 +85,13 @@ enum Stop {
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::Declined(Declined(error.to_string()))
+        if !matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
+            return Self::Declined(Declined(error.to_string()));
+        }
+        // The real nvcc might not notice, and deliver part of a file.
+        let stderr = format!("nvcc fatal   : {error}\n").into();
+        let printed = Printed { stderr, ..Printed::default() };
+        Self::Failed { status: children::exit_code(1), printed, fault: None }
     }
 }
 
@@ -94,6 +102,9 @@ pub fn in_stages(
     permit: Option<Permit>,
     batch_failed: &AtomicBool,
 ) -> Result<Option<Outcome>, Declined> {
+    if cfg!(windows) {
+        return Err(Declined("stages are not run on Windows".to_owned()));
+    }
     let planned = Plan::of(invocation).map_err(Stop::Declined);
     match planned.and_then(|plan| carry_out(services, &plan, permit, batch_failed)) {
         Ok(outcome) => Ok(Some(Outcome { warnings: services.warnings.take(), ..outcome })),
@@ -101,6 +112,9 @@ pub fn in_stages(
             services.log(format_args!("left to nvcc, because {declined}"));
             services.count(|stats| stats.declined += 1);
             Err(declined)
+        }
+        Err(Stop::Failed { status, printed: Printed { stdout, stderr }, fault }) => {
+            Ok(Some(Outcome { status, stdout, stderr, fault, ..Outcome::default() }))
         }
         Err(_) => Ok(None),
     }
