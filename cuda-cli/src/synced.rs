@@ -4,14 +4,19 @@
 //! <workspace>/.cargo/cuda-platform/config.toml    the cargo configuration
 //!                                  sync-v1.json   the options that it was made with, and from what
 //!                                  .gitignore
+//!                                  .lock          held while any of these, or the include, is written
 //! ```
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use cuda_platform_build::Result;
 use cuda_platform_build::internal::{Name, Request};
+use cuda_platform_core::files::TEMPORARY_PREFIX;
+use cuda_platform_core::layout::entries;
+use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{digest, files, list};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +27,7 @@ use crate::inputs::{Build, Options};
 pub const CONFIG: &str = "cuda-platform/config.toml";
 const RECORD: &str = "cuda-platform/sync-v1.json";
 const IGNORE: &str = "cuda-platform/.gitignore";
+const LOCK: &str = "cuda-platform/.lock";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Synced {
@@ -81,6 +87,19 @@ fn path(root: &Path, file: &str) -> PathBuf {
     root.join(".cargo").join(file)
 }
 
+/// Waits until no other `sync` writes in the workspace, and removes the drafts of one that was
+/// killed.
+pub fn lock(root: &Path) -> Result<Lock> {
+    let file = path(root, LOCK);
+    let lock = Lock::take(&file, Access::Exclusive, "sync this project", Duration::from_secs(60))?;
+    for draft in entries(&file.with_file_name("")) {
+        if draft.file_name().unwrap_or_default().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
+            let _ = fs::remove_file(draft);
+        }
+    }
+    Ok(lock)
+}
+
 impl Synced {
     /// `None` if the workspace at `root` is not synced. A damaged record counts as none, so that
     /// `sync` repairs it.
@@ -104,7 +123,7 @@ impl Synced {
     }
 
     /// Gives whether there was anything to remove.
-    pub fn remove(root: &Path) -> Result<bool> {
+    pub fn remove(root: &Path, lock: Lock) -> Result<bool> {
         let mut found = false;
         for file in [CONFIG, RECORD, IGNORE].map(|file| path(root, file)) {
             if file.exists() {
@@ -112,6 +131,9 @@ impl Synced {
                 found = true;
             }
         }
+        let _ = fs::remove_file(path(root, LOCK));
+        // Windows keeps a file in its directory for as long as it is open.
+        drop(lock);
         // These go only if the user has nothing in them.
         for dir in path(root, CONFIG).ancestors().skip(1).take(2) {
             let _ = fs::remove_dir(dir);

@@ -66,6 +66,7 @@ pub struct Row {
     /// The toolkits that the crate accepts.
     #[serde(deserialize_with = "pin")]
     pub cuda: Option<Pin>,
+    #[serde(deserialize_with = "variables")]
     pub env: BTreeMap<String, String>,
     /// Whether the crate, and each that depends on it directly, compiles for one architecture.
     #[serde(alias = "single-arch", deserialize_with = "switch")]
@@ -119,6 +120,19 @@ fn make_text(table: &mut DeTable<'_>) {
     }
 }
 
+/// A name goes into `env`'s output without quotes, and no process can be given a NUL.
+fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let variables = BTreeMap::<String, String>::deserialize(from)?;
+    for (name, value) in &variables {
+        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_name || value.contains('\0') {
+            return Err(de::Error::custom(format!("{name:?} = {value:?} cannot be a variable")));
+        }
+    }
+    Ok(variables)
+}
+
 fn by_requirement<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(VersionReq, Row)>, D::Error> {
     let rows = BTreeMap::<String, Row>::deserialize(from)?.into_iter();
     rows.map(|(text, row)| Ok((text.parse().map_err(de::Error::custom)?, row))).collect()
@@ -160,7 +174,7 @@ impl Table {
         Ok(table)
     }
 
-    fn parse(text: &str, path: &Path) -> Result<Self> {
+    pub fn parse(text: &str, path: &Path) -> Result<Self> {
         let table = DeTable::parse(text).and_then(|mut table| {
             make_text(table.get_mut());
             Self::deserialize(toml::Deserializer::from(table))
@@ -191,6 +205,7 @@ fn normalised(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cargo::Graph;
 
     fn read(text: &str) -> Result<String> {
         Table::parse(text, "file".as_ref()).map(|table| format!("{table:?}"))
@@ -211,5 +226,47 @@ mod tests {
             let error = read(text).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");
         }
+    }
+
+    #[test]
+    fn any_row_gives_plain_variables_or_an_error_with_its_line() {
+        let keys = ["", "features.a.", "features.'!b|c*'.", "versions.'>=1'.", "versions.x."];
+        let values = [
+            "needs = ['cublas', 'libclang']",
+            "needs = ['é']",
+            "cuda = '<=13.0'",
+            "cuda = 13",
+            "env.A_1 = '$(b) \"c'",
+            "env.'A=1; b' = ''",
+            "env.'' = ''",
+            "env.B = \"\\u0000\"",
+            "single_arch = true",
+            "unknown = 1",
+            "[",
+        ];
+        let graph = Graph::parse("0;a,cd;my_crate v1.2.0");
+        let (mut rng, mut variables) = (fastrand::Rng::with_seed(14), 0);
+        for _ in 0..2000 {
+            let mut text = "[crates.My-Crate]\n".to_owned();
+            for _ in 0..rng.usize(..3) {
+                let [outer, inner] = [(); 2].map(|()| rng.choice(keys).unwrap());
+                text += &format!("{outer}{inner}{}\n", rng.choice(values).unwrap());
+            }
+            match Table::parse(&text, "f".as_ref()) {
+                Ok(table) => {
+                    let package = graph.packages().next().unwrap();
+                    let rows = table.row(&package.name).unwrap().applying_to(package);
+                    let names = Vec::from_iter(rows.iter().flat_map(|row| row.env.keys()));
+                    assert!(names.iter().all(|name| *name == "A_1"), "{text}");
+                    variables += names.len();
+                }
+                Err(error) => {
+                    let error = error.to_string();
+                    let line: usize = error.split(':').nth(1).unwrap().parse().unwrap();
+                    assert!((2..=4).contains(&line) && error.contains("\nhint: "), "{error}");
+                }
+            }
+        }
+        assert!(variables > 10, "{variables}");
     }
 }

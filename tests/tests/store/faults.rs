@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cuda_platform_build::internal::Store;
 use cuda_platform_build::internal::testing::MARKER;
 use cuda_platform_core::files::walk;
-use cuda_platform_tests::{Outcome, assert_contains, repo, write};
+use cuda_platform_tests::{Killer, Outcome, assert_contains, repo, write};
 
 use crate::mirror::{Mirror, RELEASE};
 use crate::server::{Behaviour, Server};
@@ -27,16 +26,14 @@ fn preloadable(mirror: &Mirror, name: &str) -> PathBuf {
 #[ignore = "needs xz"]
 fn tools_a_kill_at_any_step_leaves_a_store_that_the_next_build_completes() {
     let mirror = Mirror::tiny();
-    let killer = preloadable(&mirror, "kill");
+    let killer = Killer::on(&mirror.machine);
     let store = Store::in_home(&mirror.home);
     let is_killed_at = |step: &u32| {
         let _ = fs::remove_dir_all(&mirror.home);
-        let outcome = Outcome::of(
-            mirror.resolver().env("LD_PRELOAD", &killer).env("KILL_AT", step.to_string()),
-        );
+        let was_killed = killer.kills_at(*step, &mut mirror.resolver());
         assert!(store.verify().is_empty(), "step {step} left a damaged folder in place");
         mirror.assert_installs();
-        outcome.status.signal() == Some(9) || !outcome.success().status.success()
+        was_killed
     };
     let steps = (1..).take_while(is_killed_at).count();
     assert!(steps > 50, "only {steps} steps were reached");

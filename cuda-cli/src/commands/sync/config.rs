@@ -1,7 +1,7 @@
 //! The per-machine cargo configuration.
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::path_text;
+use cuda_platform_build::internal::{path_text, run_path};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::rustflags;
@@ -55,7 +55,7 @@ fn link_flags(setup: &Setup<'_>) -> Result<Vec<String>> {
     flags.push("-Clink-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/lib".to_owned());
     for dir in setup.run_dirs() {
         // Unlike `-Wl,`, `-Xlinker` does not split a path at its commas.
-        let args = ["-Xlinker", "-rpath", "-Xlinker", path_text(&dir)?];
+        let args = ["-Xlinker", "-rpath", "-Xlinker", run_path(&dir)?];
         flags.extend(args.map(|arg| format!("-Clink-arg={arg}")));
     }
     Ok(flags)

@@ -12,7 +12,7 @@ use cuda_platform_core::list;
 
 use crate::inputs::{self, Build};
 use crate::setup::Setup;
-use crate::synced::{Facts, Synced};
+use crate::synced::{self, Facts, Synced};
 use crate::{cargo, ui};
 use include::Include;
 
@@ -58,7 +58,6 @@ fn sync(options: &inputs::Options, root: &Path) -> Result<()> {
         return Err(Error::new(ErrorKind::Unsupported, message)
             .hint(format!("update Rust, or build with {USE_EXEC}")));
     }
-    let include = Include::read(root)?;
     let mut build = Build::for_sync(options)?;
     build.prepare_for_other_tools();
     let request = build.request()?;
@@ -71,7 +70,11 @@ fn sync(options: &inputs::Options, root: &Path) -> Result<()> {
         facts: Facts::now(&build, &request, root),
         paths: views.chain(root_dir).chain(supplements.map(|(_, dir)| dir.clone())).collect(),
     };
-    let mut has_changed = synced.save(root, &config::text(&setup)?)?;
+    let text = config::text(&setup)?;
+    let _only_writer = synced::lock(root)?;
+    // The user's file is read only now, since they may have edited it during a long download.
+    let include = Include::read(root)?;
+    let mut has_changed = synced.save(root, &text)?;
     if !include.is_present() {
         include.add()?;
         ui::status("Added", format_args!("one line to {}; commit it", include.path().display()));
@@ -138,13 +141,14 @@ fn check(options: &inputs::Options, root: &Path) -> Result<()> {
 }
 
 fn remove(root: &Path) -> Result<()> {
+    let lock = synced::lock(root)?;
     let include = Include::read(root)?;
     let had_line = include.is_present();
     if !include.remove()? {
         let path = include.path().display();
         ui::warning(format_args!("the `include` line in {path} was edited, so it is left to you"));
     }
-    match Synced::remove(root)? || had_line {
+    match Synced::remove(root, lock)? || had_line {
         true => ui::result("Removed the sync; the toolkit stays in the store"),
         false => ui::result("There is no sync to remove"),
     }

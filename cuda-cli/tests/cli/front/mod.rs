@@ -1,5 +1,6 @@
 //! The nvcc front, called as other tools call nvcc.
 
+mod faults;
 mod interrupt;
 mod live_line;
 mod tools;
@@ -19,7 +20,7 @@ use crate::{PROGRAM, command, inside, json, outside, read};
 const KERNEL: &str = "extern \"C\" __global__ void fill(int *x) { *x = 1; }\n";
 
 /// Gives `machine` an empty cache in a `home` named `name`, whose toolkits are the shared ones.
-fn own_cache(machine: &mut Machine, name: &str) -> PathBuf {
+pub fn own_cache(machine: &mut Machine, name: &str) -> PathBuf {
     let home = machine.path(name);
     fs::create_dir_all(shared_home().join("store-v1")).unwrap();
     symlink(&shared_home().join("store-v1"), &home.join("store-v1")).unwrap();

@@ -1,5 +1,7 @@
 //! `sync`, in a project whose only crate looks for CUDA as other people's do.
 
+mod faults;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
