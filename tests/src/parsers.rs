@@ -1,9 +1,13 @@
 //! What must hold for any input to each parser. Each function says whether the input parsed.
 
-use cuda_platform_build::internal::testing::{ArchSupport, Archs, Limits, parse_file};
+use cuda_platform_build::internal::testing::{
+    ArchSupport, Archs, Flavour, Limits, TypedSource, parse_file, read_signatures, render,
+};
+use cuda_platform_build::internal::typed::{SignatureFile, demangle};
 use cuda_platform_build::internal::{Env, Pin, Selection, Settings, Target};
 use cuda_platform_build::{Capability, Release, Version};
 use cuda_platform_core::platform::Platform;
+pub use cuda_platform_nvcc::parsers::{dry_run, preprocessed, windows_dry_run};
 
 /// A version or a requirement displays as text that means the same.
 pub fn version(text: &str) -> bool {
@@ -69,4 +73,34 @@ pub fn selection(text: &str) -> bool {
         assert_eq!(Selection::decode(&again).unwrap(), selection);
     }
     true
+}
+
+/// The engine keeps a command line's words. As a variable, they give settings or a remedy.
+pub fn nvcc_options(text: &str) -> bool {
+    let env: Env = [("HOME", "/h"), ("NVCC_APPEND_FLAGS", text)].into_iter().collect();
+    if let Err(error) = Settings::read(&env, None) {
+        assert!(error.to_string().contains("\nhint: "), "{error}");
+    }
+    cuda_platform_nvcc::parsers::options(text)
+}
+
+/// What is read from PTX and its DWARF can be saved, read back and turned into Rust. It parsed if
+/// it has a kernel.
+pub fn signatures(ptx: &str) -> bool {
+    let compile = |_: &str| Ok(Ok(ptx.to_owned()));
+    let Ok(signatures) = read_signatures("/a.cu".as_ref(), &[], &compile) else { return false };
+    let file = SignatureFile::new([("a".to_owned(), signatures.clone())].into());
+    assert_eq!(SignatureFile::parse(&file.to_json()).unwrap().to_json(), file.to_json());
+    let (name, constant) = ("a".to_owned(), "A".to_owned());
+    let source = TypedSource { name, constant, signatures, mappings: Default::default() };
+    assert!(render(&[&source], Flavour::Runtime).contains("mod a"));
+    !source.signatures.kernels.is_empty()
+}
+
+/// A symbol is its own name unless it is mangled, and only a mangled one has parameters.
+pub fn symbol(text: &str) -> bool {
+    let name = demangle::name(text);
+    assert!(name.ends_with(demangle::unqualified(&name)));
+    assert!(text.starts_with("_Z") || (name == text && demangle::parameters(text).is_none()));
+    demangle::parameters(text).is_some()
 }

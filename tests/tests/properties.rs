@@ -4,7 +4,7 @@
 use cuda_platform_build::internal::testing::{Archs, Limits, parse_file};
 use cuda_platform_build::internal::{Name, Note, Pin, Selection, Target, Topic};
 use cuda_platform_build::{Release, Version};
-use cuda_platform_tests::{Driver, Machine, parsers};
+use cuda_platform_tests::{Driver, Machine, parsers, repo};
 use fastrand::Rng;
 
 const CASES: usize = 2000;
@@ -42,6 +42,56 @@ fn check(seed: u64, words: &[&str], parser: fn(&str) -> bool) {
     let mut rng = Rng::with_seed(seed);
     let accepted = (0..CASES).filter(|_| parser(&text(&mut rng, words))).count();
     assert!(accepted > CASES / 50, "only {accepted} texts parsed");
+}
+
+/// As [`check`], with the fuzzer's seed in `fuzz/seeds/<file>` and a few changes to it. A digit
+/// becomes another digit, so that numbers change more often than the syntax breaks.
+fn check_damaged(seed: u64, file: &str, parser: fn(&str) -> bool) {
+    let sample = std::fs::read_to_string(repo().join("fuzz/seeds").join(file)).unwrap();
+    assert!(parser(&sample), "the seed does not parse");
+    let mut rng = Rng::with_seed(seed);
+    let mut damaged = || {
+        let mut chars: Vec<char> = sample.chars().collect();
+        for _ in 0..rng.usize(1..4) {
+            let (at, from) = (rng.usize(..chars.len()), rng.usize(..chars.len()));
+            let new: Vec<char> = match rng.u8(..4) {
+                _ if chars[at].is_ascii_digit() => vec![rng.digit(10)],
+                0 => rng.choice(AWKWARD).unwrap().chars().collect(),
+                1 => chars[from..].iter().take(8).copied().collect(),
+                _ => vec![chars[from]],
+            };
+            chars.splice(at..=at, new);
+        }
+        String::from_iter(chars)
+    };
+    let accepted = (0..CASES).filter(|_| parser(&damaged())).count();
+    assert!(accepted > CASES / 50, "only {accepted} texts parsed");
+}
+
+#[test]
+fn nvccs_dry_run() {
+    check_damaged(10, "dry_run/cubin", parsers::dry_run);
+    check_damaged(15, "dry_run/windows", parsers::windows_dry_run);
+}
+
+#[test]
+fn nvccs_options() {
+    check_damaged(11, "nvcc_options/line", parsers::nvcc_options);
+}
+
+#[test]
+fn preprocessed_text() {
+    check_damaged(12, "preprocessed/text", |text| parsers::preprocessed(text.as_bytes()));
+}
+
+#[test]
+fn signatures_in_debug_information() {
+    check_damaged(13, "signatures/kernel.ptx", parsers::signatures);
+}
+
+#[test]
+fn symbols() {
+    check_damaged(14, "symbol/template", parsers::symbol);
 }
 
 #[test]

@@ -1,0 +1,26 @@
+//! The command line is a program and not a library, so its modules are included by path.
+
+#![no_main]
+#![allow(dead_code)]
+
+#[path = "../../cuda-cli/src/cargo/graph.rs"]
+mod cargo;
+#[path = "../../cuda-cli/src/edit.rs"]
+mod edit;
+#[path = "../../cuda-cli/src/crates/table.rs"]
+mod table;
+
+// The input serves as a table, and as the output of `cargo tree`.
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    let graph = cargo::Graph::parse(&format!("0;b1;my_crate v1.2.0\n{input}"));
+    match table::Table::parse(input, "f".as_ref()) {
+        Ok(table) => {
+            for package in graph.packages() {
+                let rows = table.row(&package.name).map(|row| row.applying_to(package));
+                let mut names = rows.iter().flatten().flat_map(|row| row.env.keys());
+                assert!(names.all(|name| !name.contains([' ', ';', '$', '=', '\n'])));
+            }
+        }
+        Err(error) => assert!(error.to_string().contains("\nhint: ")),
+    }
+});
