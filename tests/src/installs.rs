@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use crate::{Machine, Outcome, kept, write};
+use crate::{HOST, Machine, Outcome, kept, repo, write};
 
 /// The folder `name`, which the shell commands in `script` fill as `$DIR` unless a run has already.
 pub fn installed(name: &str, script: &str) -> PathBuf {
@@ -55,4 +55,28 @@ pub fn debian_root(suite: &str) -> PathBuf {
         rm -r "$DIR/apt"
     "#;
     installed(suite, &format!("SUITE={suite} COMPONENT=main\n{OWN_APT}{FETCH}"))
+}
+
+/// Puts the workspace's `rust-version` first on `PATH`, with the standard libraries of other
+/// targets, and returns its cargo.
+pub fn use_oldest_rust(machine: &mut Machine) -> PathBuf {
+    let manifest = std::fs::read_to_string(repo().join("Cargo.toml")).unwrap();
+    let version = manifest
+        .lines()
+        .find_map(|line| line.strip_prefix("rust-version = "))
+        .unwrap()
+        .trim_matches('"');
+    let targets = [HOST, "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"]
+        .map(|target| format!("rust-std-{target}={version}.0"))
+        .join(" ");
+    let create = "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge --no-deps";
+    let bin =
+        installed(&format!("rust-{version}"), &format!("{create} rust={version}.0 {targets}"))
+            .join("bin");
+    machine
+        .prepend("PATH", &bin)
+        .set("RUSTC", bin.join("rustc"))
+        .set("CARGO_TARGET_DIR", kept("target-oldest"));
+    machine.set("CARGO_PROFILE_DEV_DEBUG", "0").set("CARGO_INCREMENTAL", "0");
+    bin.join("cargo")
 }

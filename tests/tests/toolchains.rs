@@ -1,34 +1,10 @@
 //! Other targets, built with the oldest Rust that we support.
 
-use std::path::PathBuf;
-
-use cuda_platform_tests::installs::installed;
-use cuda_platform_tests::{Driver, HOST, Machine, Outcome, assert_contains, kept, repo};
+use cuda_platform_tests::installs::use_oldest_rust;
+use cuda_platform_tests::{Driver, Machine, Outcome, assert_contains, repo};
 
 const ARM: &str = "aarch64-unknown-linux-gnu";
 const WINDOWS: &str = "x86_64-pc-windows-msvc";
-
-/// Puts the workspace's `rust-version` first on `PATH`, and returns its cargo.
-fn use_oldest_rust(machine: &mut Machine) -> PathBuf {
-    let manifest = std::fs::read_to_string(repo().join("Cargo.toml")).unwrap();
-    let version = manifest
-        .lines()
-        .find_map(|line| line.strip_prefix("rust-version = "))
-        .unwrap()
-        .trim_matches('"');
-    let targets =
-        [HOST, ARM, WINDOWS].map(|target| format!("rust-std-{target}={version}.0")).join(" ");
-    let create = "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge --no-deps";
-    let bin =
-        installed(&format!("rust-{version}"), &format!("{create} rust={version}.0 {targets}"))
-            .join("bin");
-    machine
-        .prepend("PATH", &bin)
-        .set("RUSTC", bin.join("rustc"))
-        .set("CARGO_TARGET_DIR", kept("target-oldest"));
-    machine.set("CARGO_PROFILE_DEV_DEBUG", "0").set("CARGO_INCREMENTAL", "0");
-    bin.join("cargo")
-}
 
 #[test]
 #[ignore = "needs micromamba, g++-aarch64-linux-gnu and qemu-user"]
