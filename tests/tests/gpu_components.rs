@@ -23,7 +23,7 @@ fn run(machine: &Machine, check: &str) -> Outcome {
 #[test]
 #[ignore = "builds a file for the GPU tests"]
 fn prebuild_a_program_with_cutlass_and_nvml() {
-    assert_contains(run(&Machine::bare(), "none").failure(), "no such check");
+    assert_contains(run(&Machine::bare(), "config").success(), "built with CUDA 13.0");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use cuda_platform_build::{Component, Release};
 use cuda_platform_core::files;
 use cuda_platform_core::platform::{Platform, System};
 use cuda_platform_tests::{
-    HOST, Machine, Outcome, Project, assert_contains, kept, shared_library, write,
+    Driver, HOST, Machine, Outcome, Project, assert_contains, kept, shared_library, write,
 };
 
 const QUICK: &str = "driver runtime nvrtc nvjitlink cublas cublaslt curand cupti nvtx nvml \
@@ -120,6 +120,13 @@ fn check_libraries(release: &str, features: &str, settings: &[(&str, &str)]) {
         let (library, headers) = line.and_then(|line| line.split_once(", ")).expect(&output);
         assert_eq!(library, headers, "{name}:\n{output}");
     }
+
+    // NVML is the one beside the driver.
+    let driver = Driver::new("13.0", &[90]).write_to(&project.path("driver"));
+    let nvml = driver.with_file_name("libnvidia-ml.so.1");
+    shared_library(&nvml, "int nvmlInit_v2(void) { return 77; }", &[]);
+    let with_driver = Outcome::of(program.env("LD_LIBRARY_PATH", project.path("driver")));
+    assert_contains(with_driver, "nvml: 77, ");
 
     let selection = project.resolve(&[&features[2..], &["_bindings"]].concat()).unwrap();
     let toolkit = selection.toolkit.unwrap();
