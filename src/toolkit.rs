@@ -27,8 +27,7 @@ pub fn tool(tool: Tool) -> Result<PathBuf> {
         let found = layouts.iter().find_map(|layout| layout.tool(tool, layout.platform));
         return found.ok_or_else(|| {
             missing(
-                "it is not under CUDA_PLATFORM_ROOT or with the libraries beside the program"
-                    .into(),
+                "it is not under CUDA_PLATFORM_ROOT or with the libraries that were found".into(),
             )
             .hint(set_root)
         });

@@ -2,6 +2,7 @@
 
 mod error;
 mod place;
+mod wheels;
 
 use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::dylib::Dylib;
 use crate::layout::{self, Layout};
 use crate::table::ROWS;
 use crate::{Component, Config, ParseError};
-use place::{Place, Places, ROOT_VARIABLE};
+use place::{Place, Places};
 
 pub use error::{LoadError, LoadErrorKind};
 
@@ -84,7 +85,7 @@ impl Loader {
             .filter_map(|place| match place {
                 Place::Named(root, _) | Place::BesideProgram(root, _) => Some(root.clone()),
                 Place::Embedded => self.config.root.map(PathBuf::from),
-                Place::System => None,
+                Place::Python(_) | Place::System => None,
             })
             .collect();
         let timeout = self.driver_timeout().unwrap_or_default();
@@ -133,12 +134,9 @@ impl Loader {
     }
 
     /// The folders of the toolkit that this process uses; `None` unless they were found under
-    /// `CUDA_PLATFORM_ROOT` or beside the program.
+    /// `CUDA_PLATFORM_ROOT`, among Python's wheels or beside the program.
     pub fn relocated(&self) -> Option<&[Layout]> {
-        match self.places().chosen() {
-            Place::Named(_, layouts) | Place::BesideProgram(_, layouts) => Some(layouts),
-            Place::Embedded | Place::System => None,
-        }
+        self.places().chosen().layouts()
     }
 
     fn places(&self) -> &Places {
@@ -223,11 +221,7 @@ impl Loader {
             Some(format!("the process had already loaded {theirs} in place of {ours}"))
         }));
         let headline = format!("cannot load {} of CUDA {}", name.display(), self.config.tag);
-        let hint = format!(
-            "set {ROOT_VARIABLE} to a CUDA {} toolkit, or ship the libraries with `cargo \
-             cuda-platform bundle`",
-            self.config.tag
-        );
+        let hint = self.places().remedy(self.config);
         Err(match refusal {
             Some(reason) => {
                 LoadError::new(LoadErrorKind::Unloadable, headline, &tried, &hint).caused_by(reason)

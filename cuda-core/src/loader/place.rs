@@ -2,17 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use super::wheels::Wheels;
 use crate::layout::{self, Layout};
 use crate::platform::{Platform, System};
-use crate::{Component, Config};
+use crate::{Component, Config, dylib};
 
-pub const ROOT_VARIABLE: &str = "CUDA_PLATFORM_ROOT";
+const ROOT_VARIABLE: &str = "CUDA_PLATFORM_ROOT";
 
 /// Where libraries come from, in the order of the search.
 #[derive(Debug)]
 pub enum Place {
     /// `CUDA_PLATFORM_ROOT`.
     Named(PathBuf, Vec<Layout>),
+    /// The Python environment that this code is installed in.
+    Python(Wheels),
     BesideProgram(PathBuf, Vec<Layout>),
     /// The files that the build used.
     Embedded,
@@ -25,17 +28,25 @@ impl Place {
     pub fn find(&self, built: &Path) -> Option<PathBuf> {
         let name = built.file_name()?.to_str()?;
         match self {
-            Self::Named(_, layouts) | Self::BesideProgram(_, layouts) => {
-                layouts.iter().find_map(|layout| layout.library_file(name))
-            }
             Self::Embedded => built.is_file().then(|| built.to_owned()),
             Self::System => Some(name.into()),
+            _ => self.layouts()?.iter().find_map(|layout| layout.library_file(name)),
+        }
+    }
+
+    /// Its folders, unless the build or the system's loader knows them.
+    pub fn layouts(&self) -> Option<&[Layout]> {
+        match self {
+            Self::Named(_, layouts) | Self::BesideProgram(_, layouts) => Some(layouts),
+            Self::Python(wheels) => Some(&wheels.layouts),
+            Self::Embedded | Self::System => None,
         }
     }
 
     pub fn describe(&self, built: &Path) -> String {
         match self {
             Self::Named(root, _) => format!("{} ({ROOT_VARIABLE})", root.display()),
+            Self::Python(wheels) => format!("{} (NVIDIA's wheels)", wheels.site.display()),
             Self::BesideProgram(dir, _) => format!("{} (beside the program)", dir.display()),
             Self::Embedded => {
                 format!("{} (used by the build)", built.parent().unwrap_or(built).display())
@@ -74,16 +85,21 @@ impl Places {
             }
         });
         let program = std::env::current_exe().ok();
+        let python = wheels(config).map(Place::Python);
         let beside = program
             .as_deref()
             .and_then(Path::parent)
             .map(|dir| Place::BesideProgram(dir.to_owned(), layouts(&[dir.to_owned()], config)));
         let embedded = (!matches!(named, Some(Place::Embedded))).then_some(Place::Embedded);
         let all: Vec<Place> =
-            [named, beside, embedded, Some(Place::System)].into_iter().flatten().collect();
+            [named, python, beside, embedded, Some(Place::System)].into_iter().flatten().collect();
         let serves = |place: &Place| match place {
             Place::Named(..) => true,
-            Place::BesideProgram(..) if toolkit_libraries(config).next().is_none() => false,
+            Place::Python(_) | Place::BesideProgram(..)
+                if toolkit_libraries(config).next().is_none() =>
+            {
+                false
+            }
             _ => place.has_all(config),
         };
         Self { chosen: all.iter().position(serves).unwrap_or(all.len() - 1), all }
@@ -94,6 +110,30 @@ impl Places {
     pub fn chosen(&self) -> &Place {
         &self.all[self.chosen]
     }
+
+    /// What to do about a library that did not load.
+    pub fn remedy(&self, config: &Config) -> String {
+        let for_python = match self.all.first() {
+            Some(Place::Python(wheels)) => wheels.remedy(config.libraries),
+            _ => None,
+        };
+        for_python.unwrap_or_else(|| {
+            format!(
+                "set {ROOT_VARIABLE} to a CUDA {} toolkit, or ship the libraries with `cargo \
+                 cuda-platform bundle`",
+                config.tag
+            )
+        })
+    }
+}
+
+/// The wheels around the shared library that holds this code, if that is an extension module.
+fn wheels(config: &Config) -> Option<Wheels> {
+    let is_module =
+        |file: &PathBuf| file.extension().is_some_and(|end| end == "so" || end == "pyd");
+    let file = dylib::file_holding(wheels as *const _).filter(is_module)?;
+    let file = std::path::absolute(file).ok()?;
+    Wheels::around(&file, config.version?.release, Platform::running(&System::current())?)
 }
 
 /// The build-time paths of the toolkit's own libraries, without add-ons such as cuDNN.
