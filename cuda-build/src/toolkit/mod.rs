@@ -142,6 +142,11 @@ impl Toolkit {
         &self.supplements
     }
 
+    /// Its root, then the folder of each supplement.
+    pub fn prefixes(&self) -> impl Iterator<Item = &Path> {
+        [self.root()].into_iter().chain(self.supplements.iter().map(|(_, dir)| dir.as_path()))
+    }
+
     /// Its library directories, without those that the system searches anyway.
     pub fn own_lib_dirs(&self) -> impl Iterator<Item = &PathBuf> {
         self.layout.lib.iter().filter(|dir| !is_system_dir(dir, self.layout.platform))

@@ -183,3 +183,22 @@ fn the_sanitizer_comes_with_a_managed_toolkit_and_is_whole() {
     assert_eq!(toolkit.version().release.to_string(), "13.0");
     assert!(toolkit.root().join("compute-sanitizer/TreeLauncherSubreaper").is_file());
 }
+
+#[test]
+fn nvcc_under_exec_has_the_headers_that_are_asked_for_and_says_how_to_get_others() {
+    let machine = Machine::bare();
+    let source = machine.path("k.cu");
+    cuda_platform_tests::write(
+        &source,
+        "#include <nvml.h>\n#include <cutlass/util/command_line.h>\n",
+    );
+    let compile = |with: &str| {
+        let output = machine.path("k.ptx");
+        let nvcc = format!("nvcc -ptx {} -o {}", source.display(), output.display());
+        outside(&machine, &format!("exec --with {with} -- {nvcc}"))
+    };
+    assert_contains(compile("nvml").failure(), "hint: give `--with cutlass` to");
+    compile("nvml,cutlass").success();
+    let named = outside(&machine, "exec --with cutlass -- printenv CUTLASS_DIR").success().stdout;
+    assert!(std::path::Path::new(named.trim()).join("include/cute/tensor.hpp").is_file());
+}

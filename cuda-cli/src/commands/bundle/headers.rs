@@ -12,8 +12,9 @@ const LISTED: &str = "crt/host_defines.h cuComplex.h cuda.h cuda_awbarrier.h \
     cuda_occupancy.h cuda_pipeline.h cuda_pipeline_helpers.h cuda_pipeline_primitives.h \
     cuda_runtime_api.h device_types.h nvrtc.h vector_functions.h vector_types.h";
 
-/// The folders of CCCL, which is open source, and which the listed `cuda/std` headers are part of.
-const OPEN_SOURCE: &str = "cccl cub cuda nv thrust";
+/// The folders of CCCL, which the listed `cuda/std` headers are part of, and those of CUTLASS, whose
+/// files each carry its licence. Both are open source.
+const OPEN_SOURCE: &str = "cccl cub cuda nv thrust cute cutlass";
 
 /// Prefixes of the headers for device code, to pick them from a directory that holds others too.
 const DEVICE_HEADERS: [&str; 22] = [
@@ -52,7 +53,9 @@ impl Headers {
     /// Each file or folder to copy, after its path under the bundle's `include`.
     pub fn of(self, toolkit: &Toolkit) -> Vec<(PathBuf, PathBuf)> {
         // `include/cccl` comes with `include`.
-        let is_outer = |dir: &&PathBuf| dir.starts_with(toolkit.root()) && !dir.ends_with("cccl");
+        let is_outer = |dir: &&PathBuf| {
+            toolkit.prefixes().any(|prefix| dir.starts_with(prefix)) && !dir.ends_with("cccl")
+        };
         let in_dir = |dir: &PathBuf| {
             let names = if self == Self::All { all_in(dir) } else { distributable_in(dir) };
             Vec::from_iter(names.into_iter().map(|name| (name.clone(), dir.join(name))))

@@ -53,7 +53,10 @@ impl<'a> Licences<'a> {
         let mut names: Vec<&str> = rows.map(|(_, package)| package.name.as_str()).collect();
         names.sort_unstable();
         names.dedup();
-        let dirs = names.into_iter().map(|name| self.toolkit.root().join("licenses").join(name));
+        let in_prefix = |prefix: &Path| {
+            Vec::from_iter(names.iter().map(|name| prefix.join("licenses").join(name)))
+        };
+        let dirs = self.toolkit.prefixes().flat_map(in_prefix);
         dirs.flat_map(|dir| named_after(&dir, entries(&dir))).collect()
     }
 

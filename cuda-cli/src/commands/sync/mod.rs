@@ -63,12 +63,11 @@ fn sync(options: &inputs::Options, root: &Path) -> Result<()> {
     let request = build.request()?;
     let setup = Setup::install(&build, &request)?;
     let views = setup.views().map(|view| view.root().to_owned());
-    let root_dir = setup.toolkit().map(|toolkit| toolkit.root().to_owned());
-    let supplements = setup.toolkit().into_iter().flat_map(|toolkit| toolkit.supplements());
+    let prefixes = setup.toolkit().into_iter().flat_map(|toolkit| toolkit.prefixes());
     let synced = Synced {
         options: build.options.clone(),
         facts: Facts::now(&build, &request, root),
-        paths: views.chain(root_dir).chain(supplements.map(|(_, dir)| dir.clone())).collect(),
+        paths: views.chain(prefixes.map(Path::to_owned)).collect(),
     };
     let text = config::text(&setup)?;
     let _only_writer = synced::lock(root)?;
