@@ -2,6 +2,7 @@
 //! `bundle` share.
 
 mod archs;
+mod managed_gcc;
 mod variables;
 
 use std::path::PathBuf;

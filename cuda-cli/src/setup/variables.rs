@@ -25,6 +25,7 @@ impl Setup<'_> {
         variables.extend(self.archs());
         variables.extend(self.search_paths(toolkit)?);
         variables.extend(self.for_bindgen());
+        variables.extend(self.for_cmakes_linker().unwrap_or_default());
         variables.extend(self.host_flag(toolkit));
         variables.extend(self.for_our_scripts());
         // cudaforge would use half of the cores. The front keeps to cargo's job slots anyway.

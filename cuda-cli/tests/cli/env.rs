@@ -91,7 +91,15 @@ fn cmake(machine: &Machine) -> PathBuf {
 }
 
 fn build_with_cmake(version: &str, lists: &str, source: (&str, &str)) -> String {
-    let mut machine = Machine::bare();
+    build_with_cmake_on(Machine::bare(), version, lists, source)
+}
+
+fn build_with_cmake_on(
+    mut machine: Machine,
+    version: &str,
+    lists: &str,
+    source: (&str, &str),
+) -> String {
     machine.prepend("PATH", &cmake(&machine));
     machine.set("CUDA_PLATFORM_VERSION", version).set("CUDA_PLATFORM_ARCHS", "80");
     let dir = tempfile::tempdir().unwrap();
@@ -120,6 +128,21 @@ fn tools_cmake_finds_the_toolkit() {
                  target_link_libraries(app CUDA::cudart)\n";
     assert_eq!(build_with_cmake("13.0", lists, ("main.c", PRINTS_VERSION)), "13000");
     assert_eq!(build_with_cmake("12.9", lists, ("main.c", PRINTS_VERSION)), "12090");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "slow: CMake tests two compilers; needs make and micromamba"]
+fn full_cmake_links_the_managed_compilers_objects_with_the_machines_libraries() {
+    let lists = "project(app CXX CUDA)\n\
+                 file(WRITE main.cpp \"void run(); int main() { run(); }\")\n\
+                 add_library(kernels STATIC run.cu)\n\
+                 add_executable(app main.cpp)\n\
+                 target_link_libraries(app kernels)\n";
+    let source = "#include <iostream>\nvoid run() { std::cout << __VERSION__; }\n";
+    let mut machine = Machine::bare();
+    machine.set("CUDA_PLATFORM_HOST_COMPILER", "managed");
+    assert_eq!(build_with_cmake_on(machine, "13.0", lists, ("run.cu", source)), "11.4.0");
 }
 
 #[test]
