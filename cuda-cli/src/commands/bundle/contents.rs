@@ -162,3 +162,28 @@ impl Contents {
         sizes.into_iter().map(|((_, name), bytes)| (name, bytes)).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use cuda_platform_build::internal::Features;
+    use cuda_platform_tests::{HOST, Machine};
+
+    use super::*;
+
+    #[test]
+    fn what_was_installed_beside_the_toolkit_is_bundled_with_its_licence() {
+        let machine = Machine::bare();
+        let (env, features) = (machine.env(), Features::from_names(["nvrtc", "cutlass", "nvjpeg"]));
+        let request = Request::gather(&env, features, HOST, HOST).unwrap();
+        let selection = Selection::make(&request, &|_| {}).unwrap();
+        let libraries = Libraries::requested(selection.toolkit.as_ref().unwrap(), &selection);
+        for headers in [Headers::Distributable, Headers::All] {
+            let mut contents = Contents::default();
+            contents.add_toolkit(&libraries, &request, headers).unwrap();
+            let has = |path: &str| contents.0.contains_key(Path::new(path));
+            assert!(has("include/cute/tensor.hpp") && has("include/cutlass/cutlass.h"));
+            assert!(has("lib/libnvjpeg.so.13") && has("licenses/nvidia-nvjpeg/License.txt"));
+            assert_eq!(has("include/nvjpeg.h"), headers == Headers::All);
+        }
+    }
+}
