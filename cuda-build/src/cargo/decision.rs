@@ -4,6 +4,7 @@
 //! another. So they decide in turn, and a choice that followed a failed download is kept in cargo's
 //! `build` directory for as long as cargo would not rerun the script that made it.
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,20 +14,21 @@ use serde::{Deserialize, Serialize};
 
 use super::metadata;
 use crate::Result;
-use crate::host_compiler::NoManagedGcc;
 use crate::inputs::env::Env;
 use crate::inputs::features::Features;
 use crate::inputs::request::Request;
 use crate::inputs::settings::Settings;
 use crate::managed::CLIENT_LIMIT;
-use crate::select::{Candidate, Note, Plan, Reason, Selection, Topic};
+use crate::managed::installer::Installer;
+use crate::managed::store::Progress;
+use crate::select::{Note, Selection, Topic};
 use crate::toolkit::ACTIVATION_VARIABLES;
 
 const FOLDER: &str = "cuda-platform-choice-v1";
 
 pub fn for_script(env: &Env) -> Result<Selection> {
     let Some(selection) = metadata::forwarded(env)? else { return decide(env) };
-    Ok(with_todays_launcher(selection))
+    Ok(with_current_launcher(selection))
 }
 
 fn decide(env: &Env) -> Result<Selection> {
@@ -41,16 +43,21 @@ fn decide(env: &Env) -> Result<Selection> {
         Lock::take(&file.with_extension("lock"), Access::Exclusive, "choose CUDA", CLIENT_LIMIT)
     });
     if let Some(selection) = file.as_ref().and_then(|file| Kept::load(file, env)) {
-        return Ok(with_todays_launcher(selection));
+        return Ok(with_current_launcher(selection));
     }
-    let plan = Plan::carry_out(&request, &|_| {})?;
-    let mut selection = plan.selection(&request)?;
+    let fetched = RefCell::new(Vec::new());
+    let mut selection = Selection::make(&request, &|step| {
+        if let Progress::Fetching { set, .. } = step {
+            fetched.borrow_mut().push(set.clone());
+        }
+    })?;
     watch_activation(env, &selection);
-    let is_fallback = plan.candidates.iter().any(lost_to_a_download);
+    let is_fallback = fetched.take().iter().any(|set| Installer::of(&request).find(set).is_none());
     match file {
         Some(file) if is_fallback => {
             let text = format!(
-                "every crate of this build gets CUDA {}; `cargo clean` makes it try again",
+                "a download failed, so every crate of this build gets CUDA {} as chosen now; \
+                 `cargo clean` makes it try again",
                 selection.tag()
             );
             selection.notes.push(Note { topic: Topic::FailedCandidate, text });
@@ -60,16 +67,6 @@ fn decide(env: &Env) -> Result<Selection> {
         None => {}
     }
     Ok(selection)
-}
-
-fn lost_to_a_download(candidate: &Candidate) -> bool {
-    match &candidate.defect {
-        Some(Reason::Install(_)) => true,
-        Some(Reason::HostCompiler(why)) => {
-            matches!(why.of_managed(), Some(NoManagedGcc::Failed(_)))
-        }
-        _ => false,
-    }
 }
 
 /// A folder that all scripts of this build share, and that `cargo clean` removes.
@@ -92,7 +89,7 @@ fn watch_activation(env: &Env, selection: &Selection) {
 }
 
 /// `RUSTC_WRAPPER` is not watched, so the script that chose may have run with another one.
-fn with_todays_launcher(mut selection: Selection) -> Selection {
+fn with_current_launcher(mut selection: Selection) -> Selection {
     let env = Env::current();
     if let Ok(settings) = Settings::read(&env, None) {
         selection.launcher = settings.launcher.and_then(|name| env.which(name));

@@ -200,7 +200,10 @@ fn tools_sccache_serves_a_machine_whose_own_cache_is_empty() {
     script
         .set("SCCACHE_DIR", data.path().join("cache"))
         .set("SCCACHE_SERVER_UDS", data.path().join("socket"));
-    script.set("RUSTC_WRAPPER", &sccache).set("CUDA_PLATFORM_CACHE_LIMIT", "0");
+    // The script that chose ran before the wrapper was set, and cargo does not run it again.
+    let chosen = script.set("CUDA_PLATFORM_CACHE_LIMIT", "0").resolve(&["kernels"]).unwrap();
+    script.set("DEP_CUDA_PLATFORM_SELECTION", chosen.encode().unwrap());
+    script.set("RUSTC_WRAPPER", &sccache);
     let ask = |flag| {
         Outcome::of(std::ops::Deref::deref(&script).command(&sccache).arg(flag)).success().stdout
     };
