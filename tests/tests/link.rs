@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
+use cuda_platform_build::Component;
 use cuda_platform_tests::installs::installed;
 use cuda_platform_tests::{
     Driver, HOST, Outcome, Project, archive, assert_contains, shared_library, write,
@@ -107,6 +108,27 @@ fn made_up_toolkit(project: &mut Project, has_culibos: bool) -> PathBuf {
     archive(&lib.join("libcudart_static.a"), "int rt(void) { return 4; }");
     project.set("CUDA_PLATFORM_ROOT", &root);
     lib
+}
+
+#[test]
+fn npp_is_linked_with_its_parts_and_nvml_from_beside_the_driver() {
+    let mut project = Project::fixture("linking");
+    let lib = made_up_toolkit(&mut project, true);
+    write(&lib.with_file_name("include/npp.h"), "");
+    let library = Component::Npp.row().library.as_ref().unwrap();
+    for stem in library.parts.iter().chain([&library.stem]) {
+        let source = format!("int {stem}(void) {{ return {}; }}", stem.len());
+        shared_library(&lib.join(format!("lib{stem}.so.12")), &source, &[]);
+    }
+    let declarations = "extern \"C\" int nppc(), nppial(), nvmlInit_v2();";
+    let caller =
+        compile(&project, "npp.cpp", declarations, "return nppc() + nppial() + nvmlInit_v2();");
+    steps(&mut project, &format!("{caller} link:npp link:nvml"), "");
+    assert_contains(project.cargo("build").failure(), "has no stub of NVML");
+
+    let nvml = project.install(&Driver::new("12.4", &[90])).with_file_name("libnvidia-ml.so.1");
+    shared_library(&nvml, "int nvmlInit_v2(void) { return 100; }", &[]);
+    assert_eq!(project.cargo("run").success().stdout, "110\n");
 }
 
 #[test]

@@ -6,8 +6,8 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::layout::sublibraries;
-use cuda_platform_core::{Component, Linkage, files};
+use cuda_platform_core::layout::{parts, sublibraries};
+use cuda_platform_core::{Component, Linkage, driver, files};
 
 use super::directive::{Directive, path_text};
 use super::{device_link, loader_path};
@@ -95,6 +95,7 @@ pub fn library(
     match component {
         Component::Driver => linker.driver(selection.driver_path.as_deref())?,
         Component::Runtime => linker.link(&[Component::Runtime], cudart)?,
+        Component::Nvml => linker.nvml(selection.driver_path.as_deref())?,
         _ => {
             let mut components = Component::with_needs(&[component], toolkit.release());
             if linkage == Linkage::Static {
@@ -182,6 +183,24 @@ impl Linker<'_> {
         self.file(&file, "driver")
     }
 
+    fn nvml(&mut self, driver: Option<&Path>) -> Result<()> {
+        let toolkit = self.toolkit;
+        let file = if self.is_windows() {
+            toolkit.layout.library_file("nvml.lib")
+        } else {
+            let stubs = toolkit.stub_dirs().map(|dir| dir.join("libnvidia-ml.so"));
+            let installed = driver.map(|driver| driver.with_file_name(driver::NVML));
+            stubs.chain(installed).find(|file| file.is_file())
+        };
+        let file = file.ok_or_else(|| {
+            toolkit.lacks("stub of NVML to link against, and this machine has no NVML").hint(
+                "call it through `cuda_platform::sys::nvml`, or turn on the `nvml` feature and set \
+                 CUDA_PLATFORM_CHANNELS=conda,nvidia: wheels have no stub",
+            )
+        })?;
+        self.file(&file, "nvml")
+    }
+
     fn link(&mut self, components: &[Component], linkage: Linkage) -> Result<()> {
         let toolkit = self.toolkit;
         for &component in components {
@@ -196,21 +215,16 @@ impl Linker<'_> {
                 continue;
             };
             if linkage == Linkage::Static {
+                for part in library.parts {
+                    self.archives(component, &[&[&format!("{part}_static")]])?;
+                }
                 self.archives(component, library.archives)?;
                 continue;
             }
-            // MinGW links a DLL itself, and cannot link the code that MSVC put in `cudart.lib`.
-            if self.is_windows() && !self.is_mingw {
-                let name = format!("{}.lib", library.stem);
-                let file = toolkit.layout.library_file(&name).ok_or_else(|| {
-                    toolkit.lacks(&name).hint(
-                        "wheels have no import libraries: set CUDA_PLATFORM_CHANNELS=conda,nvidia",
-                    )
-                })?;
-                self.file(&file, library.stem)?;
-            } else {
-                self.file(shared, library.stem)?;
+            for (stem, file) in library.parts.iter().zip(parts(library, shared)) {
+                self.shared(stem, &file)?;
             }
+            self.shared(library.stem, shared)?;
             self.loaded.extend(sublibraries(library, shared));
             self.loaded.push(shared.to_owned());
         }
@@ -224,6 +238,19 @@ impl Linker<'_> {
             system.iter().for_each(|&name| self.push(name.to_owned()));
         }
         Ok(())
+    }
+
+    fn shared(&mut self, stem: &str, file: &Path) -> Result<()> {
+        // MinGW links a DLL itself, and cannot link the code that MSVC put in `cudart.lib`.
+        if !self.is_windows() || self.is_mingw {
+            return self.file(file, stem);
+        }
+        let name = format!("{stem}.lib");
+        let file = self.toolkit.layout.library_file(&name).ok_or_else(|| {
+            let hint = "wheels have no import libraries: set CUDA_PLATFORM_CHANNELS=conda,nvidia";
+            self.toolkit.lacks(&name).hint(hint)
+        })?;
+        self.file(&file, stem)
     }
 
     fn archives(&mut self, component: Component, archives: &[&[&str]]) -> Result<()> {
