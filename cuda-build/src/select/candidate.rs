@@ -32,6 +32,8 @@ pub struct Candidate {
     pub lacking: Vec<Component>,
     /// Those of the winner that a preview did not find in the store.
     pub awaited: Vec<PackageSet>,
+    /// Why a supplement did not come from the first channel that has it.
+    pub detours: Vec<String>,
     /// The versions of its add-on libraries, installed or not.
     pub addons: Vec<(Component, Version)>,
     /// Whether all but its separable components can be had without a download.
@@ -61,6 +63,7 @@ impl Candidate {
             toolkit: None,
             lacking: Vec::new(),
             awaited: Vec::new(),
+            detours: Vec::new(),
             addons: Vec::new(),
             defect: None,
             failed: false,

@@ -62,6 +62,7 @@ impl Plan {
             notes.extend(problems.map(|problem| Topic::DriverProblem.note(problem)));
         }
         notes.extend(self.on_losers());
+        notes.extend(winner.detours.iter().map(|text| Topic::FailedCandidate.note(text)));
         notes.extend(on_driver(request, fit));
         notes.extend(on_gpus(request, winner, fit));
         notes.extend(on_libraries(request, winner, fit));

@@ -31,7 +31,9 @@ pub(super) fn complete(
             .map_err(|why| Failure::Candidate(Reason::Unobtainable(why)))?;
         let dir = match (installer.find(&offers[0].set), download) {
             (Some(dir), _) => dir,
-            (None, Some(progress)) => install(component, &offers, &installer, progress)?,
+            (None, Some(progress)) => {
+                install(component, &offers, &installer, progress, &mut winner.detours)?
+            }
             (None, None) => {
                 winner.awaited.extend(offers.into_iter().next().map(|offer| offer.set));
                 continue;
@@ -51,11 +53,16 @@ fn install(
     offers: &[Offer],
     installer: &Installer<'_>,
     progress: &dyn Fn(Progress<'_>),
+    detours: &mut Vec<String>,
 ) -> Result<PathBuf, Failure> {
     let mut reasons = Vec::new();
     for Offer { set, .. } in offers {
         match installer.install(set, progress) {
-            Ok(dir) => return Ok(dir),
+            Ok(dir) => {
+                let detour = |why| format!("{component} comes from {}, because {why}", set.channel);
+                detours.extend(reasons.iter().map(detour));
+                return Ok(dir);
+            }
             Err(error) if error.kind() == ErrorKind::Install => reasons.push(error.summary()),
             Err(error) => return Err(Failure::Fatal(error)),
         }

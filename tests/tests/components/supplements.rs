@@ -1,7 +1,7 @@
 //! A small component is added to the toolkit that would win without it.
 
 use cuda_platform_build::{Component, Origin};
-use cuda_platform_tests::{HOST, Machine, assert_contains};
+use cuda_platform_tests::{HOST, Machine, assert_contains, notes};
 
 use crate::{planner, winner, with_a_small_toolkit};
 
@@ -43,6 +43,15 @@ fn a_local_toolkit_is_kept_and_given_what_it_lacks() {
 
     machine.set("CUDA_PLATFORM_OFFLINE", "1");
     assert_eq!(machine.resolve(&features).unwrap().toolkit.unwrap(), toolkit);
+}
+
+#[test]
+fn one_that_a_channel_fails_to_deliver_comes_from_the_next_with_a_warning() {
+    let mut machine = with_a_small_toolkit(planner());
+    let selection =
+        machine.set("CUDA_PLATFORM_CHANNELS", "conda,pip").resolve(&["profiler"]).unwrap();
+    assert_contains(notes(&selection), "profiler comes from pip, because micromamba");
+    assert_eq!(selection.origin(), Origin::Local);
 }
 
 #[test]
