@@ -164,14 +164,19 @@ impl Linker<'_> {
         Ok(())
     }
 
+    /// The file to link for one of the driver's libraries: the toolkit's import library or stub,
+    /// else the one that is `installed`.
+    fn of_driver(&self, import: &str, stub: &str, installed: Option<PathBuf>) -> Option<PathBuf> {
+        if self.is_windows() {
+            return self.toolkit.layout.library_file(import);
+        }
+        let stubs = self.toolkit.stub_dirs().map(|dir| dir.join(stub));
+        stubs.chain(installed).find(|file| file.is_file())
+    }
+
     fn driver(&mut self, installed: Option<&Path>) -> Result<()> {
         let toolkit = self.toolkit;
-        let file = if self.is_windows() {
-            toolkit.layout.library_file("cuda.lib")
-        } else {
-            let stubs = toolkit.stub_dirs().map(|dir| dir.join("libcuda.so"));
-            stubs.chain(installed.map(Path::to_owned)).find(|file| file.is_file())
-        };
+        let file = self.of_driver("cuda.lib", "libcuda.so", installed.map(Path::to_owned));
         let file = file.ok_or_else(|| {
             toolkit
                 .lacks("stub of the driver to link against, and this machine has no driver")
@@ -185,13 +190,8 @@ impl Linker<'_> {
 
     fn nvml(&mut self, driver: Option<&Path>) -> Result<()> {
         let toolkit = self.toolkit;
-        let file = if self.is_windows() {
-            toolkit.layout.library_file("nvml.lib")
-        } else {
-            let stubs = toolkit.stub_dirs().map(|dir| dir.join("libnvidia-ml.so"));
-            let installed = driver.map(|driver| driver.with_file_name(driver::NVML));
-            stubs.chain(installed).find(|file| file.is_file())
-        };
+        let installed = driver.map(|driver| driver.with_file_name(driver::NVML));
+        let file = self.of_driver("nvml.lib", "libnvidia-ml.so", installed);
         let file = file.ok_or_else(|| {
             toolkit.lacks("stub of NVML to link against, and this machine has no NVML").hint(
                 "call it through `cuda_platform::sys::nvml`, or turn on the `nvml` feature and set \

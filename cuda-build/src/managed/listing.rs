@@ -10,8 +10,10 @@ use crate::inputs::settings::Channel;
 use crate::toolkit::Merit;
 
 #[derive(Debug, Default)]
-pub struct Listing {
+pub struct Listing<'a> {
     pub packages: Vec<Package>,
+    /// Those of them that are not a separable component's.
+    pub core: Vec<&'a Package>,
     /// The components that are left to [supplements](super::supplement).
     pub lacking: Vec<Component>,
     /// The version of each add-on library, from whichever channel.
@@ -45,7 +47,7 @@ impl<'a> ChannelRows<'a> {
         &self,
         version: Version,
         can_get: impl Fn(&Package) -> bool,
-    ) -> Result<Listing, NotPackaged> {
+    ) -> Result<Listing<'a>, NotPackaged> {
         let release = version.release;
         // Before 12, conda-forge has only `cudatoolkit`, which is libraries alone.
         if self.channel == Channel::Conda && release.major < 12 && self.request.needs_headers() {
@@ -78,6 +80,7 @@ impl<'a> ChannelRows<'a> {
                 continue;
             }
             found.first().ok_or(NotPackaged::Component(component, None))?;
+            listing.core.extend(found.iter().filter(|_| !row.is_separable));
             for package in found {
                 if listing.packages.iter().all(|known| known.sha256 != package.sha256) {
                     listing.packages.push(package.clone());

@@ -106,31 +106,22 @@ impl Candidate {
         for &(channel, ref unavailable) in supplier.channels() {
             let rows = ChannelRows::new(&catalog, channel, &supplier, request);
             for version in catalog.toolkits(channel, request.platform) {
-                let listed = rows.listing(version, |one| unavailable.is_none() || is_stored(one));
-                let unlisted =
-                    listed.as_ref().err().map(|what| Reason::NotPackaged(channel, what.clone()));
-                let Listing { packages, mut lacking, addons } = listed.unwrap_or_default();
+                let can_get = |package: &Package| unavailable.is_none() || is_stored(package);
+                let (listing, defect) = match rows.listing(version, can_get) {
+                    Ok(listing) => (listing, None),
+                    Err(what) => (Listing::default(), Some(Reason::NotPackaged(channel, what))),
+                };
+                let Listing { packages, core, mut lacking, addons } = listing;
                 lacking.retain(|component| !named.contains(component));
-                let is_downloaded = unlisted.is_none() && packages.iter().all(is_stored);
-                let has_core = is_downloaded
-                    || packages.iter().any(is_stored)
-                        && rows
-                            .listing(version, |_| false)
-                            .is_ok_and(|core| core.packages.iter().all(is_stored));
+                let has_core = defect.is_none() && core.into_iter().all(is_stored);
+                let is_downloaded = has_core && packages.iter().all(is_stored);
                 let blocked = unavailable.clone().filter(|_| !is_downloaded);
-                let defect = unlisted.or(blocked.map(Reason::Unavailable)).or_else(|| {
-                    let refused = |one: &Component| supplier.offers(*one, version.release).err();
-                    lacking.iter().find_map(refused).map(Reason::Unobtainable)
-                });
+                let refused = |one: &Component| supplier.offers(*one, version.release).err();
+                let defect = (defect.or(blocked.map(Reason::Unavailable)))
+                    .or_else(|| lacking.iter().find_map(refused).map(Reason::Unobtainable));
                 let set = PackageSet { content: Content::Toolkit(version), channel, packages };
-                let location = Location::Managed { set, is_downloaded };
-                candidates.push(Self {
-                    defect,
-                    lacking,
-                    addons,
-                    has_core,
-                    ..Self::new(location, Some(version))
-                });
+                let bare = Self::new(Location::Managed { set, is_downloaded }, Some(version));
+                candidates.push(Self { defect, lacking, addons, has_core, ..bare });
             }
         }
         candidates.sort_by_key(|candidate| Reverse(candidate.release()));
