@@ -69,6 +69,8 @@ fn the_three_failures_are_told_apart() {
     let machine = machine();
     let broken = ["source=__global__ void f() {\n  undefined(); }", "compile=90"];
     assert_error(run(&machine, &broken), "Compile", &["k.cu(2): error", "\"undefined\""]);
+    let random = ["source=#include <curand_kernel.h>", "compile=90"];
+    assert_error(run(&machine, &random), "Compile", &["hint: turn on the `curand` feature"]);
     let for_ampere = [PLAIN, "target=sm_80", "context=0", "compile-and-load"];
     assert_error(run(&machine, &for_ampere), "Load", &["error 209", "sm_80", "sm_90"]);
     let misspelt = [PLAIN, "context=0", "compile-and-load", "function=fil"];
