@@ -85,7 +85,8 @@ impl Survey {
         };
         let mut dry_run = invocation.clone();
         dry_run.args = [vec!["--dryrun".into()], without_threads(&invocation.args)].concat();
-        let batch = Batch::parse(&String::from_utf8(run(dry_run.command())?.stderr).ok()?)?;
+        // Unlike nvcc for Linux, this one prints its dry run to stdout.
+        let batch = Batch::parse(&String::from_utf8(run(dry_run.command())?.stdout).ok()?)?;
 
         let mut key = Key::new("whole command");
         key.add(batch.commands_without([&output, work.path().to_str()?]));

@@ -16,7 +16,22 @@ static void preprocess(const char *path, FILE *file) {
     }
 }
 
+/* Splits the response file at `path` into `words`, after the program's name. */
+static int read_words(const char *path, char **words) {
+    static char text[1 << 16];
+    FILE *file = fopen(path, "r");
+    int count = 1, is_quoted = 0, c;
+    for (char *start = text, *end = text; (c = fgetc(file)) != EOF || end > start;) {
+        if (c == '"') is_quoted = !is_quoted;
+        else if (c > ' ' || is_quoted) *end++ = c;
+        else if (end > start) words[count++] = start, start = ++end;
+    }
+    return count;
+}
+
 static int cl(int count, char **words) {
+    static char *expanded[1024];
+    if (count == 2 && words[1][0] == '@') return cl(read_words(words[1] + 1, expanded), expanded);
     if (count == 1) {
         fputs("Microsoft (R) C/C++ Optimizing Compiler Version 19.44.35207 for x64\n", stderr);
         return getenv("CL") ? 2 : 0;

@@ -24,15 +24,15 @@ exec "$("$RUSTC" --print sysroot)"/lib/rustlib/*/bin/rust-lld -flavor link "$@" 
     -subsystem:console -entry:mainCRTStartup"#;
 
 /// Makes the linker's libraries, the stand-ins, and the one DLL of Rust's that wine 8 lacks.
-const PREPARE: &str = r#"for name in kernel32 ntdll userenv ws2_32 dbghelp advapi32 bcrypt msvcrt; do
+const PREPARE: &str = r#"for name in kernel32 ntdll userenv ws2_32 dbghelp advapi32 ole32 oleaut32 msvcrt; do
     ln -sf /usr/x86_64-w64-mingw32/lib/lib$name.a $name.lib
 done
 printf 'LIBRARY vcruntime140.dll\nEXPORTS\n__CxxFrameHandler3\n' > vcruntime.def
 x86_64-w64-mingw32-dlltool -d vcruntime.def -l vcruntime.lib
-echo 'int SystemFunction036(), ProcessPrng(void *p, long n) { SystemFunction036(p, n); return 1; }' |
+echo 'int SystemFunction036(); int ProcessPrng(void *p, long n) { SystemFunction036(p, n); return 1; }' |
     x86_64-w64-mingw32-gcc -shared -xc - -o bcryptprimitives.dll
 mkdir -p "$1" vs/VC/Auxiliary/Build
-touch vs/VC/Auxiliary/Build/vcvarsall.bat
+for name in all 64; do echo '@echo off' > vs/VC/Auxiliary/Build/vcvars$name.bat; done
 x86_64-w64-mingw32-gcc "$0" -o cargo.exe
 cp cargo.exe "$1/cl.exe""#;
 
