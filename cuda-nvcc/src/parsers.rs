@@ -52,7 +52,8 @@ pub fn preprocessed(bytes: &[u8]) -> bool {
     assert!(read.places.iter().all(|place| place.file < read.names.len()));
     let aliases = Aliases::of(&read);
     let shown = aliases.show(&aliases.hide(&text));
-    assert!(!crate::text::bytes::contains(&shown, &read.code.as_str()[..16]));
+    let has_alias = |text| crate::text::bytes::contains(text, &read.code.as_str()[..16]);
+    assert!(!has_alias(&shown) || has_alias(bytes));
     for style in [Style::Diagnostic, Style::Marker] {
         Anchors::find(bytes, style, &read).and_then(|anchors| anchors.apply(bytes, &read));
     }

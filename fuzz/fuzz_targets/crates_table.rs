@@ -5,10 +5,17 @@
 
 #[path = "../../cuda-cli/src/cargo/graph.rs"]
 mod cargo;
-#[path = "../../cuda-cli/src/edit.rs"]
-mod edit;
 #[path = "../../cuda-cli/src/crates/table.rs"]
 mod table;
+
+const BUILD_CRATE: &str = "cuda-platform-build";
+const SYS_CRATE: &str = "cuda-platform-sys";
+
+mod edit {
+    pub fn line_at(_: &str, _: Option<std::ops::Range<usize>>) -> usize {
+        1
+    }
+}
 
 // The input serves as a table, and as the output of `cargo tree`.
 libfuzzer_sys::fuzz_target!(|input: &str| {

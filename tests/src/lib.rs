@@ -14,6 +14,7 @@ mod products;
 mod project;
 pub mod random_kernels;
 pub mod typed;
+pub mod windows;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -112,3 +112,17 @@ fn tools_clangd_reads_the_kernels_without_errors() {
     project.write("kernels/ops.cu", format!("{source}int x = planted;"));
     assert_contains(check().failure(), "undeclared identifier 'planted'");
 }
+
+#[test]
+fn a_folder_with_quotes_and_dollars_stays_text_in_the_compilation_database() {
+    let project = project("");
+    let moved = project.path("it's a \"b\" $HOME");
+    std::fs::rename(project.dir(), &moved).unwrap();
+    cuda_platform_core::files::symlink(&moved, &project.dir()).unwrap();
+    inside(&project, "compile-commands").success();
+    let entries: serde_json::Value =
+        serde_json::from_str(&read(moved.join("compile_commands.json"))).unwrap();
+    let source = json!(moved.join("kernels/ops.cu"));
+    assert_eq!((&entries[0]["directory"], &entries[0]["file"]), (&json!(moved), &source));
+    assert_eq!(entries[0]["arguments"].as_array().unwrap().last(), Some(&source));
+}

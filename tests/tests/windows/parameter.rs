@@ -1,18 +1,15 @@
 //! Our code for Linux, told that it runs on Windows. Shell scripts stand in for the programs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cuda_platform_build::internal::{Directive, Features, Request, Selection, link_library};
 use cuda_platform_build::{Component, Result};
 use cuda_platform_core::Linkage;
 use cuda_platform_core::files::{symlink, walk};
+use cuda_platform_tests::windows::{self, MSVC, runtime};
 use cuda_platform_tests::{Machine, assert_contains, write_script};
 
-use crate::{MINGW, MSVC, wheels};
-
-fn runtime(version: &str) -> PathBuf {
-    wheels(version, &format!("'nvidia-cuda-runtime=={version}.*' 'nvidia-cuda-crt=={version}.*'"))
-}
+const MINGW: &str = "x86_64-pc-windows-gnu";
 
 fn machine() -> Machine {
     let mut machine = Machine::bare();
@@ -77,36 +74,15 @@ fn each_linker_gets_the_cudart_that_it_can_link_and_the_dll_goes_on_the_path() {
     assert_contains(linked(&mut machine, MINGW).unwrap_err(), "MinGW cannot link the static");
 }
 
-/// The wheels of `version`, with an nvcc that logs its arguments, and a `cl` that behaves as MSVC's.
-fn with_compilers(machine: &mut Machine, version: &str) -> PathBuf {
-    let (root, log) = (machine.path("CUDA Toolkit"), machine.path("log"));
-    for dir in ["include", "lib", "bin/x86_64"] {
-        symlink(&runtime(version).join("nvidia/cu13").join(dir), &root.join(dir)).unwrap();
-    }
-    let nvcc = format!(
-        "case $1 in --version) echo 'release {version}, V';; --*) ;;\n\
-         *) echo \"$*\" >> '{}'; for last; do :; done; : > \"$last\";; esac",
-        log.display()
-    );
-    write_script(&root.join("bin/nvcc.exe"), &nvcc);
-    let cl = machine.path("cl.exe");
-    write_script(&cl, "echo 'Version 19.44.35207 for x64' >&2; [ -z \"$CL$_CL_\" ] || exit 2");
-    machine.set("CUDA_PATH", root).set("CXX", cl);
-    log
-}
-
 #[test]
 fn msvc_is_known_whatever_its_variables_and_gets_the_preprocessor_that_cccl_needs() {
     for (version, needs_flag) in [("13.0", false), ("13.2", true)] {
         let mut machine = machine();
-        let log = with_compilers(&mut machine, version);
+        windows::install(&mut machine, version);
         machine.set("CL", "/MP").set("_CL_", "/nologo");
         let compiler = resolve(&machine, MSVC, &["kernels"]).unwrap().host_compiler.unwrap();
         assert_eq!(compiler.to_string(), "msvc 19.44.35207");
-        assert_eq!(read(&log).contains("-Xcompiler=/Zc:preprocessor"), needs_flag);
+        let log = std::fs::read_to_string(machine.path("log")).unwrap();
+        assert_eq!(log.contains("-Xcompiler=/Zc:preprocessor"), needs_flag);
     }
-}
-
-fn read(path: &Path) -> String {
-    std::fs::read_to_string(path).unwrap()
 }

@@ -6,11 +6,10 @@ use std::process::Command;
 
 use cuda_platform_core::files::symlink;
 use cuda_platform_tests::installs::use_oldest_rust;
+use cuda_platform_tests::windows::{MSVC, wheels};
 use cuda_platform_tests::{
     Machine, Outcome, Project, assert_contains, kept, repo, write, write_script,
 };
-
-use crate::{MSVC, wheels};
 
 const CL_DIR: &str = "vs/VC/Tools/MSVC/14.44/bin/Hostx64/x64";
 

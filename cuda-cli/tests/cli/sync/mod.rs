@@ -8,7 +8,9 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use cuda_platform_core::files::walk;
-use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, write_script};
+use cuda_platform_tests::{
+    Driver, Machine, Outcome, Project, assert_contains, windows, write_script,
+};
 
 use crate::{command, inside, json, link_home, read};
 
@@ -214,5 +216,27 @@ fn a_bundle_of_other_crates_has_its_libraries_with_or_without_a_sync() {
         assert_eq!(run.stdout, "13000 100 false None");
         let own = dist.join("lib/libcudart.so.13");
         assert_contains(run.stderr, &format!("calling init: {}", own.display()));
+    }
+}
+
+#[test]
+fn on_windows_it_names_the_real_toolkit_and_adds_no_flags_for_the_linker() {
+    let mut project = stranger();
+    let root = windows::install(&mut project, "13.2");
+    let rustc = project.path("rustc");
+    write_script(&rustc, &format!("rustc \"$@\" | sed 's/^host: .*/host: {}/'", windows::MSVC));
+    project.set("RUSTC", rustc).set("NVCC_PREPEND_FLAGS", "-DMINE");
+    assert_contains(inside(&project, "sync").success(), "Synced to CUDA 13.2");
+    assert_eq!(inside(&project, "sync --check").success().stdout, "In sync\n");
+
+    let config = read(project.dir().join(".cargo/cuda-platform/config.toml"));
+    assert!(!config.contains("rustflags") && !config.contains("views-v1"), "{config}");
+    for (name, start) in [
+        ("NVCC", root.join("bin/nvcc.exe")),
+        ("INCLUDE", root.join("include")),
+        ("LIB", root.join("bin/x86_64")),
+        ("NVCC_PREPEND_FLAGS", "-Xcompiler=/Zc:preprocessor -DMINE".into()),
+    ] {
+        assert_contains(&config, &format!("\n{name} = {{ value = \"{}", start.display()));
     }
 }
