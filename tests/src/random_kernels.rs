@@ -61,6 +61,7 @@ struct Type {
     leaves: Vec<(String, &'static str)>,
     /// The names of a struct's fields, those of its bases included.
     fields: Vec<String>,
+    is_packed: bool,
 }
 
 /// The source `random.cu`, and the program.
@@ -103,11 +104,15 @@ impl RandomKernels {
             rust: name.clone(),
             leaves: Vec::new(),
             fields: Vec::new(),
+            is_packed: false,
         };
         // Rust cannot pack what has an alignment of its own, so a packed struct has only numbers.
         let pack = (rng.u8(..6) == 0).then(|| 1 << rng.u8(..3));
+        ty.is_packed = pack.is_some();
         let mut head = format!("struct {name}");
-        match rng.choice(earlier).filter(|base| base.leaves.len() < MOST_LEAVES / 2) {
+        // A base's fields become the struct's own, where Rust cannot keep them packed.
+        let is_base = |base: &&Type| base.leaves.len() < MOST_LEAVES / 2 && !base.is_packed;
+        match rng.choice(earlier).filter(is_base) {
             _ if pack.is_some() => {}
             Some(base) if rng.u8(..3) == 0 => {
                 head += &format!(" : {}", base.cpp);
@@ -210,6 +215,7 @@ fn number(rng: &mut Rng) -> Type {
         rust: rust.into(),
         leaves: vec![(String::new(), rust)],
         fields: Vec::new(),
+        is_packed: false,
     }
 }
 
@@ -218,7 +224,13 @@ fn any_type(rng: &mut Rng, structs: &[Type]) -> Type {
         (0, _) => {
             let (name, rust, members) = VECTORS[rng.usize(..VECTORS.len())];
             let leaves = members.chars().map(|member| (format!(".{member}"), rust)).collect();
-            Type { cpp: name.into(), rust: name.into(), leaves, fields: Vec::new() }
+            Type {
+                cpp: name.into(),
+                rust: name.into(),
+                leaves,
+                fields: Vec::new(),
+                is_packed: false,
+            }
         }
         (1 | 2, Some(ty)) if ty.leaves.len() <= MOST_LEAVES => ty.clone(),
         _ => number(rng),

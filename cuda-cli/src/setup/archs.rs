@@ -71,10 +71,13 @@ impl SingleArch {
             true => format!("no GPU was found, so kernels are built for {}", codes(&self.all)),
             false => format!("kernels are built for {}", codes(&self.all)),
         };
-        note += &format!(
-            "; those of {} get {built}, with PTX files for compute_{oldest}",
-            list(&self.packages)
-        );
+        let packages = list(&self.packages);
+        note += &match built == codes(&self.all) {
+            true => format!("; the PTX files of {packages} are for compute_{oldest} alone"),
+            false => {
+                format!("; those of {packages} get {built}, with PTX files for compute_{oldest}")
+            }
+        };
         let left_out: Vec<_> = gpus.into_iter().filter(|gpu| !is_built(*gpu)).collect();
         if !left_out.is_empty() {
             note += &format!(", which leaves out {}", list(left_out));
