@@ -84,7 +84,11 @@ pub fn choose(
     let mut queue = Vec::from_iter(contenders.flat_map(|(id, member)| {
         member.waiting.iter().map(move |(ticket, task)| (*id, member, *ticket, task))
     }));
-    queue.sort_by_key(|(id, _, ticket, task)| (std::cmp::Reverse(task.path), *id, *ticket));
+    // A build with nothing running goes first. Each of a short build's stages would otherwise wait
+    // for all the longer ones of another build.
+    queue.sort_by_key(|(id, member, ticket, task)| {
+        (in_use.contains_key(&member.group), std::cmp::Reverse(task.path), *id, *ticket)
+    });
     let mut under_way = Vec::from_iter(
         running().map(|(_, it)| it.task.path.saturating_sub(now.saturating_sub(it.since))),
     );
@@ -93,7 +97,9 @@ pub fn choose(
     for (position, (id, member, ticket, task)) in queue.iter().enumerate() {
         let in_group = in_use.get(&member.group).copied().unwrap_or(0);
         let on_machine = cores.max(member.jobs).saturating_sub(in_use.values().sum());
-        let free = member.jobs.saturating_sub(in_group).min(on_machine);
+        // Like make's implicit slot, one is each build's own.
+        let free =
+            member.jobs.saturating_sub(in_group).min(on_machine.max(usize::from(in_group == 0)));
         let fits = !task.is_compiler || compilers < if task.alone { room.min(1) } else { room };
         if task.alone {
             // Nothing else starts, so that the compilers that are running come to an end.
@@ -164,9 +170,17 @@ mod tests {
         let own = member(1, 2, &[], &[compiler(1)]);
         let busy = |group| member(group, 2, &[compiler(1), compiler(1)], &[]);
         assert_eq!(first_of([own.clone(), busy(1)], 16), []);
-        assert_eq!(first_of([own.clone(), busy(2)], 16), [(0, 1)]);
-        assert_eq!(first_of([own.clone(), busy(2)], 2), []);
-        assert_eq!(first_of([own, Member { machine: "other".into(), ..busy(1) }], 2), [(0, 1)]);
+        assert_eq!(first_of([own, busy(2)], 16), [(0, 1)]);
+        let two = member(1, 2, &[], &[compiler(1), compiler(1)]);
+        assert_eq!(first_of([two.clone(), busy(2)], 2), [(0, 1)], "only the one that is its own");
+        assert_eq!(first_of([two, Member { machine: "other".into(), ..busy(1) }], 2).len(), 2);
+    }
+
+    #[test]
+    fn a_short_build_gets_the_memory_that_a_long_one_frees() {
+        let short = Member { room: 2, ..member(1, 2, &[], &[compiler(1)]) };
+        let long = Member { room: 2, ..member(2, 2, &[compiler(90)], &[compiler(80)]) };
+        assert_eq!(first_of([short, long], 2), [(0, 1)]);
     }
 
     #[test]
