@@ -1,4 +1,4 @@
-//! The two kinds of macro that bindgen drops: aliases of items, and constants with a cast.
+//! The macros that bindgen drops or misreads: aliases of items, and constants of a given type.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -32,6 +32,14 @@ impl Macros {
             // These add a suffix when each thread is to have its own default stream.
             [_, wrapper, "(", target, ")"] if wrapper.contains("_API_PT") => {
                 self.alias(name, target)
+            }
+            // bindgen computes in 64 signed bits, where this would be -1.
+            [_, "(", "~", number, ")"] | [_, "~", number]
+                if number.starts_with(|c: char| c.is_ascii_digit())
+                    && number.contains(['u', 'U']) =>
+            {
+                let ty = if number.contains(['l', 'L']) { "uint64_t" } else { "uint32_t" };
+                self.casts.insert(name.to_owned(), vec![ty.to_owned()]);
             }
             [_, "(", ..] => {
                 let start = if words.get(2) == Some(&"(") { 3 } else { 2 };
