@@ -82,7 +82,7 @@ fn each_pin_gets_its_own_cudart_and_the_symbols_of_its_headers() {
 #[test]
 #[ignore = "slow: binds one more release, whose headers have constants such as `~0u`"]
 fn full_the_driver_and_runtime_of_13_5() {
-    check_libraries("13.5", "driver runtime", &[]);
+    check_libraries("13.5", "driver runtime nvml", &[]);
 }
 
 #[test]

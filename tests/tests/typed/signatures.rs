@@ -6,7 +6,11 @@ use crate::{calling, check};
 
 #[test]
 fn every_kind_of_kernel_and_type_has_its_rust_form() {
-    let mut project = typed::case(Machine::bare(), "kinds");
+    check_every_kind(Machine::bare());
+}
+
+fn check_every_kind(machine: Machine) {
+    let mut project = typed::case(machine, "kinds");
     // From Blackwell on, another LLVM writes the debug information.
     project.set("CUDA_PLATFORM_ARCHS", "80, 100");
     let outcome = project.cargo("run").success();
@@ -20,7 +24,11 @@ fn every_kind_of_kernel_and_type_has_its_rust_form() {
 
 #[test]
 fn what_rust_cannot_express_is_named_and_stops_nothing_else() {
-    let mut project = typed::project(Machine::bare());
+    check_what_rust_cannot_express(Machine::bare());
+}
+
+fn check_what_rust_cannot_express(machine: Machine) {
+    let mut project = typed::project(machine);
     project.set("CUDA_PLATFORM_ARCHS", "80, 90");
     project.write(
         "kernels/ops.cu",
@@ -122,4 +130,14 @@ fn a_type_can_be_mapped_to_one_of_the_same_layout() {
         map("f32").failure(),
         "Rust's type for `__half` differs: for nvcc its size is 2",
     );
+}
+
+#[test]
+#[ignore = "slow: downloads one more toolkit, whose debug information differs"]
+fn full_the_newest_release_gives_the_same_forms() {
+    for check in [check_every_kind, check_what_rust_cannot_express] {
+        let mut machine = Machine::bare();
+        machine.set("CUDA_PLATFORM_VERSION", "13.5");
+        check(machine);
+    }
 }

@@ -210,8 +210,10 @@ impl Die {
         self.children.iter().filter(move |child| child.tag == tag)
     }
 
+    /// Its data members and its bases.
     pub fn members(&self) -> impl Iterator<Item = &Self> {
-        self.children_with(gimli::DW_TAG_member)
+        let tags = [gimli::DW_TAG_member, gimli::DW_TAG_inheritance];
+        self.children.iter().filter(move |child| tags.contains(&child.tag))
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &Self> {
@@ -219,7 +221,8 @@ impl Die {
     }
 
     /// Whether this member is a base class or an anonymous struct or union, whose own members C++
-    /// names as those of the enclosing class. nvcc describes a base as a member `__b_<name>`.
+    /// names as those of the enclosing class. nvcc 13.0 describes a base as a member
+    /// `__b_<name>`, and 13.5 as an entry with no name.
     pub fn is_transparent_member(&self) -> bool {
         self.name.is_empty() || self.name.starts_with("__b_")
     }
