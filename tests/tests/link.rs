@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use cuda_platform_build::Component;
+use cuda_platform_core::{Component, Linkage};
 use cuda_platform_tests::installs::installed;
 use cuda_platform_tests::{
-    Driver, HOST, Outcome, Project, archive, assert_contains, shared_library, write,
+    Driver, HOST, Machine, Outcome, Project, archive, assert_contains, shared_library, write,
 };
 
 /// Unlike the linker that rustc may default to, it cares about the order of libraries.
@@ -191,6 +191,14 @@ fn cargo_run_finds_a_dependencys_libraries_with_a_build_directory() {
         let _ = fs::remove_file(build_dir.join("debug/deps").join(name));
     }
     assert_eq!(ran.success().stdout, "100\n");
+}
+
+#[test]
+fn a_static_program_is_not_given_the_static_cudart_unasked() {
+    let mut machine = Machine::bare();
+    assert_eq!(machine.resolve(&[]).unwrap().cudart, Some(Linkage::Static));
+    machine.set("CARGO_CFG_TARGET_FEATURE", "crt-static,sse2");
+    assert_eq!(machine.resolve(&[]).unwrap().cudart, Some(Linkage::Shared));
 }
 
 #[test]

@@ -135,6 +135,9 @@ fn served_gpus(request: &Request<'_>, fit: &Fit) -> Vec<Capability> {
 
 fn cudart(request: &Request<'_>, toolkit: &Toolkit) -> Result<Linkage> {
     let archive = request.platform.archive("cudart_static");
+    // The archive crashes a static program, which with the shared library still builds and starts.
+    let is_static_program = request.env.has_static_crt() && !request.platform.is_windows();
+    let can_link_archive = !is_mingw(&request.target_triple) && !is_static_program;
     match (request.settings.cudart, toolkit.layout.library_file(&archive)) {
         (Some(Linkage::Static), None) => Err(toolkit.lacks(&archive).hint(format!(
             "unset {}, or take the toolkit from a channel that has the file: \
@@ -142,7 +145,7 @@ fn cudart(request: &Request<'_>, toolkit: &Toolkit) -> Result<Linkage> {
             request.settings.provenance(Name::Cudart)
         ))),
         (Some(linkage), _) => Ok(linkage),
-        (None, Some(_)) if !is_mingw(&request.target_triple) => Ok(Linkage::Static),
+        (None, Some(_)) if can_link_archive => Ok(Linkage::Static),
         (None, _) => Ok(Linkage::Shared),
     }
 }
