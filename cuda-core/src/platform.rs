@@ -80,6 +80,17 @@ impl Platform {
         }
     }
 
+    /// Its name in a conda channel.
+    pub fn conda_subdir(self) -> &'static str {
+        match self {
+            Self::LinuxX86_64 => "linux-64",
+            Self::LinuxSbsa | Self::LinuxTegra => "linux-aarch64",
+            Self::LinuxPpc64le => "linux-ppc64le",
+            Self::WindowsX86_64 => "win-64",
+            Self::WindowsArm64 => "win-arm64",
+        }
+    }
+
     pub fn is_windows(self) -> bool {
         matches!(self, Self::WindowsX86_64 | Self::WindowsArm64)
     }

@@ -152,6 +152,25 @@ pub fn through_nvcc(flag: &str) -> String {
 #[cfg(test)]
 mod tests {
     #[test]
+    #[cfg(unix)]
+    fn any_flag_survives_nvccs_list_and_its_shell() {
+        let alphabet: Vec<char> = r#"-Da=,; \"'`$()*#&|<>~!{}é"#.chars().collect();
+        let mut rng = fastrand::Rng::with_seed(14);
+        for _ in 0..2000 {
+            let flag: String =
+                (0..rng.usize(1..12)).filter_map(|_| rng.choice(&alphabet)).collect();
+            let argument = super::through_nvcc(&flag);
+            let mut listed = argument.strip_prefix("-Xcompiler=").unwrap().chars();
+            let mut for_shell = String::new();
+            while let Some(c) = listed.next() {
+                assert!(!",\" ".contains(c), "nvcc would interpret the {c:?} in {argument}");
+                for_shell.push(if c == '\\' { listed.next().unwrap() } else { c });
+            }
+            assert_eq!(shlex::split(&for_shell).unwrap(), [flag]);
+        }
+    }
+
+    #[test]
     fn only_flags_that_bear_on_the_object_are_kept() {
         let words = "-O2 -Wall -Werror -D A=1 -Wp,-D_FORTIFY_SOURCE=3 -flto=auto -isystem /i -pipe \
                      -Xlinker -z -Wl,-O1 --sysroot /s -target arm -fno-rtti -I";

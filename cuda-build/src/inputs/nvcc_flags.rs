@@ -129,7 +129,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn architectures_are_taken_from_among_any_other_flags() {
+    fn architectures_and_the_host_compiler_are_taken_from_among_any_other_flags() {
         let forms = [
             ("-arch=sm_89", "89"),
             ("--gpu-architecture compute_90a", "compute_90a"),
@@ -146,8 +146,10 @@ mod tests {
             let mut some =
                 || Vec::from_iter((0..3).filter_map(|_| random.choice(others))).join(" ");
             let (before, after) = (some(), some());
-            let all = format!(" {before}\t{flags} {after}");
+            let ccbin = random.choice(["-ccbin=\"/a b/g++\"", "--compiler-bindir \"/a b/g++\""]);
+            let all = format!(" {before}\t{flags} {} {after}", ccbin.unwrap());
             let split = Split::of(&all);
+            assert_eq!(split.host_compiler, Some("/a b/g++"));
             assert_eq!(split.archs.join(" "), expected, "{all}");
             assert_eq!(split.others.join(" "), format!("{before} {after}"));
         }

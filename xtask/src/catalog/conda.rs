@@ -172,22 +172,12 @@ fn search(platform: Platform) -> Result<Index> {
     let in_recipe =
         BTreeSet::from_iter(RECIPE.iter().map(|part| full_name(part.package(), platform)));
     let names = in_recipe.iter().map(String::as_str).chain(OUTSIDE_THE_RECIPE.iter().copied());
-    Index::search(subdir(platform), &Vec::from_iter(names))
+    Index::search(platform.conda_subdir(), &Vec::from_iter(names))
 }
 
 fn full_name(name: &str, platform: Platform) -> String {
-    let suffix = if name.ends_with('_') { subdir(platform) } else { "" };
+    let suffix = if name.ends_with('_') { platform.conda_subdir() } else { "" };
     format!("{name}{suffix}")
-}
-
-fn subdir(platform: Platform) -> &'static str {
-    match platform {
-        Platform::LinuxX86_64 => "linux-64",
-        Platform::LinuxSbsa | Platform::LinuxTegra => "linux-aarch64",
-        Platform::LinuxPpc64le => "linux-ppc64le",
-        Platform::WindowsX86_64 => "win-64",
-        Platform::WindowsArm64 => "win-arm64",
-    }
 }
 
 /// Finds the build of a [`RECIPE`] package that belongs to the release.

@@ -25,7 +25,7 @@ const PINS: [(&str, &[u32], &str); 8] = [
 ];
 
 pub fn rows() -> Result<Vec<Row>> {
-    let index = Index::search("linux-64", &PINS.map(|(name, ..)| name))?;
+    let index = Index::search(Platform::LinuxX86_64.conda_subdir(), &PINS.map(|(name, ..)| name))?;
     let row = |(name, version, build): (&str, &[u32], &str)| {
         let package = index
             .newest(name, |record, found| found.starts_with(version) && record.build == build)

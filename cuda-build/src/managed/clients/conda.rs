@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuda_platform_core::layout;
-use cuda_platform_core::platform::Platform;
 use serde::Deserialize;
 
 use super::{Client, Unpacked, failure, first_success, licence_path, run};
@@ -132,23 +131,13 @@ fn create(client: &Client<'_>, packages: &[&Package], scratch: &Path) -> Command
     for tool in ["CONDA", "MAMBA"] {
         command.envs(OVERRIDES.map(|(name, value)| (format!("{tool}_{name}"), value)));
     }
-    if let Some(subdir) = packages.first().map(|package| subdir(package.platform)) {
+    if let Some(subdir) = packages.first().map(|package| package.platform.conda_subdir()) {
         // mamba 1 has only the variable, and micromamba prefers a variable of its own to it.
         command.env("CONDA_SUBDIR", subdir).env("MAMBA_PLATFORM", subdir);
     }
     // The solver refuses packages that are newer than the driver, which selection has judged.
     command.env("CONDA_OVERRIDE_CUDA", "99");
     command
-}
-
-fn subdir(platform: Platform) -> &'static str {
-    match platform {
-        Platform::LinuxX86_64 => "linux-64",
-        Platform::LinuxSbsa | Platform::LinuxTegra => "linux-aarch64",
-        Platform::LinuxPpc64le => "linux-ppc64le",
-        Platform::WindowsX86_64 => "win-64",
-        Platform::WindowsArm64 => "win-arm64",
-    }
 }
 
 /// What the client writes in `conda-meta` for each package that it installs.
