@@ -47,7 +47,8 @@ fn shell(project: &Project, dir: &Path, script: &str) -> Outcome {
     .success()
 }
 
-/// Runs the main job, then installs the CLI with `install_args` and has it explain the same build.
+/// Runs the main job, then installs the CLI with `install_args` and has it explain the same build and
+/// compile through its front.
 fn assert_works(project: &Project, install_args: &[&str]) {
     let ran = project.cargo("run").success();
     assert_contains(&ran.stdout, "CUDA 13.0 (managed");
@@ -67,6 +68,15 @@ fn assert_works(project: &Project, install_args: &[&str]) {
         Outcome::of(explain.current_dir(project.dir()).args(["explain", "--json"])).success(),
         "\"tag\": \"13.0\"",
     );
+    let through_front = || {
+        let mut exec = project.command(tools.join("bin/cargo-cuda-platform"));
+        exec.current_dir(project.dir()).env("CUDA_PLATFORM_LOG", "1");
+        Outcome::of(exec.args(["exec", "--", "nvcc", "-ptx", "kernels/saxpy.cu"])).success()
+    };
+    through_front();
+    assert_contains(fs::read_to_string(project.dir().join("saxpy.ptx")).unwrap(), ".entry");
+    let again = through_front().stderr;
+    assert!(again.contains("nothing has changed") || again.contains(": cached"), "{again}");
 }
 
 #[test]

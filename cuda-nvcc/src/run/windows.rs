@@ -36,11 +36,12 @@ pub fn cached_whole(
     declined: Declined,
     batch_failed: &AtomicBool,
 ) -> Option<io::Result<Outcome>> {
-    let survey = || {
+    let examine = || {
         let _permit = services.scheduler.wait_for(Task::scouting())?;
         Survey::of(services, invocation)
     };
-    let Some((store, before)) = services.store.as_ref().and_then(|it| Some((it, survey()?))) else {
+    let Some((store, before)) = services.store.as_ref().and_then(|it| Some((it, examine()?)))
+    else {
         services.count(|stats| stats.declined += 1);
         return whole(services, invocation, declined, batch_failed);
     };
@@ -62,7 +63,7 @@ pub fn cached_whole(
     // A file that was edited meanwhile may or may not be in the output.
     if let Ok(contents) = fs::read(&before.output)
         && !contents.is_empty()
-        && survey().is_some_and(|after| after.key == before.key)
+        && examine().is_some_and(|after| after.key == before.key)
     {
         store.put(&before.key, &time, &[&outcome.stdout, &outcome.stderr, &contents]);
     }
