@@ -12,8 +12,8 @@ use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::log;
-use crate::inputs::nvcc_flags;
 use crate::inputs::request::Request;
+use crate::inputs::{nvcc_env, nvcc_flags};
 use crate::toolkit::{self, Toolkit};
 
 /// The directory under `home` with an empty file for each toolkit and compiler that have passed.
@@ -81,8 +81,8 @@ fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) ->
     let path = toolkit::name_for_nvcc(&toolkit.tool(Tool::Nvcc)?)?;
     let mut nvcc = env.command(&path);
     nvcc.current_dir(dir)
+        .envs(nvcc_env::variables(env))
         .env("TMPDIR", dir)
-        .envs(nvcc_flags::without_ours(env))
         .envs(compiler.env.iter().cloned())
         .arg("-ccbin")
         .arg(&compiler.path)

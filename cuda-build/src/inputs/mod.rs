@@ -4,6 +4,7 @@ pub mod archs;
 pub mod env;
 pub mod features;
 mod gather;
+pub mod nvcc_env;
 pub mod nvcc_flags;
 pub mod request;
 pub mod settings;

@@ -5,6 +5,7 @@ use cuda_platform_core::{Component, Linkage, Tool};
 use super::nvcc;
 use crate::cargo::link;
 use crate::host_compiler::through_nvcc;
+use crate::inputs::nvcc_env;
 use crate::{Cuda, Result};
 
 impl Cuda {
@@ -35,7 +36,7 @@ impl Cuda {
         // `Build::compiler` would make it pass the host compiler's flags straight to nvcc.
         let target = self.env.from_cargo("TARGET")?.to_string_lossy();
         let compilers = [("NVCC", toolkit.tool(Tool::Nvcc)?), ("CXX", host.path.clone())];
-        let mut variables = super::variables::for_nvcc(&self.env);
+        let mut variables = nvcc_env::variables(&self.env);
         variables
             .extend(compilers.map(|(name, path)| (format!("{name}_{target}").into(), path.into())));
         variables.extend(host.env.iter().map(|(name, value)| (name.into(), value.into())));

@@ -16,6 +16,7 @@ use super::paths::Paths;
 use super::sources::SourceFile;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
+use crate::inputs::nvcc_env;
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -105,7 +106,7 @@ impl<'a> Nvcc<'a> {
         common.cwd.clone_from(&paths.root);
         common.split_front_end = flags.splits_front_end;
 
-        common.env = super::variables::for_nvcc(env);
+        common.env = nvcc_env::variables(env);
         common.env.extend(host.env.iter().map(|(name, value)| (name.into(), value.into())));
         // nvcc names its temporary files by process id, which containers share, and leaves them
         // behind when it is killed. But a launcher may start a server, which outlives `work`.

@@ -1,12 +1,7 @@
 //! The environment variables that affect nvcc and the host compiler.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
-
 use super::flags::words;
 use crate::inputs::env::Env;
-use crate::inputs::nvcc_flags;
 
 /// The variables that hold flags. nvcc also reads others that start with `NVCC_`.
 const WITH_FLAGS: &[&str] = &[
@@ -33,40 +28,4 @@ pub fn flags(env: &Env) -> Vec<String> {
     let lists = WITH_DIRECTORIES.into_iter().filter_map(|name| env.get(name));
     let includes = lists.flat_map(std::env::split_paths).map(|dir| format!("-I{}", dir.display()));
     values.flat_map(|value| words(&value.to_string_lossy())).chain(includes).collect()
-}
-
-/// The environment in which nvcc runs.
-pub fn for_nvcc(env: &Env) -> BTreeMap<OsString, OsString> {
-    let mut command = env.command("nvcc");
-    command.envs(nvcc_flags::without_ours(env));
-    let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
-    let mut variables = set.collect();
-    demote_other_toolkits(&mut variables);
-    variables
-}
-
-/// Moves the directories of `CPATH` that hold CUB, Thrust or libcu++ behind the toolkit's own.
-///
-/// From CUDA 13.0 on, nvcc passes those libraries with `-isystem`, and the host compiler searches
-/// `CPATH` before that. `CPLUS_INCLUDE_PATH` comes after it, so the directories' other headers are
-/// still found.
-fn demote_other_toolkits(variables: &mut BTreeMap<OsString, OsString>) {
-    let dirs = |variables: &BTreeMap<OsString, OsString>, name: &str| -> Vec<PathBuf> {
-        let list = variables.get(OsStr::new(name)).filter(|list| !list.is_empty());
-        list.into_iter().flat_map(std::env::split_paths).collect()
-    };
-    // The compiler ignores its own system directory in `CPATH`, but not in the other variables.
-    let has_cccl = |dir: &PathBuf| {
-        dir != Path::new("/usr/include")
-            && ["cub", "thrust", "cuda/std"].iter().any(|name| dir.join(name).is_dir())
-    };
-    let (moved, kept): (Vec<_>, Vec<_>) = dirs(variables, "CPATH").into_iter().partition(has_cccl);
-    if moved.is_empty() {
-        return;
-    }
-    let behind = |name| (name, [moved.clone(), dirs(variables, name)].concat());
-    for (name, dirs) in [("CPATH", kept), behind("C_INCLUDE_PATH"), behind("CPLUS_INCLUDE_PATH")] {
-        // The directories came from such lists, so they can be joined again.
-        variables.insert(name.into(), std::env::join_paths(dirs).unwrap_or_default());
-    }
 }

@@ -23,7 +23,9 @@ fn assert_agree(project: &Project, options: &str, expected: &str) {
 fn assert_both_refuse(project: &Project, options: &str) {
     let report = json(&inside(project, &format!("explain --json {options}")).failure());
     let built = project.cargo(&format!("build {options}")).failure();
-    report["error"].as_str().unwrap().lines().for_each(|line| assert_contains(&built, line));
+    // Only the command line can see which crate turned a feature on.
+    let error = report["error"].as_str().unwrap().replace(" (turned on by bare)", "");
+    error.lines().for_each(|line| assert_contains(&built, line));
 }
 
 #[test]

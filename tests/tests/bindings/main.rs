@@ -127,11 +127,13 @@ fn check_libraries(release: &str, features: &str, settings: &[(&str, &str)]) {
         assert_eq!(library, headers, "{name}:\n{output}");
     }
 
-    // NVML is the one beside the driver.
+    // NVML is the one beside the driver. Other libraries call private functions of any driver that
+    // they find, and crash on a stand-in.
     let driver = Driver::new("13.0", &[90]).write_to(&project.path("driver"));
     let nvml = driver.with_file_name("libnvidia-ml.so.1");
     shared_library(&nvml, "int nvmlInit_v2(void) { return 77; }", &[]);
-    let with_driver = Outcome::of(program.env("LD_LIBRARY_PATH", project.path("driver")));
+    let with_driver =
+        Outcome::of(program.arg("nvml").env("LD_LIBRARY_PATH", project.path("driver")));
     assert_contains(with_driver, "nvml: 77, ");
 
     let selection = project.resolve(&[&features[2..], &["_bindings"]].concat()).unwrap();
