@@ -60,7 +60,9 @@ impl Keys {
             layout: Key::new("layout"),
         };
         keys.base.add(stage.tool.to_string());
-        keys.programs(&plan.tool_files(stage))?;
+        if stage.tool != Tool::HostCompiler {
+            keys.programs(&plan.tool_files(stage))?;
+        }
         keys.base.add_all(tool_variables(plan).flat_map(|(name, value)| [name, value]));
         keys.layout.add_all(
             WORDING.map(|name| plan.variable(name).unwrap_or_default().as_encoded_bytes()),
@@ -193,6 +195,10 @@ impl Builder<'_> {
         let reading = job.reading.as_ref().ok_or("its input could not be preprocessed")?;
         let host =
             reading.host.as_ref().ok_or("the host compiler does not answer as gcc and clang do")?;
+        // gcc takes the assembler on `PATH` only if it has none of its own.
+        let has_assembler = host.programs.iter().any(|path| path.ends_with("as") && path.is_file());
+        let assembler = job.run.plan.find_program("as").filter(|_| !has_assembler);
+        self.programs(&Vec::from_iter([stage.program.clone()].into_iter().chain(assembler)))?;
         self.programs(&host.programs)?;
         self.base.add_all(&host.options);
         self.base.add_all(stage.host_flags(&[Kind::Warning, Kind::Debug, Kind::Code]).concat());
