@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{Tool, files, process};
 
-use crate::host_compiler::through_nvcc;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
-use crate::inputs::nvcc_flags;
+use crate::inputs::nvcc_env;
 use crate::select::Selection;
 use crate::toolkit::scratch_for_nvcc;
 use crate::{Error, ErrorKind, Result, Toolkit};
@@ -42,12 +41,15 @@ pub fn archive(
     files::symlink(library, &scratch.path().join(name))?;
     let run = |args: &[&str]| {
         let mut command = env.command(&nvcc);
+        match &selection.host_compiler {
+            Some(host) => command
+                .envs(host.nvcc_variables(env))
+                .arg("-ccbin")
+                .arg(&host.path)
+                .args(host.nvcc_arguments(toolkit.release())),
+            None => command.envs(nvcc_env::variables(env)),
+        };
         command.current_dir(scratch.path()).env("TMPDIR", scratch.path());
-        command.envs(nvcc_flags::without_ours(env));
-        if let Some(compiler) = &selection.host_compiler {
-            command.arg("-ccbin").arg(&compiler.path);
-            command.args(compiler.toolchain_flags.iter().map(|flag| through_nvcc(flag)));
-        }
         command.args(selection.targets.iter().map(Target::gencode)).args(args);
         process::ask(command).map_err(failed)
     };

@@ -8,6 +8,8 @@ mod rejection;
 mod search;
 mod test_compile;
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +17,7 @@ use cuda_platform_core::{Release, Version, digest, process};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::env::Env;
+use crate::inputs::nvcc_env;
 
 pub use choose::{Chosen, Compilers};
 pub use flags::through_nvcc;
@@ -122,11 +125,20 @@ impl HostCompiler {
         })
     }
 
-    /// The flag without which the headers of `release` refuse this compiler, if there is one.
-    pub fn flag_for(&self, release: Release) -> Option<&'static str> {
+    /// The arguments, after `-ccbin`, without which nvcc of `release` cannot drive this compiler.
+    pub fn nvcc_arguments(&self, release: Release) -> Vec<String> {
         // CCCL takes MSVC's traditional preprocessor for an error from 13.2 on.
-        (self.family == Family::Msvc && release >= Release::new(13, 2))
-            .then_some("/Zc:preprocessor")
+        let preprocessor = (self.family == Family::Msvc && release >= Release::new(13, 2))
+            .then_some("/Zc:preprocessor");
+        let flags = self.toolchain_flags.iter().map(String::as_str);
+        flags.chain(preprocessor).map(through_nvcc).collect()
+    }
+
+    /// The whole environment of an nvcc that drives this compiler.
+    pub fn nvcc_variables(&self, env: &Env) -> BTreeMap<OsString, OsString> {
+        let mut variables = nvcc_env::variables(env);
+        variables.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
+        variables
     }
 
     /// Whether the two are one file, under whatever names.

@@ -6,14 +6,13 @@ use std::path::Path;
 use cuda_platform_core::process::{self, Finished};
 use cuda_platform_core::{Arch, Tool, digest, files};
 
-use super::flags::through_nvcc;
 use super::{HostCompiler, Rejection};
 use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::log;
+use crate::inputs::nvcc_flags;
 use crate::inputs::request::Request;
-use crate::inputs::{nvcc_env, nvcc_flags};
 use crate::toolkit::{self, Toolkit};
 
 /// The directory under `home` with an empty file for each toolkit and compiler that have passed.
@@ -80,14 +79,8 @@ fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) ->
     files::write_atomic(&dir.join("probe.cu"), SOURCE)?;
     let path = toolkit::name_for_nvcc(&toolkit.tool(Tool::Nvcc)?)?;
     let mut nvcc = env.command(&path);
-    nvcc.current_dir(dir)
-        .envs(nvcc_env::variables(env))
-        .env("TMPDIR", dir)
-        .envs(compiler.env.iter().cloned())
-        .arg("-ccbin")
-        .arg(&compiler.path)
-        .args(compiler.toolchain_flags.iter().map(|flag| through_nvcc(flag)))
-        .args(compiler.flag_for(toolkit.release()).map(through_nvcc));
+    nvcc.current_dir(dir).envs(compiler.nvcc_variables(env)).env("TMPDIR", dir);
+    nvcc.arg("-ccbin").arg(&compiler.path).args(compiler.nvcc_arguments(toolkit.release()));
     let arch = toolkit.capabilities.iter().rfind(|capability| !capability.is_tegra());
     nvcc.args(arch.map(|capability| format!("-arch=sm_{}", Arch::from(*capability))));
     for include in toolkit.include_dirs() {

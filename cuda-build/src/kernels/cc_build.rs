@@ -4,8 +4,6 @@ use cuda_platform_core::{Component, Linkage, Tool};
 
 use super::nvcc;
 use crate::cargo::link;
-use crate::host_compiler::through_nvcc;
-use crate::inputs::nvcc_env;
 use crate::{Cuda, Result};
 
 impl Cuda {
@@ -36,17 +34,16 @@ impl Cuda {
         // `Build::compiler` would make it pass the host compiler's flags straight to nvcc.
         let target = self.env.from_cargo("TARGET")?.to_string_lossy();
         let compilers = [("NVCC", toolkit.tool(Tool::Nvcc)?), ("CXX", host.path.clone())];
-        let mut variables = nvcc_env::variables(&self.env);
+        let mut variables = host.nvcc_variables(&self.env);
         variables
             .extend(compilers.map(|(name, path)| (format!("{name}_{target}").into(), path.into())));
-        variables.extend(host.env.iter().map(|(name, value)| (name.into(), value.into())));
 
         let mut build = cc::Build::new();
         build.set_envs_snapshot(variables).cuda(true).debug(false);
         // Naming a directory that the host compiler searches anyway would break `#include_next`.
         build.includes(toolkit.include_dirs().iter().filter(|dir| !dir.ends_with("usr/include")));
         build.flags(nvcc::gencode(&selection.targets)).flag("-Wno-deprecated-gpu-targets");
-        build.flags(host.flag_for(toolkit.release()).map(through_nvcc));
+        build.flags(host.nvcc_arguments(toolkit.release()));
         // cc looks for cudart only where NVIDIA's installers put it, and wheels differ.
         build.cudart("none");
         self.emit(link::library(selection, &self.env, Component::Runtime, Linkage::Shared)?)?;

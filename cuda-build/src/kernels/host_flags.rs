@@ -10,9 +10,9 @@ use crate::host_compiler::{HostCompiler, through_nvcc};
 /// in `stable` get their names there too.
 pub fn for_all(host: &HostCompiler, toolkit: &Toolkit, stable: &StablePaths) -> Vec<String> {
     let maps = stable.dirs.iter().map(|(dir, name)| format!("-fmacro-prefix-map={dir}={name}"));
-    let needed = host.flag_for(toolkit.release()).map(str::to_owned);
-    let flags = host.toolchain_flags.iter().cloned().chain(needed).chain(maps);
-    flags.map(|flag| through_nvcc(&flag)).collect()
+    let mut arguments = host.nvcc_arguments(toolkit.release());
+    arguments.extend(maps.map(|flag| through_nvcc(&flag)));
+    arguments
 }
 
 /// Those for host code that Rust links.

@@ -25,8 +25,6 @@ pub struct Job<'a> {
     pub output: PathBuf,
     /// The `nvcc -M` runs that list its headers, for when the engine cannot.
     pub header_listings: Vec<Invocation>,
-    /// What the toolkit has, to tell which feature would bring a missing header.
-    pub components: Vec<Component>,
 }
 
 impl Job<'_> {
@@ -47,8 +45,9 @@ impl Job<'_> {
             .caused_by(cause)
     }
 
-    /// Fails unless `outcome` is a success that left the output in place.
-    pub fn check(&self, outcome: &Outcome) -> Result<()> {
+    /// Fails unless `outcome` is a success that left the output in place. What the toolkit `has`
+    /// tells which feature would bring a missing header.
+    pub fn check(&self, outcome: &Outcome, has: impl Fn(Component) -> bool) -> Result<()> {
         let has_output = self.output.metadata().is_ok_and(|file| file.len() > 0);
         if outcome.success() && has_output {
             return Ok(());
@@ -74,9 +73,7 @@ impl Job<'_> {
             let message = format!("nvcc could not {task}: the file is in UTF-16");
             Error::new(ErrorKind::Compile, message)
                 .hint(format!("save {} as UTF-8", source.shown.display()))
-        } else if let Some((component, header)) =
-            Component::missing_in(&printed, |it| self.components.contains(&it))
-        {
+        } else if let Some((component, header)) = Component::missing_in(&printed, has) {
             let remedy = match component {
                 Component::Sanitizer => {
                     "build under `cargo cuda-platform exec --with sanitizer`".to_owned()

@@ -16,7 +16,6 @@ use super::paths::Paths;
 use super::sources::SourceFile;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
-use crate::inputs::nvcc_env;
 use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -106,8 +105,7 @@ impl<'a> Nvcc<'a> {
         common.cwd.clone_from(&paths.root);
         common.split_front_end = flags.splits_front_end;
 
-        common.env = nvcc_env::variables(env);
-        common.env.extend(host.env.iter().map(|(name, value)| (name.into(), value.into())));
+        common.env = host.nvcc_variables(env);
         // nvcc names its temporary files by process id, which containers share, and leaves them
         // behind when it is killed. But a launcher may start a server, which outlives `work`.
         if selection.launcher.is_none() {
@@ -208,16 +206,7 @@ impl<'a> Nvcc<'a> {
         }
         invocation.args.extend(["-o".into(), output.clone().into()]);
         invocation.args.extend(args.into_iter().map(OsString::from));
-        let components = self.toolkit.components.clone();
-        Job {
-            task,
-            source: None,
-            invocation,
-            kind,
-            output,
-            header_listings: Vec::new(),
-            components,
-        }
+        Job { task, source: None, invocation, kind, output, header_listings: Vec::new() }
     }
 }
 

@@ -129,7 +129,8 @@ impl<'a> Session<'a> {
 
     fn record(&self, job: &Job<'_>, outcome: Outcome) -> Result<()> {
         outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-        job.check(&outcome)?;
+        let toolkit = self.selection.toolkit.as_ref();
+        job.check(&outcome, |component| toolkit.is_some_and(|it| it.has(component)))?;
         self.warn(job.diagnostics(&outcome));
         self.count_compiles(job.compiles(&outcome));
         if let Some(source) = job.source {

@@ -26,7 +26,7 @@ impl Setup<'_> {
         variables.extend(self.search_paths(toolkit)?);
         variables.extend(self.for_bindgen());
         variables.extend(self.for_cmakes_linker().unwrap_or_default());
-        variables.extend(self.host_flag(toolkit));
+        variables.extend(self.host_flags(toolkit));
         variables.extend(self.for_our_scripts());
         // cudaforge would use half of the cores. The front keeps to cargo's job slots anyway.
         let cores = std::thread::available_parallelism().ok();
@@ -83,14 +83,17 @@ impl Setup<'_> {
         Ok(variables)
     }
 
-    /// Gives other tools' nvcc the flag that the toolkit needs for this host compiler.
-    fn host_flag(&self, toolkit: &Toolkit) -> Option<(String, OsString)> {
+    /// Gives other tools' nvcc the arguments that it needs for this host compiler.
+    fn host_flags(&self, toolkit: &Toolkit) -> Option<(String, OsString)> {
         const NAME: &str = "NVCC_PREPEND_FLAGS";
-        let flag = self.selection.host_compiler.as_ref()?.flag_for(toolkit.version().release)?;
-        let flag = format!("-Xcompiler={flag}");
+        let host = self.selection.host_compiler.as_ref()?;
+        let mut needed = host.nvcc_arguments(toolkit.version().release);
+        // nvcc 13.0 splits the variable at every space, escaped or not, and then fails.
+        needed.retain(|argument| !argument.contains(char::is_whitespace));
+        let needed = needed.join(" ");
         let own = self.request.env.unwatched(NAME).unwrap_or_default().to_string_lossy();
-        let flags = format!("{flag} {}", own.trim_start_matches(&flag).trim_start());
-        Some((NAME.to_owned(), flags.trim_end().into()))
+        let flags = format!("{needed} {}", own.trim_start_matches(&needed).trim_start());
+        (!needed.is_empty()).then(|| (NAME.to_owned(), flags.trim_end().into()))
     }
 
     /// The architectures, for CMake and for the crates that would otherwise ask `nvidia-smi`.

@@ -146,6 +146,21 @@ fn full_cmake_links_the_managed_compilers_objects_with_the_machines_libraries() 
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs micromamba"]
+fn tools_other_tools_nvcc_gets_the_flags_that_the_managed_compiler_needs() {
+    let mut machine = Machine::bare();
+    machine.set("CUDA_PLATFORM_HOST_COMPILER", "managed").set("CUDA_PLATFORM_VERSION", "13.0");
+    let dir = tempfile::tempdir().unwrap();
+    write(&dir.path().join("a.cu"), "double grow(double x) { return exp(x); }\n");
+    let compile = "exec -- nvcc -c -Xcompiler=-O2,-ffast-math a.cu";
+    Outcome::of(&mut command(&machine, dir.path(), compile)).success();
+    // Without them it calls `__exp_finite`, which the machine's glibc no longer lets programs link.
+    let symbols = Outcome::of(machine.command("nm").arg("-u").arg(dir.path().join("a.o")));
+    assert_contains(symbols.success().stdout, " U exp\n");
+}
+
+#[test]
 #[ignore = "slow: CMake tests the compiler several times"]
 fn full_cmake_compiles_cuda() {
     let lists = "project(app CUDA)\nadd_executable(app main.cu)\n";

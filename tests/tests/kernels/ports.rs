@@ -1,6 +1,6 @@
 //! What crates need when they are ported from other builders.
 
-use cuda_platform_tests::{Project, assert_contains};
+use cuda_platform_tests::{Project, assert_contains, write_script};
 
 use crate::script::{KERNEL, Script};
 
@@ -64,6 +64,11 @@ fn cc_compiles_and_links_with_the_chosen_nvcc() {
         "src/main.rs",
         "unsafe extern \"C\" { safe fn release() -> i32; }\nfn main() { print!(\"{}\", release()) }",
     );
+    // This compiler does not work without the flag that comes with it.
+    let compiler = project.path("c++");
+    let refusal = r#"case "$*" in *--sysroot=/*) ;; *k.cu*) exit 9;; esac"#;
+    write_script(&compiler, &format!("{refusal}\nexec c++ \"$@\""));
+    project.set("CUDA_PLATFORM_HOST_COMPILER", format!("{} --sysroot=/", compiler.display()));
     project.set("CUDA_PLATFORM_ARCHS", "89");
     assert_eq!(project.cargo("run").success().stdout, "13000");
 }
