@@ -5,12 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::entries;
-use cuda_platform_core::process;
 
 use super::flags::{self, NO_VERSION_CHECK};
 use super::{Family, HostCompiler, Rejection};
 use crate::inputs::env::Env;
 use crate::inputs::request::Request;
+use crate::toolkit::DryRun;
 
 /// Programs that may stand before a compiler in `CXX`. nvcc takes the compiler alone.
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
@@ -71,13 +71,9 @@ pub fn nvcc_is_wrapped(env: &Env) -> bool {
 /// wrapper, by its profile, or by a `gcc` in its own directory.
 pub fn of_plain_nvcc(request: &Request<'_>) -> Option<HostCompiler> {
     let env = request.env;
-    let mut command = env.command(env.which("nvcc").filter(|_| !request.is_cross())?);
-    command.args(["--dryrun", "-E", "-x", "cu", "-"]);
-    let script = process::ask(command).ok()?;
-    let lines = || script.lines().filter_map(|line| line.strip_prefix("#$ "));
-    let words = shlex::split(lines().next_back()?)?;
-    let search_path = lines().filter_map(|line| line.strip_prefix("PATH=")).next_back();
-    let path = which::which_in(words.first()?, search_path, ".").ok()?;
+    let dry_run = DryRun::of(&env.which("nvcc").filter(|_| !request.is_cross())?, env);
+    let words = dry_run.preprocessor()?;
+    let path = which::which_in(words.first()?, dry_run.variable("PATH"), ".").ok()?;
     let is_unchecked = words.iter().any(|word| word == NO_VERSION_CHECK);
     if !is_unchecked && env.which("gcc").as_ref() == Some(&path) {
         return None;

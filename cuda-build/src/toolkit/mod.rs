@@ -5,6 +5,7 @@ mod addons;
 mod defect;
 #[allow(missing_docs)]
 mod discover;
+mod dry_run;
 mod inspect;
 mod scratch;
 mod search;
@@ -21,6 +22,7 @@ use crate::{Error, ErrorKind, Result};
 pub use addons::{Merit, is_named_by_a_variable, oldest_gpu};
 pub use defect::Defect;
 pub use discover::{FoundBy, discover};
+pub use dry_run::DryRun;
 pub use inspect::{inspect, inspect_local, release_of, supplement};
 #[cfg(feature = "kernels")]
 pub use scratch::is_mangled_by_nvcc;

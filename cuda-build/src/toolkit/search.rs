@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::home;
 use cuda_platform_core::layout::{
     Layout, behind_view, entries, newest_first, roots_in, version_in_name,
 };
 use cuda_platform_core::platform::Platform;
-use cuda_platform_core::{home, process};
 
-use super::FoundBy;
+use super::{DryRun, FoundBy};
 use crate::inputs::env::Env;
 use crate::inputs::request::Request;
 
@@ -179,20 +179,10 @@ impl Place {
 }
 
 /// The prefixes that `nvcc.profile` names, nvcc's own first, and then those in which a wrapper's
-/// flags or a module's variables let it find CUDA's headers. A dry run prints the profile's
-/// variables as `#$ NAME=value`, and ends with the preprocessor's command line.
+/// flags or a module's variables let it find CUDA's headers.
 fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
-    let mut command = env.command(nvcc);
-    command.args(["--dryrun", "-E", "-x", "cu", "-"]);
-    // It fails without a host compiler, but only after it has printed the profile.
-    let output = process::run(command, process::QUERY_LIMIT)
-        .map(|finished| finished.output)
-        .unwrap_or_default();
-    let value = |name: &str| {
-        output
-            .lines()
-            .find_map(|line| line.strip_prefix("#$ ")?.strip_prefix(name)?.strip_prefix('='))
-    };
+    let dry_run = DryRun::of(nvcc, env);
+    let value = |name| dry_run.variable(name);
     let flags =
         ["INCLUDES", "LIBRARIES"].into_iter().filter_map(value).flat_map(|flags| flags.split('"'));
     let folders = flags.filter_map(|flag| {
@@ -200,7 +190,7 @@ fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
     });
     let prefixes = value("TOP").map(|top| Path::new(top.trim())).into_iter().chain(folders);
 
-    let words = output.lines().next_back().and_then(|line| shlex::split(line.strip_prefix("#$ ")?));
+    let words = dry_run.preprocessor();
     let flagged = words.iter().flatten().map(|word| word.trim_start_matches("-I").into());
     let listed = ["CPATH", "CPLUS_INCLUDE_PATH"].into_iter().filter_map(|name| env.get(name));
     let has_cuda = |dir: &PathBuf| {
