@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::bytes;
-use super::preprocessed::{Marker, Preprocessed, RawStrings};
+use super::preprocessed::{Preprocessed, with_markers};
 
 pub struct Aliases<'a> {
     names: &'a [String],
@@ -20,22 +20,11 @@ impl<'a> Aliases<'a> {
     pub fn hide(&self, text: &[u8]) -> Vec<u8> {
         let indices: HashMap<&str, usize> =
             self.names.iter().map(String::as_str).zip(0..).collect();
-        let raw = RawStrings::of(text);
-        let mut result = Vec::with_capacity(text.len());
-        for (start, line) in bytes::lines(text) {
-            let marker = Marker::parse(line).filter(|_| !raw.cover(start));
-            match marker.and_then(|it| Some((*indices.get(&*it.file()?)?, it))) {
-                Some((index, marker)) => {
-                    result.extend(format!("# {} \"{}{index}\"", marker.line, self.prefix).bytes());
-                    result.extend_from_slice(marker.flags);
-                }
-                // A blanked `#include` is as long as the path that it had.
-                None if !raw.cover(start) && line.trim_ascii_start().is_empty() => {}
-                None => result.extend_from_slice(line),
-            }
-            result.push(b'\n');
-        }
-        result
+        with_markers(text, |marker, _| {
+            let index = indices.get(&*marker.file()?)?;
+            let head = format!("# {} \"{}{index}\"", marker.line, self.prefix);
+            Some([head.as_bytes(), marker.flags].concat())
+        })
     }
 
     /// A tool's output with the real names.

@@ -121,6 +121,28 @@ impl RawStrings {
     }
 }
 
+/// The preprocessed `text` with other line markers. `rewrite` is given each, parsed and as it is
+/// written, and gives `None` to keep it.
+pub fn with_markers(
+    text: &[u8],
+    rewrite: impl Fn(Marker<'_>, &[u8]) -> Option<Vec<u8>>,
+) -> Vec<u8> {
+    let raw = RawStrings::of(text);
+    let mut result = Vec::with_capacity(text.len());
+    for (start, line) in bytes::lines(text) {
+        if raw.cover(start) {
+            result.extend_from_slice(line);
+        } else if let Some(marker) = Marker::parse(line).and_then(|it| rewrite(it, line)) {
+            result.extend(marker);
+        } else if !line.trim_ascii_start().is_empty() {
+            // Not the blank lines: a blanked `#include` is as long as the path that it had.
+            result.extend_from_slice(line);
+        }
+        result.push(b'\n');
+    }
+    result
+}
+
 #[derive(Default)]
 struct Reader {
     code: Vec<u8>,

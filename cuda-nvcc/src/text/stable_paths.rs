@@ -1,7 +1,7 @@
 //! Names for paths that differ from one machine to the next.
 
 use super::bytes;
-use super::preprocessed::{Marker, RawStrings};
+use super::preprocessed::with_markers;
 
 /// What the tools are told in place of real paths. By default they are told the real ones.
 #[derive(Clone, Debug, Default)]
@@ -23,19 +23,7 @@ impl StablePaths {
     /// The preprocessed `text` with the names in its line markers; `None` if there are none.
     pub(crate) fn in_markers(&self, text: &[u8]) -> Option<Vec<u8>> {
         self.dirs.first()?;
-        let raw = RawStrings::of(text);
-        let mut result = Vec::with_capacity(text.len());
-        for (start, line) in bytes::lines(text) {
-            match Marker::parse(line) {
-                _ if raw.cover(start) => result.extend_from_slice(line),
-                Some(_) => result.extend(self.in_text(line)),
-                // A blanked `#include` is as long as the path that it had.
-                None if line.trim_ascii_start().is_empty() => {}
-                None => result.extend_from_slice(line),
-            }
-            result.push(b'\n');
-        }
-        Some(result)
+        Some(with_markers(text, |_, line| Some(self.in_text(line))))
     }
 }
 
