@@ -22,8 +22,8 @@ use crate::text::bytes;
 use crate::text::preprocessed::Marker;
 use crate::{Declined, Inputs, Invocation, Outcome, StageReport, Tool};
 
-/// What a command's output depends on.
-struct Survey {
+/// A command's key in the cache, with its output and the files that it reads.
+struct KeyedCommand {
     key: Digest,
     output: PathBuf,
     inputs: Inputs,
@@ -38,7 +38,7 @@ pub fn cached_whole(
 ) -> Option<io::Result<Outcome>> {
     let examine = || {
         let _permit = services.scheduler.wait_for(Task::scouting())?;
-        Survey::of(services, invocation)
+        KeyedCommand::of(services, invocation)
     };
     let Some((store, before)) = services.store.as_ref().and_then(|it| Some((it, examine()?)))
     else {
@@ -73,7 +73,7 @@ pub fn cached_whole(
     Some(Ok(Outcome { stages, inputs, warnings, declined: None, ..outcome }))
 }
 
-impl Survey {
+impl KeyedCommand {
     /// Gives `None` if the command cannot be cached.
     fn of(services: &Services, invocation: &Invocation) -> Option<Self> {
         let options = Options::of(invocation).ok()?;
