@@ -42,7 +42,8 @@ fn diagnostics_name_the_file_and_survive_the_cache() {
 #[test]
 fn a_killed_compiler_is_retried_alone_and_then_explained() {
     let mut script = Script::new();
-    // The longest file goes first, so the other is finished by the time this one fails.
+    // With one slot the longest file goes first, so it is finished by the time the other fails.
+    script.set("NUM_JOBS", "1");
     script.write("k/long.cu", declarations(999));
     script.write("k/hungry.cu", KERNEL);
     script.launcher(r#"case "$*" in *hungry.cu*) echo >> "$HERE/log"; exit 137;; esac; exec "$@""#);
@@ -160,7 +161,11 @@ fn a_script_that_is_killed_leaves_nothing_wrong() {
     }
     script.unset("CUDA_PLATFORM_LAUNCHER");
     assert_eq!(script.compiles(plan), 1);
+    let undisturbed = Script::new();
+    undisturbed.write("a.cu", KERNEL);
+    undisturbed.run(plan).success();
     let verified = script.cache().verify();
-    assert!(verified.sound >= 3 && verified.damaged.is_empty(), "{verified:?}");
+    assert_eq!((verified.sound, verified.damaged), (undisturbed.cache().size().entries, vec![]));
+    assert_eq!(script.output("a.fatbin"), undisturbed.output("a.fatbin"));
     assert_eq!(std::fs::read_dir(script.out.join("cuda-platform-work")).unwrap().count(), 0);
 }

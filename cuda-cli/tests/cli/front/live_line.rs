@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
 
-use cuda_platform_tests::{Outcome, assert_contains, write};
+use cuda_platform_tests::{Outcome, assert_contains, write, write_script};
 
 use super::{KERNEL, Site};
 
@@ -56,12 +56,14 @@ fn it_shows_the_compiles_below_cargos_own_bar_and_leaves_the_terminal_as_it_was(
     site.write("Cargo.toml", "[package]\nname = \"app\"\nedition = \"2024\"\n");
     site.write("src/lib.rs", "");
     site.write("k.cu", KERNEL);
+    // Cargo draws its bar after half a second, by when a fast machine has compiled the kernel.
+    write_script(&site.path("slow"), r#"case "$*" in *" k.cu"*) sleep 2;; esac; exec g++ "$@""#);
     site.write(
         "build.rs",
         r#"fn main() {
             for _ in 0..2 {
                 let mut nvcc = std::process::Command::new("nvcc");
-                assert!(nvcc.args(["-c", "k.cu"]).status().unwrap().success());
+                assert!(nvcc.args(["-ccbin", "./slow", "-c", "k.cu"]).status().unwrap().success());
                 std::thread::sleep(std::time::Duration::from_secs(1));
             }
         }"#,
