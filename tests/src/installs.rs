@@ -19,6 +19,15 @@ pub fn installed(name: &str, script: &str) -> PathBuf {
     dir
 }
 
+/// The command that fills `$DIR` with the conda-forge packages that are named after it.
+pub const CONDA_CREATE: &str =
+    r#"micromamba create -qy -p "$DIR" --override-channels -c conda-forge"#;
+
+/// The conda environment `name`, with the space-separated `packages`.
+pub fn conda_packages(name: &str, packages: &str) -> PathBuf {
+    installed(name, &format!("{CONDA_CREATE} {packages}"))
+}
+
 /// Gives apt its own copy of the system's source, for `$SUITE` and `$COMPONENT`, and its own state.
 /// The options for that are then the shell's arguments.
 const OWN_APT: &str = r#"
@@ -69,10 +78,8 @@ pub fn use_oldest_rust(machine: &mut Machine) -> PathBuf {
     let targets = [HOST, "aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"]
         .map(|target| format!("rust-std-{target}={version}.0"))
         .join(" ");
-    let create = "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge --no-deps";
-    let bin =
-        installed(&format!("rust-{version}"), &format!("{create} rust={version}.0 {targets}"))
-            .join("bin");
+    let packages = format!("--no-deps rust={version}.0 {targets}");
+    let bin = conda_packages(&format!("rust-{version}"), &packages).join("bin");
     machine
         .prepend("PATH", &bin)
         .set("RUSTC", bin.join("rustc"))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use cuda_platform_core::{Component, Linkage};
-use cuda_platform_tests::installs::installed;
+use cuda_platform_tests::installs::{CONDA_CREATE, installed};
 use cuda_platform_tests::{
     Driver, HOST, Machine, Outcome, Project, archive, assert_contains, shared_library, write,
 };
@@ -251,14 +251,13 @@ fn full_zigbuild_links_archives_and_kernels_for_an_older_glibc() {
 #[test]
 #[ignore = "slow: needs micromamba, and downloads 600 MB"]
 fn full_static_cufft_gets_its_device_link_and_needs_no_nvjitlink() {
-    let prefix = installed(
-        "static-cufft-13.1",
-        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=13.1 \
-         cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev cuda-cudart-static \
-         libcufft-dev libcufft-static
+    let script = format!(
+        "{CONDA_CREATE} cuda-version=13.1 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev \
+         cuda-cudart-static libcufft-dev libcufft-static
         pip install --no-deps --target \"$DIR/wheel\" 'nvidia-cuda-culibos==13.1.*'
-        cp \"$DIR\"/wheel/nvidia/cu13/lib/* \"$DIR/lib\"",
+        cp \"$DIR\"/wheel/nvidia/cu13/lib/* \"$DIR/lib\""
     );
+    let prefix = installed("static-cufft-13.1", &script);
     let mut project = Project::fixture("linking");
     project.set("CUDA_PLATFORM_ROOT", prefix);
     let caller = compile(

@@ -194,6 +194,7 @@ mod tests {
     fn the_longest_task_gets_most_of_the_slots_but_not_all() {
         assert_eq!(share(16, 180, &[40; 10], &[]), 10);
         assert_eq!(share(2, 180, &[40; 10], &[]), 1);
+        assert_eq!(share(16, 40, &[40; 3], &[]), 7, "half of the idle slots, and its own");
         assert_eq!(share(16, 40, &[40; 99], &[]), 1);
         assert_eq!(share(5, 7, &[], &[]), 5);
         assert_eq!(share(9, 7, &[], &[40; 7]), 5);

@@ -1,7 +1,7 @@
 //! Real installs, made with their own tools. Selecting one for `kernels` compiles a kernel with it.
 
 use cuda_platform_build::{Component, Origin};
-use cuda_platform_tests::installs::{debian_packages, installed};
+use cuda_platform_tests::installs::{conda_packages, debian_packages, installed};
 use cuda_platform_tests::{Machine, Outcome, assert_contains};
 
 use crate::tree::{found, machine};
@@ -9,10 +9,9 @@ use crate::tree::{found, machine};
 #[test]
 #[ignore = "needs micromamba"]
 fn tools_a_conda_environment_activated_or_not() {
-    let prefix = installed(
+    let prefix = conda_packages(
         "conda-12.9",
-        "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge cuda-version=12.9 \
-         cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev",
+        "cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev",
     );
     let (mut machine, _) = machine();
     let toolkit = found(machine.set("CONDA_PREFIX", &prefix), &["kernels"]);

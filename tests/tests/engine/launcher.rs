@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use cuda_platform_tests::installs::installed;
+use cuda_platform_tests::installs::conda_packages;
 use cuda_platform_tests::{Outcome, assert_contains, write_script};
 
 use crate::rig::{BARE, LAUNCHING, Rig, eventually, stderr, storing, toolkit};
@@ -118,9 +118,7 @@ fn build_on_a_new_machine(version: &str, programs: &Path, redis: u16) -> (u32, u
 }
 
 fn assert_redis_serves_a_second_machine(version: &str) {
-    let script =
-        r#"micromamba create -y --override-channels -c conda-forge sccache redis-server -p "$DIR""#;
-    let programs = installed("sccache-redis", script).join("bin");
+    let programs = conda_packages("sccache-redis", "sccache redis-server").join("bin");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut redis = Command::new(programs.join("redis-server"));
     let _redis =

@@ -5,7 +5,7 @@ use std::fs;
 use cuda_platform_core::files;
 use cuda_platform_tests::{assert_contains, write};
 
-use crate::rig::{BARE, Rig, storing};
+use crate::rig::{BARE, Rig, eventually, storing};
 
 #[test]
 fn a_damaged_cache_costs_a_compile_and_one_warning() {
@@ -76,4 +76,25 @@ fn cleaning_removes_only_what_is_the_caches_own() {
     assert_eq!(cache.clean().unwrap(), before);
     assert_eq!((cache.size().entries, cache.stats().misses), (0, 0));
     assert!(foreign.iter().all(|path| path.exists()));
+}
+
+#[test]
+fn cleaning_does_not_disturb_a_build_that_is_running() {
+    let mut rig = Rig::new();
+    let line = format!("-fatbin {BARE} a.cu");
+    rig.write("a.cu", storing("1"));
+    let hold = r#"touch "$HERE/held"; while [ ! -e "$HERE/go" ]; do sleep 0.05; done"#;
+    rig.wrap("bin/ptxas", &format!("{hold}\nexec \"$REAL\" \"$@\""));
+    let (cleaned, outcome) = std::thread::scope(|scope| {
+        let build = scope.spawn(|| rig.run(&line));
+        eventually(|| rig.path("held").exists());
+        let cleaned = rig.cache().clean();
+        write(&rig.path("go"), "");
+        (cleaned.unwrap(), build.join().unwrap())
+    });
+    assert!(cleaned.entries > 0, "cicc's result was stored by then");
+    assert_eq!(outcome.warnings, [""; 0]);
+    let built = rig.read("a.fatbin");
+    rig.run(&line);
+    assert!(rig.read("a.fatbin") == built && rig.cache().verify().damaged.is_empty());
 }

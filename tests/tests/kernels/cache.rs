@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::process::Stdio;
 
 use cuda_platform_core::files::walk;
+use cuda_platform_tests::installs::conda_packages;
 use cuda_platform_tests::{Outcome, assert_contains};
 
 use crate::script::{KERNEL, LOG_SOURCES, Script, compiled, storing, take_log};
@@ -189,12 +190,7 @@ fn tools_sccache_serves_a_machine_whose_own_cache_is_empty() {
         }
     }
     let mut script = Script::new();
-    let sccache = cuda_platform_tests::kept("kernels").join("sccache/bin/sccache");
-    if !sccache.exists() {
-        let mut install = std::process::Command::new("micromamba");
-        install.args(["create", "-y", "--override-channels", "-c", "conda-forge", "sccache", "-p"]);
-        Outcome::of(install.arg(sccache.ancestors().nth(2).unwrap())).success();
-    }
+    let sccache = conda_packages("sccache-redis", "sccache redis-server").join("bin/sccache");
     // A socket's path must be short.
     let data = tempfile::tempdir().unwrap();
     script

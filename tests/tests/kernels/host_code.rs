@@ -1,6 +1,6 @@
 //! Host code is compiled and linked as the user has set C++ up.
 
-use cuda_platform_tests::installs::installed;
+use cuda_platform_tests::installs::conda_packages;
 use cuda_platform_tests::{HOST, Machine, Project, assert_contains};
 
 use crate::script::{KERNEL, Script};
@@ -32,6 +32,18 @@ fn cxxflags_reach_host_code_as_text_and_leave_images_alone() {
 }
 
 #[test]
+fn host_code_is_optimised_unless_a_flag_gives_the_level() {
+    let mut script = Script::new();
+    let text = "#ifdef __OPTIMIZE__\n\"is optimised\"\n#else\n\"is as written\"\n#endif\n";
+    script.write("a.cu", format!("const char *text() {{ return\n{text}; }}"));
+    script.run(LIBRARY).success();
+    assert!(archive(&script).contains("is optimised"));
+    script.set("CXXFLAGS", "-O0");
+    script.run(LIBRARY).success();
+    assert!(archive(&script).contains("is as written"));
+}
+
+#[test]
 fn a_ccbin_in_nvccs_flags_draws_no_warning_and_an_empty_cxxstdlib_links_none() {
     let mut script = Script::new();
     script.write("a.cu", KERNEL);
@@ -47,10 +59,7 @@ fn a_ccbin_in_nvccs_flags_draws_no_warning_and_an_empty_cxxstdlib_links_none() {
 #[cfg(target_arch = "x86_64")]
 #[ignore = "needs micromamba"]
 fn tools_a_gcc_that_is_newer_than_the_linkers_brings_its_own_library() {
-    let gcc = installed(
-        "gcc-15",
-        r#"micromamba create -qy -p "$DIR" --override-channels -c conda-forge gxx_impl_linux-64=15 sysroot_linux-64=2.28"#,
-    );
+    let gcc = conda_packages("gcc-15", "gxx_impl_linux-64=15 sysroot_linux-64=2.28");
     let mut project = Project::fixture_on(Machine::bare(), "kernels");
     project.set("CUDA_PLATFORM_ARCHS", "80");
     project.set("CUDA_PLATFORM_HOST_COMPILER", gcc.join("bin/x86_64-conda-linux-gnu-g++"));

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda_platform_tests::installs::installed;
+use cuda_platform_tests::installs::{conda_packages, installed};
 use cuda_platform_tests::{Machine, Outcome, assert_contains, notes, write, write_script};
 
 use crate::mirror::{Mirror, RELEASE};
@@ -251,8 +251,7 @@ fn tools_micromambas_settings_are_overridden_and_its_mirror_is_used() {
 #[test]
 #[ignore = "needs micromamba"]
 fn tools_condas_and_mambas_settings_are_overridden_and_their_mirror_is_used() {
-    let script = "micromamba create -y -p \"$DIR\" --override-channels -c conda-forge conda mamba";
-    let prefix = installed("conda", script);
+    let prefix = conda_packages("conda", "conda mamba");
     for name in ["conda", "mamba"] {
         conda_settings_are_overridden(name, &prefix.join("bin").join(name));
     }
