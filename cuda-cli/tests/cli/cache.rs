@@ -52,7 +52,14 @@ fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
     foreign.iter().for_each(|file| write(&home.join(file), "mine"));
     kernels.iter().for_each(|file| write(&home.join(file), "12345"));
     write(&home.join("proofs-v1").join(&digest), "");
-    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 10 B");
+    // The lock that a build of release 0.1.0 holds while it compiles.
+    let compiling = fs::File::create(home.join(&kernels[0]).with_file_name("lock")).unwrap();
+    compiling.lock().unwrap();
+    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 5 B");
+    assert_eq!(kernels.each_ref().map(|file| home.join(file).exists()), [true, false]);
+    compiling.unlock().unwrap();
+    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 5 B");
+    assert!(!home.join("kernels-v1").join(&digest).exists());
     assert!(header.exists());
 
     // The lock that a build script holds.

@@ -6,7 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_build::Result;
 use cuda_platform_core::layout;
+use cuda_platform_core::lock::{Access, Lock};
 
 use super::is_digest;
 
@@ -19,9 +21,13 @@ pub fn entries(home: &Path) -> Vec<PathBuf> {
     key_dirs(home).flat_map(|dir| super::files_named_by_digest(&dir)).collect()
 }
 
-/// Removes the locks, half-written files and directories that are left once the entries are gone.
-pub fn remove_leftovers(home: &Path) {
+/// Removes all that no build is working on, and gives the bytes of the entries that went.
+pub fn clean(home: &Path) -> Result<u64> {
+    let mut freed = 0;
     for dir in key_dirs(home) {
+        // Another project may still be on that release, whose builds hold this lock.
+        let Some(_held) = Lock::try_take(&dir.join("lock"), Access::Exclusive)? else { continue };
+        freed += super::remove(&super::files_named_by_digest(&dir))?;
         for path in layout::entries(&dir) {
             let name = path.file_name().unwrap_or_default().as_encoded_bytes();
             if name == b"lock" || name.starts_with(b"tmp-") {
@@ -31,6 +37,7 @@ pub fn remove_leftovers(home: &Path) {
         // This fails, as it should, if the directory has files that are not ours.
         let _ = fs::remove_dir(dir);
     }
+    Ok(freed)
 }
 
 pub fn is_damaged(entry: &Path) -> bool {

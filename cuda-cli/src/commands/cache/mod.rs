@@ -157,8 +157,7 @@ impl Home {
         }
         if part != Some(Part::Toolkits) {
             freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?;
-            freed += remove(&kernels_v1::entries(&self.dir))?;
-            kernels_v1::remove_leftovers(&self.dir);
+            freed += kernels_v1::clean(&self.dir)?;
         }
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }
