@@ -173,7 +173,10 @@ fn uvs_settings_are_overridden_and_a_missing_python_is_named() {
     rig.link("python3", &rig.python);
     let (other, theirs) = (rig.machine.path("other.txt"), rig.machine.path("theirs"));
     write(&other, "tiny==2\n");
-    write(&rig.machine.path("user/.config/uv/uv.toml"), "link-mode = 'symlink'\n");
+    let lists =
+        ["constraint", "override"].map(|list| format!("{list}-dependencies = ['tiny==2']\n"));
+    let others = "exclude-dependencies = ['tiny']\nlink-mode = 'symlink'\npip.python = '3.99'\n";
+    write(&rig.machine.path("user/.config/uv/uv.toml"), lists.concat() + others);
     rig.machine
         .set("UV_LINK_MODE", "symlink")
         .set("UV_PYTHON", "3.99")

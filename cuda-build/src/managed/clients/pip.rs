@@ -12,6 +12,9 @@ use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::managed::catalog::Package;
 
+/// The file in the scratch directory that lists the wheels and their hashes.
+const PINS: &str = "pins.txt";
+
 /// The prefixes, after `PIP_`, of the variables that say where packages are and how to get there.
 const PIP_KEPT: &str = "CERT CLIENT_CERT CONFIG_FILE DEFAULT_TIMEOUT EXTRA_INDEX_URL FIND_LINKS \
     INDEX_URL KEYRING_PROVIDER NO_INDEX NO_PROXY PROXY PYPI_URL RESUME_RETRIES RETRIES TIMEOUT \
@@ -49,7 +52,7 @@ pub(super) fn fetch(
             package.sha256.split(',').map(|hash| format!(" --hash=sha256:{hash}")).collect();
         format!("{}=={}{hashes}\n", package.name, package.version)
     };
-    let pins = scratch.join("pins.txt");
+    let pins = scratch.join(PINS);
     fs::write(&pins, packages.iter().map(line).collect::<String>()).cannot("write", &pins)?;
 
     let foreign = packages
@@ -60,15 +63,7 @@ pub(super) fn fetch(
         true => uv_install(client, foreign, scratch)?,
         false => pip_install(client, foreign, scratch),
     };
-    command.args([
-        "--quiet",
-        "--no-deps",
-        "--only-binary=:all:",
-        "--require-hashes",
-        "--target=site",
-        "-r",
-        "pins.txt",
-    ]);
+    command.args(["--quiet", "--only-binary=:all:", "--require-hashes", "--target=site"]);
     run(command)?;
 
     let site = scratch.join("site");
@@ -97,7 +92,7 @@ fn pip_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) -
     // pip's cache is turned off: the store makes it needless, and it reads a whole wheel into
     // memory.
     command.args(["install", "--no-cache-dir", "--no-compile", "--no-input"]);
-    command.arg("--disable-pip-version-check");
+    command.args(["--disable-pip-version-check", "--no-deps", "-r", PINS]);
     command
         .args(foreign.into_iter().flat_map(pip_platforms).map(|tag| format!("--platform={tag}")));
 
@@ -119,8 +114,9 @@ fn uv_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) ->
         command.args(args).args(["--no-cache", "--no-python-downloads"]);
         command
     };
-    // Its cache is temporary, so symbolic links into it would dangle.
-    let mut command = uv(&["pip", "install", "--link-mode=hardlink", "--no-compile"]);
+    // Unlike `install`, `sync` ignores the constraints, overrides and exclusions in `uv.toml`.
+    // The cache is temporary, so symbolic links into it would dangle.
+    let mut command = uv(&["pip", "sync", PINS, "--link-mode=hardlink", "--no-compile"]);
     command.args(foreign.map(|platform| format!("--python-platform={}", uv_platform(platform))));
     // uv wants to see a Python. These wheels have no use for it, so any can stand in for one that
     // the user asks for and lacks.
