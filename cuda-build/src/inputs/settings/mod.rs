@@ -144,7 +144,7 @@ impl Settings {
                 .text(Name::Channels, values::channels)?
                 .unwrap_or(Channel::ALL.to_vec()),
             mirror: parser.parse(Name::Mirror, |given| {
-                Mirror::new(&given.text, || parser.resolve_path(given))
+                Mirror::new(&given.text, || parser.resolve_path(&given.text, &given.from))
             })?,
             offline: parser.text(Name::Offline, values::switch)?.unwrap_or(false),
             home: parser
@@ -248,7 +248,7 @@ fn gather(
     };
     let no_settings = HashMap::new();
     let file = variable(FILE_VARIABLE)?
-        .map(|given| Parser { env, given: &no_settings }.resolve_path(&given))
+        .map(|given| Parser { env, given: &no_settings }.resolve_path(&given.text, &given.from))
         .transpose();
     let file = file.map_err(|why| {
         Error::new(ErrorKind::Setting, format!("{FILE_VARIABLE} cannot be used: {why}"))
@@ -332,28 +332,32 @@ impl Parser<'_> {
     }
 
     fn path(&self, name: Name) -> Result<Option<PathBuf>> {
-        self.parse(name, |given| self.resolve_path(given))
+        self.parse(name, |given| self.resolve_path(&given.text, &given.from))
     }
 
     /// A path, or a name to look for on `PATH`.
     fn program(&self, name: Name) -> Result<Option<PathBuf>> {
         self.parse(name, |given| {
             let first_word = given.text.split(' ').next().unwrap_or_default();
-            if first_word.contains(['/', '\\']) {
-                self.resolve_path(given)
-            } else {
-                Ok(given.text.clone().into())
+            if !first_word.contains(['/', '\\']) {
+                return Ok(given.text.clone().into());
             }
+            // Flags after the path stay as they are written: `-B/opt/bin/` needs its last slash.
+            let (path, flags) =
+                given.text.split_at(given.text.find(" -").unwrap_or(given.text.len()));
+            let mut program = self.resolve_path(path, &given.from)?;
+            program.as_mut_os_string().push(flags);
+            Ok(program)
         })
     }
 
-    fn resolve_path(&self, given: &RawValue) -> Result<PathBuf, String> {
-        let quoted = given.text.escape_debug();
-        if given.text.contains(['\n', '\r', '\0']) {
+    fn resolve_path(&self, text: &str, from: &Provenance) -> Result<PathBuf, String> {
+        let quoted = text.escape_debug();
+        if text.contains(['\n', '\r', '\0']) {
             return Err(format!("`{quoted}` has a line break or a NUL"));
         }
-        let path = Path::new(&given.text);
-        let resolved = match (path.strip_prefix("~"), &given.from) {
+        let path = Path::new(text);
+        let resolved = match (path.strip_prefix("~"), from) {
             (Ok(rest), _) => {
                 let home = home::user_folder(&|name| self.env.get(name).map(Into::into));
                 home.ok_or("it starts with `~`, but there is no home folder")?.join(rest)

@@ -75,6 +75,14 @@ fn a_path_in_the_file_is_relative_to_it() {
 }
 
 #[test]
+fn flags_after_a_compilers_path_stay_as_they_are_written() {
+    let settings = read("host_compiler = './g++ -B/opt/./bin/ --sysroot=/'", &[], false).unwrap();
+    let path = settings.file.unwrap().with_file_name("g++");
+    let expected = format!("{} -B/opt/./bin/ --sysroot=/", path.display());
+    assert_eq!(settings.host_compiler.unwrap().to_string(), expected);
+}
+
+#[test]
 fn other_tools_variables_keep_their_grammars() {
     let archs = |name, value| read("", &[(name, value)], false).unwrap().archs;
     assert_eq!(archs("CUDA_COMPUTE_CAP", "8.6"), "86".parse().unwrap());
