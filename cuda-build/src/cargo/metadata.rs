@@ -43,7 +43,8 @@ impl Selection {
             .hint("use the same version of cuda-platform and cuda-platform-build")
         };
         let json = text.strip_prefix(FORMAT).ok_or_else(unreadable)?;
-        serde_json::from_str(json).map_err(|cause| unreadable().caused_by(cause))
+        // Each kind of input compiles the deserialisers once more, and files are read as bytes.
+        serde_json::from_slice(json.as_bytes()).map_err(|cause| unreadable().caused_by(cause))
     }
 }
 
