@@ -28,12 +28,21 @@ pub fn hit_and_miss(context: &Context) -> Result<()> {
         time(command.arg(&output))
     };
 
-    let [plain, miss] = medians(7, [&bench.nvcc, &front], |nvcc| {
+    // Only a cache's first miss hashes the compilers.
+    let other = output.with_file_name("other.cu");
+    fs::write(&other, "__global__ void other() {}\n")?;
+    let sides = [(&bench.nvcc, None), (&front, None), (&front, Some(&other))];
+    let [plain, first, later] = medians(11, sides, |(nvcc, earlier)| {
         bench.empty_cache()?;
+        if let Some(source) = earlier {
+            time(Command::new(nvcc).args(FLAGS).arg("-c").arg(source).arg("-o").arg(&output))?;
+        }
         Ok(compile(Command::new(nvcc))?.cpu)
     })?;
-    let row = Row::new("A miss through the front, CPU time", Seconds(miss));
-    context.report(&row.against("plain nvcc", Seconds(plain)).target(Target::Ratio(1.05)));
+    for (what, miss) in [("A miss", later), ("An empty cache's first miss", first)] {
+        let row = Row::new(format!("{what} through the front, CPU time"), Seconds(miss));
+        context.report(&row.against("plain nvcc", Seconds(plain)).target(Target::Ratio(1.05)));
+    }
 
     let sccache = Sccache::start(context)?;
     let with_sccache = || {
