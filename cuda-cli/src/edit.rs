@@ -1,14 +1,14 @@
 //! Editing the user's TOML files.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_core::files;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
+
+use crate::user_file;
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -31,6 +31,11 @@ impl TomlFile {
             }
             read => read.cannot("read", path)?,
         };
+        Self::parse(path, original)
+    }
+
+    /// The file at `path`, if it held `original`.
+    pub fn parse(path: &Path, original: String) -> Result<Self> {
         let text = original.trim_start_matches(BYTE_ORDER_MARK);
         // The line's text is left out, as it may hold a token.
         let document = text.parse().map_err(|error: toml_edit::TomlError| {
@@ -102,51 +107,8 @@ impl TomlFile {
         if text == self.original {
             return Ok(false);
         }
-        self.save_text(&text).map(|()| true)
+        user_file::save(&self.path, &text).map(|()| true)
     }
-
-    /// Replaces the file with `text`, whatever the document says.
-    pub fn save_text(&self, text: &str) -> Result<()> {
-        // A link to a file that several projects share must stay a link, even a dangling one.
-        let path = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
-        if path.is_symlink() {
-            let hint = "create the folder that the link leads into, or remove the link";
-            return fs::write(&path, text).cannot("write", &path).map_err(|error| error.hint(hint));
-        }
-        let old = path.metadata().ok();
-        let mut keeps_identity = true;
-        let replaced = files::replace(&path, |file| {
-            if let Some(old) = &old {
-                take_identity(file, old).inspect_err(|_| keeps_identity = false)?;
-            }
-            file.write_all(text.as_bytes())
-        });
-        if keeps_identity { Ok(replaced?) } else { self.overwrite(&path, text) }
-    }
-
-    /// Writes into the file itself, which is not one step, and so is only the second choice.
-    fn overwrite(&self, path: &Path, text: &str) -> Result<()> {
-        // Without truncation first, the old text always has room to go back in.
-        let write = |text: &str| {
-            let mut file = File::options().write(true).open(path)?;
-            file.write_all(text.as_bytes()).and_then(|()| file.set_len(text.len() as u64))
-        };
-        write(text).inspect_err(|_| drop(write(&self.original))).cannot("write", path)
-    }
-}
-
-/// Gives the new `file` the owner and permissions of the `old` one. It fails if only root could, or
-/// if the old one has other names, which would keep the old text.
-fn take_identity(file: &File, old: &Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        if old.nlink() > 1 {
-            return Err(io::ErrorKind::TooManyLinks.into());
-        }
-        fchown(file, Some(old.uid()), Some(old.gid()))?;
-    }
-    file.set_permissions(old.permissions())
 }
 
 /// `new`, with each line that `old` has too ended as it is there, and any other as the one before.

@@ -15,6 +15,7 @@ mod progress;
 mod setup;
 mod synced;
 mod ui;
+mod user_file;
 mod view;
 
 use std::process::ExitCode;

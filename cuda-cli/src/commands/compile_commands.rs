@@ -4,13 +4,13 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{KernelSet, RecordedSource};
+use cuda_platform_build::internal::{Context, KernelSet, RecordedSource};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
 use serde_json::{Value, json};
 
 use super::kernels::sets;
-use crate::{cargo, ui};
+use crate::{cargo, ui, user_file};
 
 /// Headers that clang's CUDA support always includes. CUDA 13 has dropped the first, and the second
 /// comes with cuRAND. Empty ones stand in for them, and are searched last.
@@ -63,13 +63,13 @@ pub fn run(args: &Args) -> Result<()> {
     let mut kept = existing(&path)?;
     kept.retain(|old| !entries.iter().any(|new| new["file"] == old["file"]));
     entries.extend(kept);
-    files::write_if_changed(&path, format!("{:#}\n", Value::from(entries)))?;
+    user_file::save(&path, &format!("{:#}\n", Value::from(entries)))?;
     ui::status("Wrote", format_args!("{} to {}", ui::count(count, "source"), path.display()));
     Ok(())
 }
 
 fn existing(path: &Path) -> Result<Vec<Value>> {
-    let bytes = std::fs::read(path).unwrap_or_default();
+    let bytes = if path.is_file() { std::fs::read(path).cannot("read", path)? } else { Vec::new() };
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
     if json.is_empty() {
         return Ok(Vec::new());

@@ -1,5 +1,7 @@
 //! `kernels` and `compile-commands`.
 
+use std::os::unix::fs::symlink;
+
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, typed};
 use serde_json::json;
 
@@ -78,6 +80,28 @@ fn saved_signatures_serve_other_architectures_and_builds_without_cuda() {
     assert_contains(inside(&project, "kernels --check").failure(), "is out of date, in scale");
     project.set("CUDA_PLATFORM_SOURCE", "none");
     project.cargo("check").success();
+}
+
+#[test]
+fn a_link_in_place_of_a_file_that_we_write_stays_a_link() {
+    let project = project(".signatures(\"signatures.json\")");
+    project.write("build/compile_commands.json", r#"[{"file": "/a.c"}]"#);
+    project.write("build/signatures.json", "<<<<<<< HEAD\n");
+    let links = ["compile_commands.json", "signatures.json"].map(|name| {
+        symlink(format!("build/{name}"), project.dir().join(name)).unwrap();
+        project.dir().join(name)
+    });
+    inside(&project, "compile-commands").success();
+    let saved = inside(&project, "kernels --save").success();
+    assert_contains(saved, "the new file has only the kernels of this build's architectures");
+    assert!(links.iter().all(|link| link.is_symlink()));
+    ["/a.c", "ops.cu"].iter().for_each(|file| assert_contains(read(&links[0]), file));
+    assert_contains(read(&links[1]), "crowded");
+
+    let link = project.path("stdout");
+    symlink("/proc/self/fd/1", &link).unwrap();
+    let printed = inside(&project, &format!("compile-commands --output {}", link.display()));
+    assert_eq!(json(&printed.success())[0]["file"], json!(project.dir().join("kernels/ops.cu")));
 }
 
 #[test]

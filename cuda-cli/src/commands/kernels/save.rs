@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use cuda_platform_build::internal::typed::{SAVE_HINT, SignatureFile, describe, reconcile};
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_core::{files, list};
+use cuda_platform_core::list;
 use cuda_platform_nvcc::Engine;
 
 use super::sets::Found;
-use crate::ui;
+use crate::{ui, user_file};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -30,7 +30,15 @@ pub fn run(engine: &Engine, found: &[Found], mode: Mode) -> Result<()> {
     }
     for (path, sets) in by_file {
         let mut saved = match SignatureFile::read(path) {
-            Err(_) if mode == Mode::Save => BTreeMap::new(),
+            Err(error) if mode == Mode::Save => {
+                if path.exists() {
+                    ui::warning(format_args!(
+                        "{}; the new file has only the kernels of this build's architectures",
+                        error.summary()
+                    ));
+                }
+                BTreeMap::new()
+            }
             file => file?.sources,
         };
         let (mut current, mut changed) = (BTreeMap::new(), Vec::new());
@@ -47,7 +55,7 @@ pub fn run(engine: &Engine, found: &[Found], mode: Mode) -> Result<()> {
         changed.extend(saved.keys().map(|name| format!("the source `{name}`")));
         match mode {
             Mode::Save => {
-                files::write_if_changed(path, SignatureFile::new(current).to_json())?;
+                user_file::save(path, &SignatureFile::new(current).to_json())?;
                 ui::status("Saved", path.display());
             }
             Mode::Check if changed.is_empty() => ui::status("Fresh", path.display()),

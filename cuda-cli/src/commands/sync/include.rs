@@ -12,6 +12,7 @@ use toml_edit::{Document, Item};
 use crate::cargo::Config;
 use crate::edit::{BYTE_ORDER_MARK, TomlFile};
 use crate::synced::CONFIG;
+use crate::user_file;
 
 pub struct Include(TomlFile);
 
@@ -63,20 +64,26 @@ impl Include {
             },
         };
         text.insert_str(at, &addition);
-        self.0.save_text(&text)
+        user_file::save(self.path(), &text)
     }
 
     /// Gives false if the user has rewritten the line, which is then theirs to remove.
     pub fn remove(&self) -> Result<bool> {
-        let text = self.0.text();
-        let Some(addition) = self.additions().into_iter().find(|added| text.contains(added)) else {
-            return Ok(!self.is_present());
+        if !self.is_present() {
+            return Ok(true);
+        }
+        let (text, additions) = (self.0.text(), self.additions());
+        let found = additions.iter().flat_map(|added| text.match_indices(added));
+        let mut rests = found.map(|(at, added)| [&text[..at], &text[at + added.len()..]].concat());
+        // The same words may stand in a comment, and there they are the user's.
+        let lacks_line = |rest: &String| {
+            TomlFile::parse(self.path(), rest.clone()).is_ok_and(|file| !Self(file).is_present())
         };
-        let rest = text.replacen(&addition, "", 1);
+        let Some(rest) = rests.find(lacks_line) else { return Ok(false) };
         if rest.is_empty() && !self.path().is_symlink() {
             fs::remove_file(self.path()).cannot("remove", self.path())?;
         } else {
-            self.0.save_text(&rest)?;
+            user_file::save(self.path(), &rest)?;
         }
         Ok(true)
     }
@@ -94,6 +101,8 @@ mod tests {
             "include = [\n  'a.toml', # first\n]\n",
             "\u{feff}include=[]",
             "[[include]]\npath = 'a.toml'",
+            &format!("# include = [{}]\n[build]\njobs = 2\n", entry()),
+            &format!("# include = [{}, 'b.toml']\ninclude = ['a.toml']\n", entry()),
         ] {
             let root = tempfile::tempdir().unwrap();
             let file = root.path().join(".cargo/config.toml");
@@ -104,8 +113,11 @@ mod tests {
             read().add().unwrap();
             assert!(read().is_present(), "{original:?}");
             assert_eq!(read().0.includes().len(), before.len() + 1);
-            assert!(read().remove().unwrap());
-            assert_eq!(fs::read_to_string(&file).unwrap(), original);
+            // The second time, there is nothing to remove.
+            for _ in 0..2 {
+                assert!(read().remove().unwrap());
+                assert_eq!(fs::read_to_string(&file).unwrap(), original);
+            }
         }
     }
 }
