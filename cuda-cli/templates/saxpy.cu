@@ -1,5 +1,5 @@
-extern "C" __global__ void saxpy(unsigned n, float a, const float *x, float *y) {
-    unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+extern "C" __global__ void saxpy(size_t n, float a, const float *x, float *y) {
+    size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
     if (i < n) {
         y[i] += a * x[i];
     }

@@ -33,7 +33,7 @@ mod gpu {
     /// Computes `y += a * x` on the first GPU.
     pub fn saxpy(a: f32, x: &[f32], y: &mut [f32]) -> Result<(), Box<dyn Error>> {
         assert_eq!(x.len(), y.len());
-        let (n, bytes) = (u32::try_from(x.len())?, size_of_val(x));
+        let (n, bytes) = (x.len(), size_of_val(x));
         let (mut device, mut context, mut gpu_x, mut gpu_y) = (0, null_mut(), 0, 0);
         // SAFETY: each buffer has `bytes` bytes, which are the `n` values that the kernel uses.
         unsafe {

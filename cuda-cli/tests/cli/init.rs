@@ -11,7 +11,7 @@ fn a_new_user_gets_from_cargo_new_to_a_kernel() {
     let mut project = Project::empty_on(Machine::bare());
     // Without a workspace of its own, the crate would join the repository's.
     project.write("Cargo.toml", "[workspace]\nresolver = \"3\"\n");
-    project.cargo("new --vcs none first").success();
+    project.cargo("new --vcs none --edition 2018 first").success();
     let dir = project.dir().join("first");
     let in_workspace = Outcome::of(&mut command(&project, &project.dir(), "init"));
     assert_contains(in_workspace.failure(), "one of its members");
@@ -65,6 +65,14 @@ fn nothing_is_overwritten() {
             )
         );
     }
+}
+
+#[test]
+fn a_crate_of_the_2015_edition_gets_no_example_that_would_fail_its_tests() {
+    let dir = krate("");
+    let outcome = Outcome::of(&mut command(&Machine::bare(), dir.path(), "init")).success();
+    assert_contains(outcome, "set `edition` to 2018 or later");
+    assert!(dir.path().join("build.rs").exists() && !dir.path().join("examples").exists());
 }
 
 #[test]

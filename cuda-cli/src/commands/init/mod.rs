@@ -73,6 +73,12 @@ pub fn run(args: &Args) -> Result<()> {
     if script.is_some_and(|script| is_ours(script, BUILD_SCRIPT))
         && is_ours("kernels/saxpy.cu", KERNEL)
     {
+        if manifest.get(&["package", "edition"]).is_none_or(|it| it.as_str() == Some("2015")) {
+            ui::warning(
+                "the example is left out: set `edition` to 2018 or later, and run this again",
+            );
+            return Ok(());
+        }
         create(&dir, "examples/saxpy.rs", EXAMPLE)?;
         return ui::result("Run the kernel with `cargo run --example saxpy`");
     }
@@ -93,7 +99,9 @@ fn create(dir: &Path, name: &str, text: &str) -> Result<()> {
     match File::create_new(&path) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => ui::status("Kept", name),
         file => {
-            file.and_then(|mut file| file.write_all(text.as_bytes())).cannot("write", &path)?;
+            let written = file.cannot("create", &path)?.write_all(text.as_bytes());
+            // The next run would take half a file for the user's, and keep it.
+            written.inspect_err(|_| drop(fs::remove_file(&path))).cannot("write", &path)?;
             ui::status("Created", name);
         }
     }
