@@ -152,10 +152,14 @@ fn pips_settings_for_the_users_environments_are_overridden() {
         ("require-venv", "1"),
         ("dry-run", "1"),
         ("no-binary", ":all:"),
+        ("global-option", "build_ext"),
+        ("no-require-hashes", "1"),
+        ("report", dir),
     ];
     let lines: String = settings.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
     write(&rig.machine.path("user/.config/pip/pip.conf"), format!("[global]\n{lines}"));
-    for (key, value) in settings.into_iter().chain([("report", dir)]) {
+    rig.machine.set("PYTHONWARNINGS", "error").set("PYTHONINSPECT", "1");
+    for (key, value) in settings {
         rig.machine.set(&format!("PIP_{}", key.to_uppercase().replace('-', "_")), value);
     }
     rig.assert_installs();
@@ -175,7 +179,8 @@ fn uvs_settings_are_overridden_and_a_missing_python_is_named() {
     write(&other, "tiny==2\n");
     let lists =
         ["constraint", "override"].map(|list| format!("{list}-dependencies = ['tiny==2']\n"));
-    let others = "exclude-dependencies = ['tiny']\nlink-mode = 'symlink'\npip.python = '3.99'\n";
+    let others = "exclude-dependencies = ['tiny']\nlink-mode = 'symlink'\npip.python = '3.99'\n\
+                  no-binary = true\npython-preference = 'only-managed'\n";
     write(&rig.machine.path("user/.config/uv/uv.toml"), lists.concat() + others);
     rig.machine
         .set("UV_LINK_MODE", "symlink")
@@ -214,25 +219,29 @@ fn conda_settings_are_overridden(name: &str, program: &Path) {
     let (channels, cache) = (rig.machine.path("channels"), rig.machine.path("cache"));
     rig.machine.set("CONDA_PKGS_DIRS", cache).set("CONDA_OVERRIDE_CUDA", "12.4");
     // With this alias, conda-forge by name is a folder that does not exist.
-    let configure = |channel: &str| {
+    rig.machine.set("CONDA_SOFTLINK", "true");
+    let configure = |channel: &str, may_override: bool| {
         let settings = format!(
             "channel_alias: file://{}\ndefault_channels: []\nchannels: ['{channel}']\n\
              create_default_packages: [other]\npinned_packages: [tiny=2]\nalways_softlink: true\n\
-             dry_run: true\ndownload_only: true\njson: true\n",
+             dry_run: true\ndownload_only: true\njson: true\nrepodata_fns: [current_repodata.json]\n\
+             override_channels_enabled: {may_override}\n",
             channels.display()
         );
         write(&rig.machine.path("user/.condarc"), settings);
     };
-    configure(&format!("file://{}/mirror", channels.display()));
+    configure(&format!("file://{}/mirror", channels.display()), true);
     let header = rig.assert_installs().symlink_metadata().unwrap();
     assert!(header.is_file() && header.nlink() == 2, "only the store has the file");
     rig.machine.resolve_for("aarch64-unknown-linux-gnu", &[]).unwrap();
 
-    configure("mirror");
-    rig.assert_installs();
+    for may_override in [true, false] {
+        configure("mirror", may_override);
+        rig.assert_installs();
+    }
 
     fs::rename(channels.join("mirror"), channels.join("conda-forge")).unwrap();
-    configure("conda-forge");
+    configure("conda-forge", true);
     rig.pin(&format!(
         "[conda linux-x86_64]\n{RELEASE} runtime absent 1.0 0 1 {}\n",
         "0".repeat(64)

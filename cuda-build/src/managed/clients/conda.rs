@@ -56,7 +56,7 @@ pub(super) fn fetch(
     scratch: &Path,
 ) -> Result<Vec<Vec<Unpacked>>> {
     let prefix = scratch.join("prefix");
-    first_success(Source::in_order(&configured_channels(client, scratch)), |source| {
+    first_success(Source::in_order(&Config::of(client, scratch)), |source| {
         let _ = fs::remove_dir_all(&prefix);
         let mut command = create(client, packages, scratch);
         if let Source::Only(channels) = source {
@@ -80,10 +80,14 @@ enum Source<'a> {
 impl<'a> Source<'a> {
     /// The channels that the user gives by address, any of which may be a mirror; then conda-forge
     /// by name; then the user's own names, if conda-forge is not one of them.
-    fn in_order(configured: &'a [String]) -> Vec<Self> {
-        let (addresses, names): (Vec<&str>, Vec<&str>) = (configured.iter().map(String::as_str))
-            .filter(|channel| !["defaults", "nodefaults"].contains(channel))
-            .partition(|channel| channel.contains("://") || Path::new(channel).is_absolute());
+    fn in_order(config: &'a Config) -> Vec<Self> {
+        if config.override_channels_enabled == Some(false) {
+            return vec![Self::Configured];
+        }
+        let (addresses, names): (Vec<&str>, Vec<&str>) =
+            (config.channels.iter().map(String::as_str))
+                .filter(|channel| !["defaults", "nodefaults"].contains(channel))
+                .partition(|channel| channel.contains("://") || Path::new(channel).is_absolute());
         // Clients list a password or token masked, and a command line is no place for one.
         let has_secret = |address: &&str| address.contains('@') || address.contains("/t/");
         let mut sources = Vec::new();
@@ -100,21 +104,27 @@ impl<'a> Source<'a> {
     }
 }
 
-/// The `channels` setting. A client that cannot give it will say why when it is asked to install.
-fn configured_channels(client: &Client<'_>, scratch: &Path) -> Vec<String> {
-    #[derive(Deserialize)]
-    struct Config {
-        channels: Vec<String>,
+/// The client's settings that say where packages may come from.
+#[derive(Default, Deserialize)]
+struct Config {
+    channels: Vec<String>,
+    /// An administrator turns this off to keep users to `channels`.
+    override_channels_enabled: Option<bool>,
+}
+
+impl Config {
+    /// A client that cannot give them will say why when it is asked to install.
+    fn of(client: &Client<'_>, scratch: &Path) -> Self {
+        let mut command = client.command(&client.program, scratch);
+        let verb = if client.is("conda") { "--show" } else { "list" };
+        command.args(["config", verb, "channels", "override_channels_enabled", "--json"]);
+        let output = run(command).unwrap_or_default();
+        // Warnings may come before and after the JSON.
+        let config = output.match_indices('{').find_map(|(start, _)| {
+            Self::deserialize(&mut serde_json::Deserializer::from_str(&output[start..])).ok()
+        });
+        config.unwrap_or_default()
     }
-    let mut command = client.command(&client.program, scratch);
-    let verb = if client.is("conda") { "--show" } else { "list" };
-    command.args(["config", verb, "channels", "--json"]);
-    let output = run(command).unwrap_or_default();
-    // Warnings may come before and after the JSON.
-    let config = output.match_indices('{').find_map(|(start, _)| {
-        Config::deserialize(&mut serde_json::Deserializer::from_str(&output[start..])).ok()
-    });
-    config.map(|config| config.channels).unwrap_or_default()
 }
 
 /// The command that installs exactly `packages`, yet without its channels and prefix.
@@ -122,7 +132,10 @@ fn create(client: &Client<'_>, packages: &[&Package], scratch: &Path) -> Command
     let mut command = client.command(&client.program, scratch);
     command.args(["create", "--yes", "--no-deps", "--no-pin"]);
     if client.is("conda") {
-        command.arg("--no-default-packages");
+        // The shorter index that a user may prefer has only the newest versions.
+        command.args(["--no-default-packages", "--repodata-fn=repodata.json"]);
+        // conda refuses a setting that two variables give, and these are other names of ours.
+        command.env_remove("CONDA_COPY").env_remove("CONDA_SOFTLINK");
     }
     // With the hash in the specification, the client refuses any other file before it unpacks.
     command.args(packages.iter().map(|p| {

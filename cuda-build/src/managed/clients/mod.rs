@@ -94,6 +94,8 @@ impl Client<'_> {
     fn command(&self, program: &Path, scratch: &Path) -> Command {
         let mut command = self.env.command(program);
         command.current_dir(scratch).env("TMPDIR", scratch).env("NO_COLOR", "1");
+        // These are for the user's own Python programs, and make pip and conda fail.
+        command.env_remove("PYTHONWARNINGS").env_remove("PYTHONINSPECT");
         command
     }
 }

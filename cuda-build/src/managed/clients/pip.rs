@@ -25,6 +25,11 @@ const UV_KEPT: &str = "AZURE_ CONCURRENT_ CONFIG_FILE CREDENTIALS_ DEFAULT_INDEX
     FIND_LINKS GCS_ HTTP_ INDEX INSECURE_HOST KEYRING_PROVIDER NATIVE_TLS NO_CONFIG NO_INDEX \
     NO_SYSTEM_CONFIG OFFLINE PREVIEW PYTHON REQUEST_TIMEOUT S3_ SYSTEM_CERTS";
 
+/// The lists and switches of `pip.conf` that would change what is installed, or where.
+const PIP_EMPTIED: &str = "ABI BUILD_CONSTRAINT BUILD_OPTION CONSTRAINT EDITABLE GLOBAL_OPTION \
+    INSTALL_OPTION PLATFORM REQUIREMENT REQUIREMENTS_FROM_SCRIPT";
+const PIP_TURNED_OFF: &str = "DRY_RUN NO_REQUIRE_HASHES ONLY_DEPS REQUIRE_VIRTUALENV USER";
+
 /// Finds the clients. pip comes before uv: an index in `pip.conf` is common, and uv does not read
 /// that file.
 pub(super) fn find(env: &Env) -> Result<Vec<PathBuf>, &'static str> {
@@ -60,10 +65,10 @@ pub(super) fn fetch(
         .map(|package| package.platform)
         .filter(|platform| !same_wheels(Some(*platform), client.host));
     let mut command = match client.is("uv") {
-        true => uv_install(client, foreign, scratch)?,
+        true => uv_install(client, packages, foreign, scratch)?,
         false => pip_install(client, foreign, scratch),
     };
-    command.args(["--quiet", "--only-binary=:all:", "--require-hashes", "--target=site"]);
+    command.args(["--quiet", "--require-hashes", "--target=site"]);
     run(command)?;
 
     let site = scratch.join("site");
@@ -92,31 +97,36 @@ fn pip_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) -
     // pip's cache is turned off: the store makes it needless, and it reads a whole wheel into
     // memory.
     command.args(["install", "--no-cache-dir", "--no-compile", "--no-input"]);
-    command.args(["--disable-pip-version-check", "--no-deps", "-r", PINS]);
+    command.args(["--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "-r", PINS]);
     command
         .args(foreign.into_iter().flat_map(pip_platforms).map(|tag| format!("--platform={tag}")));
 
     // The rest overrides `pip.conf`. pip ignores an empty variable, and reads a space as an empty
     // list.
     command.args(["--prefix=", "--root"]).arg(scratch.ancestors().last().unwrap_or(scratch));
-    for list in ["CONSTRAINT", "BUILD_CONSTRAINT", "REQUIREMENT", "EDITABLE", "PLATFORM", "ABI"] {
-        command.env(format!("PIP_{list}"), " ");
-    }
-    for switch in ["REQUIRE_VIRTUALENV", "USER", "DRY_RUN"] {
-        command.env(format!("PIP_{switch}"), "0");
+    for (names, value) in [(PIP_EMPTIED, " "), (PIP_TURNED_OFF, "0"), ("REPORT", "report.json")] {
+        command.envs(names.split_whitespace().map(|name| (format!("PIP_{name}"), value)));
     }
     command
 }
 
-fn uv_install(client: &Client<'_>, foreign: Option<Platform>, scratch: &Path) -> Result<Command> {
+fn uv_install(
+    client: &Client<'_>,
+    packages: &[&Package],
+    foreign: Option<Platform>,
+    scratch: &Path,
+) -> Result<Command> {
     let uv = |args: &[&str]| {
         let mut command = command_keeping(client, "UV_", UV_KEPT, scratch);
         command.args(args).args(["--no-cache", "--no-python-downloads"]);
+        command.env("UV_PYTHON_PREFERENCE", "managed");
         command
     };
     // Unlike `install`, `sync` ignores the constraints, overrides and exclusions in `uv.toml`.
     // The cache is temporary, so symbolic links into it would dangle.
     let mut command = uv(&["pip", "sync", PINS, "--link-mode=hardlink", "--no-compile"]);
+    // Only a package's own name prevails over `no-binary` for all.
+    command.args(packages.iter().map(|package| format!("--only-binary={}", package.name)));
     command.args(foreign.map(|platform| format!("--python-platform={}", uv_platform(platform))));
     // uv wants to see a Python. These wheels have no use for it, so any can stand in for one that
     // the user asks for and lacks.
