@@ -137,7 +137,8 @@ impl<'a> Kernels<'a> {
     ///
     /// A pattern matches a file's name, a folder's name, or several names of its path with `/`
     /// between them. Within a name, `*` stands for any text and `?` for one character. `**`
-    /// stands for any number of folders.
+    /// stands for any number of folders. A path that is absolute, or that starts with `..` as it
+    /// does in [`dir`](Self::dir), works too.
     pub fn exclude(&mut self, pattern: impl Into<String>) -> &mut Self {
         self.options.excluded.push(pattern.into());
         self

@@ -1,8 +1,8 @@
 //! One run of nvcc that makes one file, and what the user is told about it.
 
 use std::collections::HashSet;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use cuda_platform_core::Component;
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
@@ -69,10 +69,10 @@ impl Job<'_> {
         } else if printed.contains("No space left on device") {
             // The compilers have no exit status for a full disk, so their output is searched.
             error(format!("nvcc could not {task}")).hint(DISK_FULL_HINT)
-        } else if let Some(source) = self.source.filter(|source| source.is_utf16()) {
-            let message = format!("nvcc could not {task}: the file is in UTF-16");
-            Error::new(ErrorKind::Compile, message)
-                .hint(format!("save {} as UTF-8", source.shown.display()))
+        } else if let Some(file) = self.utf16_file(&printed) {
+            let file = file.display();
+            let message = format!("nvcc could not {task}: {file} is in UTF-16");
+            Error::new(ErrorKind::Compile, message).hint(format!("save {file} as UTF-8"))
         } else if let Some((component, header)) = Component::missing_in(&printed, has) {
             let remedy = match component {
                 Component::Sanitizer => {
@@ -84,6 +84,19 @@ impl Job<'_> {
         } else {
             error(format!("nvcc could not {task} ({})", outcome.status))
         })
+    }
+
+    /// The source, or a header that `printed` complains of from its first line on, if it starts
+    /// with the byte order mark that Windows' tools write in UTF-16.
+    fn utf16_file(&self, printed: &str) -> Option<PathBuf> {
+        let source = self.source.map(|source| (&*source.path, &*source.shown));
+        let headers = printed.lines().filter_map(|line| Some(Path::new(line.split_once(":1:")?.0)));
+        let mut files = source.into_iter().chain(headers.map(|header| (header, header)));
+        let (_, shown) = files.find(|(path, _)| {
+            let bytes = fs::read(self.invocation.cwd.join(path)).unwrap_or_default();
+            matches!(bytes.first_chunk(), Some([0xFF, 0xFE] | [0xFE, 0xFF]))
+        })?;
+        Some(shown.to_owned())
     }
 
     /// What the tools printed, with the user's file in place of temporary ones.

@@ -19,6 +19,7 @@ mod library;
 mod module;
 mod nvcc;
 mod paths;
+mod pattern;
 pub mod record;
 mod rerun;
 mod session;

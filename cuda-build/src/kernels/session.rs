@@ -73,7 +73,8 @@ impl<'a> Session<'a> {
 
     /// The sources with one of `extensions`, each with what it is to be built as.
     pub fn plan(&self, extensions: &[&str], format: Format) -> Result<Vec<Planned>> {
-        let sources = sources::collect(self.options, &self.paths, &self.flags, extensions)?;
+        let warn = |text| self.warn(text);
+        let sources = sources::collect(self.options, &self.paths, &self.flags, extensions, warn)?;
         self.inputs.borrow_mut().files.extend(sources.iter().map(|source| source.path.clone()));
         let limits = ArchLimits::new(self.selection, self.options)?;
         for pattern in limits.unmatched_patterns(&sources) {

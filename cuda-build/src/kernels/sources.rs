@@ -4,12 +4,10 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
-
-use super::bad_input;
 use super::builder::Options;
 use super::flags::Flags;
 use super::paths::Paths;
+use super::{bad_input, pattern};
 use crate::Result;
 use crate::cargo::outputs;
 use crate::error::Context;
@@ -39,32 +37,8 @@ impl SourceFile {
         has_extension(&self.path, DEVICE)
     }
 
-    /// Whether the file starts with the byte order mark that Windows' tools write in UTF-16.
-    pub fn is_utf16(&self) -> bool {
-        let bytes = fs::read(&self.path).unwrap_or_default();
-        matches!(bytes.first_chunk(), Some([0xFF, 0xFE] | [0xFE, 0xFF]))
-    }
-
-    /// Whether `pattern` matches consecutive components of the path.
     pub fn matches(&self, pattern: &str) -> bool {
-        // Only `*`, `?` and `**` are special. In `glob`, so is `[`, and `**` within a name is an
-        // error.
-        let component = |part: &str| match part {
-            "**" => part.to_owned(),
-            _ => {
-                let mut characters: Vec<char> = part.replace('[', "[[]").chars().collect();
-                characters.dedup_by(|next, last| (*last, *next) == ('*', '*'));
-                String::from_iter(characters)
-            }
-        };
-        let parts = pattern.split('/').filter(|part| !matches!(*part, "" | "."));
-        let parts: Vec<String> = parts.map(component).collect();
-        let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        let names: Vec<_> = self.shown.iter().map(|name| name.to_string_lossy()).collect();
-        let matches = |glob: Pattern| {
-            (1..=names.len()).any(|end| glob.matches_with(&names[..end].join("/"), options))
-        };
-        !parts.is_empty() && Pattern::new(&format!("**/{}", parts.join("/"))).is_ok_and(matches)
+        pattern::matches(pattern, &self.shown, &self.path)
     }
 }
 
@@ -74,6 +48,7 @@ pub fn collect(
     paths: &Paths,
     flags: &Flags,
     extensions: &[&str],
+    warn: impl Fn(String),
 ) -> Result<Vec<SourceFile>> {
     let mut sources = Vec::new();
     for input in &options.inputs {
@@ -134,6 +109,9 @@ pub fn collect(
             }
         }
     }
+    // A pattern may rightly match nothing, as when one builder serves several outputs.
+    let unmatched = options.excluded.iter().filter(|it| !sources.iter().any(|s| s.matches(it)));
+    unmatched.filter_map(|it| pattern::foreign_syntax(it)).for_each(warn);
     let mut seen = HashSet::new();
     sources.retain(|source| {
         seen.insert(source.path.clone())
@@ -198,32 +176,4 @@ fn search(
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_pattern_matches_whole_names() {
-        let source =
-            source("src/moe/moe_wmma.cu".into(), "/crate/src/moe/moe_wmma.cu".into()).unwrap();
-        for pattern in [
-            "moe_*.cu",
-            "moe",
-            "src/moe/",
-            "./src/*/*.cu",
-            "**/moe_wmm?.cu",
-            "*",
-            "src/**/moe_wmma.cu",
-            "moe/**/*.cu",
-            "src/**",
-            "moe**.cu",
-        ] {
-            assert!(source.matches(pattern), "{pattern}");
-        }
-        for pattern in ["", "wmma.cu", "moe_wmma", "src/*.cu", "crate", "moe_wmma.cu?", "[m]oe"] {
-            assert!(!source.matches(pattern), "{pattern}");
-        }
-    }
 }

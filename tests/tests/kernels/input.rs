@@ -49,9 +49,11 @@ fn what_cannot_be_used_is_named_with_a_remedy() {
     script.write("empty/notes.txt", "");
     let utf16 = format!("\u{feff}{KERNEL}");
     script.write("wide.cu", Vec::from_iter(utf16.encode_utf16().flat_map(u16::to_le_bytes)));
+    script.write("user.cu", "#include \"wide.cu\"\n");
     for (plan, message) in [
         ("file :: b.cu | ptx", "b.cu\" is not a file"),
         ("file :: wide.cu | ptx", "hint: save wide.cu as UTF-8"),
+        ("file :: user.cu | ptx", "hint: save wide.cu as UTF-8"),
         ("dir :: b | ptx", "b\" is not a folder"),
         ("dir :: empty | ptx", "there are no kernel sources"),
         (
@@ -95,4 +97,20 @@ fn a_folder_gives_sources_of_any_letter_case_less_what_a_pattern_excludes() {
     let outcome = script.run("dir :: src | exclude :: src/**/old.cu | ptx").success();
     assert_eq!(outcome.stdout.matches("built ").count(), 1, "{outcome}");
     assert_contains(script.text("UP.ptx"), ".entry k");
+}
+
+#[test]
+fn a_pattern_may_be_spelt_as_its_folder_was_and_one_for_a_shell_earns_a_warning() {
+    let script = Script::new();
+    let files = ["../shared/k/a.cu", "../shared/k/old.cu", "src/b.cu", "src/c.cu"];
+    files.iter().for_each(|it| script.write(it, KERNEL));
+    let plan = format!(
+        "dir :: ../shared/k | dir :: src | exclude :: ../shared/k/old.cu | exclude :: {}/src/b.cu \
+         | exclude :: tests | exclude :: {{a,c}}.cu | ptx",
+        script.dir.display()
+    );
+    let outcome = script.run(&plan).success();
+    assert_eq!(outcome.stdout.matches("built ").count(), 2, "{outcome}");
+    assert_eq!(outcome.stdout.matches("is an ordinary character").count(), 1, "{outcome}");
+    assert_contains(outcome, "`{` is an ordinary character in the pattern \"{a,c}.cu\"");
 }
