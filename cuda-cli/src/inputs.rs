@@ -255,7 +255,7 @@ impl Build {
         let here = cargo::current_dir().ok().filter(|dir| dir.starts_with(root));
         let read = read.and_then(|file| file.canonicalize().ok());
         UnreadFile::above(here.as_ref().unwrap_or(root))
-            .filter(|file| file.0.starts_with(root) && file.0.canonicalize().ok() != read)
+            .filter(|file| file.path().starts_with(root) && file.path().canonicalize().ok() != read)
     }
 }
 

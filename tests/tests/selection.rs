@@ -189,6 +189,16 @@ fn a_settings_file_that_nothing_points_to_earns_a_warning() {
 }
 
 #[test]
+fn a_settings_file_under_another_name_is_read_once_the_warnings_remedy_is_followed() {
+    let project = Project::fixture("bare");
+    project.write("cuda_platform.toml", "source = 'none'\n");
+    let warned = project.cargo("build").success().stderr;
+    let remedy = warned.split_once("; put `").and_then(|(_, rest)| rest.split_once('`')).unwrap().0;
+    project.write(".cargo/config.toml", format!("[env]\n{remedy}\n"));
+    assert_contains(chosen(&project), "none");
+}
+
+#[test]
 fn a_download_that_fails_for_one_script_does_not_give_the_build_two_toolkits() {
     let mut project = Project::fixture("bare");
     let manifest = std::fs::read_to_string(project.dir().join("Cargo.toml")).unwrap();

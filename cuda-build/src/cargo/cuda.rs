@@ -56,7 +56,7 @@ fn unread_settings(env: &Env) -> Vec<Directive> {
     let Some(unread) = dir.and_then(|dir| UnreadFile::above(dir.as_ref())) else {
         return Vec::new();
     };
-    vec![Directive::Warning(unread.to_string()), Directive::RerunIfChanged(unread.0)]
+    vec![Directive::Warning(unread.to_string()), Directive::RerunIfChanged(unread.path())]
 }
 
 /// The CUDA of one build, from [`configure`].

@@ -18,14 +18,31 @@ const CRATES_KEY: &str = "crates";
 
 const MAX_SIZE: u64 = 1 << 20;
 
+/// What people call the settings file, from a crate's folder. Notepad adds the `.txt`.
+const SPELLINGS: [&str; 5] = [
+    FILE_NAME,
+    "cuda_platform.toml",
+    "cuda-platform.toml.txt",
+    ".cuda-platform.toml",
+    ".cargo/cuda-platform.toml",
+];
+
 /// A settings file that a build does not read. It displays as the warning about that.
-pub struct UnreadFile(pub PathBuf);
+pub struct UnreadFile {
+    dir: PathBuf,
+    name: &'static str,
+}
 
 impl UnreadFile {
     /// The nearest settings file beside a `Cargo.toml`, in `dir` or above it.
     pub fn above(dir: &Path) -> Option<Self> {
         let crates = dir.ancestors().filter(|dir| dir.join("Cargo.toml").is_file());
-        crates.map(|dir| dir.join(FILE_NAME)).find(|file| file.is_file()).map(Self)
+        let mut files = crates.flat_map(|dir| SPELLINGS.map(|name| Self { dir: dir.into(), name }));
+        files.find(|file| file.path().is_file())
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.dir.join(self.name)
     }
 }
 
@@ -34,8 +51,10 @@ impl fmt::Display for UnreadFile {
         write!(
             f,
             "{} is not read, as {FILE_VARIABLE} does not name it; put `{FILE_VARIABLE} = {{ value \
-             = \"{FILE_NAME}\", relative = true }}` under `[env]` in the `.cargo/config.toml` beside it",
-            self.0.display()
+             = \"{}\", relative = true }}` under `[env]` in {}",
+            self.path().display(),
+            self.name,
+            self.dir.join(".cargo/config.toml").display()
         )
     }
 }
