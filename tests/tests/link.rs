@@ -149,6 +149,21 @@ fn archives_are_linked_in_order_with_and_without_culibos() {
 }
 
 #[test]
+fn static_cudnn_is_refused_without_sending_the_user_to_another_channel() {
+    let mut project = Project::fixture("linking");
+    let lib = made_up_toolkit(&mut project, true);
+    let version = "#define CUDNN_MAJOR 9\n#define CUDNN_MINOR 1\n#define CUDNN_PATCHLEVEL 0\n";
+    for header in ["cudnn.h", "cudnn_version.h"] {
+        write(&lib.with_file_name("include").join(header), version);
+    }
+    for name in ["libcudnn.so.9", "libnvrtc.so.12"] {
+        shared_library(&lib.join(name), "", &[]);
+    }
+    steps(&mut project, "", "static:cudnn");
+    assert_contains(project.cargo("build").failure(), "hint: use `link`: from 8.3 on, cuDNN is");
+}
+
+#[test]
 fn stubs_serve_linking_and_never_running() {
     let mut project = Project::fixture("linking");
     let lib = made_up_toolkit(&mut project, true);

@@ -274,6 +274,12 @@ impl Linker<'_> {
                         self.file(&linked, &format!("{name}_dlink"))?;
                     }
                 }
+                None if component == Component::Cudnn => {
+                    return Err(toolkit.lacks(&platform.archive(names[0])).hint(
+                        "use `link`: from 8.3 on, cuDNN is several archives that must be linked \
+                         whole, which `link_static` does not do",
+                    ));
+                }
                 None if index == 0 => {
                     return Err(toolkit.lacks(&platform.archive(names[0])).hint(format!(
                         "link {component} as a shared library, or use a local toolkit or \
