@@ -209,6 +209,27 @@ fn cargo_run_finds_a_dependencys_libraries_with_a_build_directory() {
 }
 
 #[test]
+fn a_c_program_links_a_staticlib_with_the_libraries_that_rustc_lists_less_our_prefix() {
+    let mut project = Project::fixture("linking");
+    project.set("CUDA_PLATFORM_VERSION", "13.0");
+    let toolkit = project.resolve(&[]).unwrap().toolkit.unwrap();
+    let body = "int version = 0; cudaRuntimeGetVersion(&version); return version;";
+    let caller = compile(&project, "version.cpp", "#include <cuda_runtime_api.h>", body);
+    steps(&mut project, &format!("{caller} link:runtime"), "");
+    let built =
+        project.cargo("rustc -p wrapper --crate-type staticlib -- --print native-static-libs");
+    let built = built.success().stderr.replace("-lcuda_platform_", "-l");
+    let libraries = built.lines().find_map(|line| line.split_once("native-static-libs: "));
+
+    project.write("main.c", "int answer(void); int main(void) { return answer() != 13000; }");
+    let mut cc = Command::new("cc");
+    cc.current_dir(project.dir()).arg("main.c").arg(project.binary("libwrapper.a"));
+    cc.args(toolkit.lib_dirs().iter().map(|dir| format!("-L{}", dir.display())));
+    Outcome::of(cc.args(libraries.unwrap().1.split_whitespace())).success();
+    Outcome::of(&mut Command::new(project.dir().join("a.out"))).success();
+}
+
+#[test]
 fn a_static_program_is_not_given_the_static_cudart_unasked() {
     let mut machine = Machine::bare();
     assert_eq!(machine.resolve(&[]).unwrap().cudart, Some(Linkage::Static));
