@@ -68,11 +68,42 @@ fn nothing_is_overwritten() {
 }
 
 #[test]
-fn a_crate_of_the_2015_edition_gets_no_example_that_would_fail_its_tests() {
-    let dir = krate("");
-    let outcome = Outcome::of(&mut command(&Machine::bare(), dir.path(), "init")).success();
-    assert_contains(outcome, "set `edition` to 2018 or later");
-    assert!(dir.path().join("build.rs").exists() && !dir.path().join("examples").exists());
+fn a_crate_gets_no_example_that_would_not_run() {
+    for (rest, need) in [
+        ("", "`edition` 2018"),
+        ("edition = '2021'\nautoexamples = false", "`autoexamples`"),
+        (
+            "edition = '2021'\n[dependencies.gpu]\npackage = 'cuda-platform'\nversion = '0.1'",
+            "cuda-platform under",
+        ),
+        (
+            "edition = '2021'\n[dependencies.cuda-platform]\nversion = '0.1'\noptional = true",
+            "cuda-platform under",
+        ),
+        (
+            "edition = '2021'\n[dependencies.cuda-platform]\nversion = '0.1'\ndefault-features = false",
+            "the default features",
+        ),
+    ] {
+        let dir = krate(rest);
+        let outcome = Outcome::of(&mut command(&Machine::bare(), dir.path(), "init")).success();
+        assert_contains(outcome, &format!("the example is left out: it needs {need}"));
+        assert!(dir.path().join("build.rs").exists() && !dir.path().join("examples").exists());
+    }
+}
+
+#[test]
+fn a_crate_gets_no_build_script_that_would_not_compile() {
+    for entry in [
+        "[build-dependencies.cuda]\npackage = 'cuda-platform-build'",
+        "[build-dependencies.cuda-platform-build]\noptional = true",
+        "[target.'cfg(unix)'.build-dependencies.cuda-platform-build]",
+    ] {
+        let dir = krate(&format!("edition = '2021'\n{entry}\nversion = '0.1'\n"));
+        let outcome = Outcome::of(&mut command(&Machine::bare(), dir.path(), "init")).success();
+        assert_contains(outcome, "have the crate's build script do this");
+        assert!(!dir.path().join("build.rs").exists(), "{entry}");
+    }
 }
 
 #[test]

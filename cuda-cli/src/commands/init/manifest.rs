@@ -21,10 +21,11 @@ pub struct Dependency {
 
 const BUILD_TABLE: &str = "build-dependencies";
 
-pub const DEPENDENCIES: [Dependency; 2] = [
-    Dependency { name: "cuda-platform", table: "dependencies", folder: "" },
-    Dependency { name: BUILD_CRATE, table: BUILD_TABLE, folder: "cuda-build" },
-];
+pub const RUNTIME: Dependency =
+    Dependency { name: "cuda-platform", table: "dependencies", folder: "" };
+pub const BUILD: Dependency =
+    Dependency { name: BUILD_CRATE, table: BUILD_TABLE, folder: "cuda-build" };
+pub const DEPENDENCIES: [Dependency; 2] = [RUNTIME, BUILD];
 
 /// How `parent` spells `table`. Cargo reads the old `build_dependencies` only where the other
 /// spelling is absent.
@@ -91,10 +92,17 @@ impl Dependency {
     fn is(&self, key: &str, entry: &Item) -> bool {
         entry.get("package").and_then(Item::as_str).unwrap_or(key) == self.name
     }
+
+    /// Whether our templates can use it: the crate has it under its own name, in every build.
+    pub fn is_plain_in(&self, manifest: &TomlFile) -> bool {
+        let table = spelling(manifest.document.as_item(), self.table);
+        let entry = manifest.get(&[&table, self.name]);
+        entry.is_some_and(|entry| entry.get("optional").and_then(Item::as_bool) != Some(true))
+    }
 }
 
-/// `writes_script` says that the crate will get our build script, which needs a feature.
-pub fn add_dependencies(args: &Args, manifest: &mut TomlFile, writes_script: bool) -> Result<()> {
+/// A crate that `lacks_script` will get ours if it can use it, and that needs a feature.
+pub fn add_dependencies(args: &Args, manifest: &mut TomlFile, lacks_script: bool) -> Result<()> {
     let workspace = TomlFile::read(&cargo::locate(Some(&manifest.path), true)?)?;
     let before = Manifests { own: &manifest.clone(), workspace: &workspace };
     let named = match (&args.path, &args.git) {
@@ -119,7 +127,7 @@ pub fn add_dependencies(args: &Args, manifest: &mut TomlFile, writes_script: boo
         manifest.table(&table)?.insert(name, Item::Value(entry));
         steps.push(("Added", format!("{name} to [{table}], from {from}")));
     }
-    if writes_script {
+    if lacks_script && BUILD.is_plain_in(manifest) {
         turn_on_typed(manifest);
     }
     manifest.save()?;
@@ -127,15 +135,10 @@ pub fn add_dependencies(args: &Args, manifest: &mut TomlFile, writes_script: boo
     Ok(())
 }
 
-/// Adds the feature to the build-dependency. An entry under another name or for one platform is
-/// left alone, and a new one beside it would be an error.
 fn turn_on_typed(manifest: &mut TomlFile) {
     let table = spelling(manifest.document.as_item(), BUILD_TABLE);
     let table = manifest.document.get_mut(&table).and_then(Item::as_table_like_mut);
-    let Some(entry) = table.and_then(|table| table.get_mut(BUILD_CRATE)) else {
-        ui::warning(format_args!("turn on the feature `{TYPED}` of {BUILD_CRATE}"));
-        return;
-    };
+    let Some(entry) = table.and_then(|table| table.get_mut(BUILD_CRATE)) else { return };
     if let Some(version) = entry.as_str() {
         *entry = toml_edit::value(InlineTable::from_iter([("version", version)]));
     }

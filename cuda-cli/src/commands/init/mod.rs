@@ -63,7 +63,10 @@ pub fn run(args: &Args) -> Result<()> {
         &mut manifest,
         script.is_some_and(|script| !dir.join(script).exists()),
     )?;
-    script.map(|script| create(&dir, script, BUILD_SCRIPT)).transpose()?;
+    // A script that does not compile would break a crate that builds.
+    if let Some(script) = script.filter(|_| manifest::BUILD.is_plain_in(&manifest)) {
+        create(&dir, script, BUILD_SCRIPT)?;
+    }
     create(&dir, "kernels/saxpy.cu", KERNEL)?;
     let is_ours = |file: &str, text: &str| {
         fs::read(dir.join(file)).is_ok_and(|bytes| bytes == text.as_bytes())
@@ -73,10 +76,8 @@ pub fn run(args: &Args) -> Result<()> {
     if script.is_some_and(|script| is_ours(script, BUILD_SCRIPT))
         && is_ours("kernels/saxpy.cu", KERNEL)
     {
-        if manifest.get(&["package", "edition"]).is_none_or(|it| it.as_str() == Some("2015")) {
-            ui::warning(
-                "the example is left out: set `edition` to 2018 or later, and run this again",
-            );
+        if let Some(need) = example_needs(&manifest) {
+            ui::warning(format_args!("the example is left out: it needs {need}"));
             return Ok(());
         }
         create(&dir, "examples/saxpy.rs", EXAMPLE)?;
@@ -90,6 +91,22 @@ pub fn run(args: &Args) -> Result<()> {
         ))?;
     }
     Ok(())
+}
+
+/// What the crate lacks for `cargo run --example saxpy` to work.
+fn example_needs(manifest: &TomlFile) -> Option<&'static str> {
+    let is_off = |keys: &[&str]| manifest.get(keys).and_then(Item::as_bool) == Some(false);
+    if manifest.get(&["package", "edition"]).is_none_or(|it| it.as_str() == Some("2015")) {
+        Some("`edition` 2018 or later")
+    } else if is_off(&["package", "autoexamples"]) {
+        Some("`autoexamples`")
+    } else if !manifest::RUNTIME.is_plain_in(manifest) {
+        Some("cuda-platform under that name, in every build")
+    } else if is_off(&["dependencies", manifest::RUNTIME.name, "default-features"]) {
+        Some("the default features of cuda-platform")
+    } else {
+        None
+    }
 }
 
 /// Writes a file, unless there is one.
