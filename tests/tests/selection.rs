@@ -1,6 +1,6 @@
 //! The choice of a toolkit, seen through real cargo builds on machines with stand-in drivers.
 
-use cuda_platform_tests::{Driver, Project, assert_contains, write, write_script};
+use cuda_platform_tests::{Driver, Machine, Project, assert_contains, write, write_script};
 
 fn chosen(project: &Project) -> String {
     project.cargo("run").success().stdout.trim().to_owned()
@@ -228,4 +228,18 @@ fn a_download_that_fails_for_one_script_does_not_give_the_build_two_toolkits() {
     assert_eq!(chosen(&project), "13.1 13.1");
     project.set("CUDA_PLATFORM_VERSION", "13");
     assert_eq!(chosen(&project), "13.2 13.2");
+}
+
+#[test]
+fn architectures_that_another_release_targets_are_not_the_only_thing_blamed() {
+    for (archs, (name, value), hint) in [
+        ("120", ("VERSION", "12.4"), "change the version in CUDA_PLATFORM_VERSION, or list other"),
+        ("70", ("VERSION", "13"), "change the version in CUDA_PLATFORM_VERSION, or list other"),
+        ("110", ("DRIVER", "12.9"), "raise the driver in CUDA_PLATFORM_DRIVER, or list other"),
+        ("35,120", ("VERSION", "12.4"), "list architectures that one release can target"),
+    ] {
+        let mut machine = Machine::bare();
+        machine.set("CUDA_PLATFORM_ARCHS", archs).set(&format!("CUDA_PLATFORM_{name}"), value);
+        assert_contains(machine.resolve(&[]).unwrap_err(), &format!("hint: {hint}"));
+    }
 }

@@ -7,7 +7,7 @@ use cuda_platform_core::{Version, list};
 use super::report::{Row, table};
 use super::{Candidate, Plan, Reason};
 use crate::host_compiler::{NoManagedGcc, Rejection, Rejections};
-use crate::inputs::archs::Untargetable;
+use crate::inputs::archs::{ArchSupport, Untargetable};
 use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Name, Provenance, ToolkitSource};
 use crate::managed::installer::Unavailable;
@@ -160,7 +160,7 @@ impl Plan {
                 format!("remove one of the two from {}", from(Name::Archs))
             }
             (Reason::Untargetable(_), _) if settings.archs.is_explicit() => {
-                format!("list architectures that one release can target in {}", from(Name::Archs))
+                self.archs_hint(request)
             }
             (Reason::Untargetable(_), _) => "allow a toolkit that targets this GPU, or build for \
                                             others with CUDA_PLATFORM_ARCHS"
@@ -195,6 +195,32 @@ impl Plan {
                 "change the version in {}; `cargo cuda-platform list` shows what there is",
                 from(Name::Version)
             ),
+        }
+    }
+
+    /// The list of architectures may be right, and the releases that target it ruled out.
+    fn archs_hint(&self, request: &Request<'_>) -> String {
+        let settings = &request.settings;
+        let from = |name| settings.provenance(name);
+        let way_to = |candidate: &Candidate| {
+            let (release, capabilities) = (candidate.release()?, &candidate.capabilities);
+            let toolkit = ArchSupport { release, capabilities, platform: request.platform };
+            settings.archs.resolve(toolkit, &[]).ok()?;
+            Some(match candidate.verdict.as_ref().err()? {
+                Reason::Version(_) => format!("change the version in {}", from(Name::Version)),
+                Reason::CrateLimit(limit) => format!("use another version of {}", limit.package),
+                Reason::NewerThanDriver(_) if settings.driver.is_some() => {
+                    format!("raise the driver in {}", from(Name::Driver))
+                }
+                Reason::NewerThanDriver(_) => "update the driver".to_owned(),
+                _ => return None,
+            })
+        };
+        match self.candidates.iter().find_map(way_to) {
+            Some(way) => format!("{way}, or list other architectures in {}", from(Name::Archs)),
+            None => {
+                format!("list architectures that one release can target in {}", from(Name::Archs))
+            }
         }
     }
 }
