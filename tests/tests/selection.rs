@@ -165,7 +165,7 @@ fn an_editor_and_a_terminal_do_not_undo_each_others_work() {
     let (wrapper, environment) = (project.path("rust-analyzer"), project.path("environment"));
     write_script(&wrapper, "exec \"$@\"");
     project.set("RUSTC_WRAPPER", wrapper).set("CONDA_PREFIX", &environment);
-    project.set("VIRTUAL_ENV", &environment);
+    project.set("VIRTUAL_ENV", &environment).set("CARGO_NET_OFFLINE", "true");
     assert_idle(&project);
 
     // Leaving the environment that has the toolkit is noticed.
@@ -174,6 +174,10 @@ fn an_editor_and_a_terminal_do_not_undo_each_others_work() {
     assert_contains(chosen(&project), "13.0 local");
     project.unset("CONDA_PREFIX");
     assert_contains(chosen(&project), "13.0 managed");
+
+    // That choice was made offline, and a download may give a better one.
+    project.unset("CARGO_NET_OFFLINE");
+    assert_eq!(project.cargo("build").success().scripts_run(), ["bare"]);
 }
 
 #[test]

@@ -230,8 +230,13 @@ fn gather(
     feature: Option<ToolkitSource>,
 ) -> Result<(Option<PathBuf>, HashMap<Name, RawValue>)> {
     let variable = |variable: &str| -> Result<Option<RawValue>> {
-        // rust-analyzer sets a wrapper of its own, and a launcher does not change what is built.
-        let is_watched = variable != name::RUSTC_WRAPPER;
+        let is_watched = match variable {
+            // rust-analyzer sets a wrapper of its own, and a launcher does not change what is built.
+            name::RUSTC_WRAPPER => false,
+            // Going offline cannot change a choice that is installed; going online can.
+            name::CARGO_OFFLINE => env.unwatched(variable).is_some(),
+            _ => true,
+        };
         let value = if is_watched { env.get(variable) } else { env.unwatched(variable) };
         let Some(value) = value else { return Ok(None) };
         let text = value.to_str().ok_or_else(|| {

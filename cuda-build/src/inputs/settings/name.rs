@@ -11,6 +11,7 @@ const PREFIX: &str = "CUDA_PLATFORM_";
 
 pub(super) const COMPUTE_CAP: &str = "CUDA_COMPUTE_CAP";
 pub(super) const RUSTC_WRAPPER: &str = "RUSTC_WRAPPER";
+pub(super) const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
 
 /// Declares each setting once: its variant, its key, and what it accepts.
 macro_rules! names {
@@ -78,7 +79,7 @@ impl Name {
             Self::Archs => &[COMPUTE_CAP, "CUDAARCHS", "TORCH_CUDA_ARCH_LIST"],
             Self::HostCompiler => &["NVCC_CCBIN", "CUDAHOSTCXX"],
             Self::Launcher => &[RUSTC_WRAPPER],
-            Self::Offline => &["CARGO_NET_OFFLINE"],
+            Self::Offline => &[CARGO_OFFLINE],
             _ => &[],
         }
     }
