@@ -22,6 +22,7 @@ use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
+use crate::managed::store::Store;
 use crate::select::Selection;
 
 pub struct Session<'a> {
@@ -131,7 +132,16 @@ impl<'a> Session<'a> {
     fn record(&self, job: &Job<'_>, outcome: Outcome) -> Result<()> {
         outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         let toolkit = self.selection.toolkit.as_ref();
-        job.check(&outcome, |component| toolkit.is_some_and(|it| it.has(component)))?;
+        if let Err(error) = job.check(&outcome, |it| toolkit.is_some_and(|toolkit| toolkit.has(it)))
+        {
+            // The script that chose the toolkit would repair it, but cargo has not run that again.
+            return Err(match toolkit.is_some_and(|it| Store::is_damaged(it.root())) {
+                true => {
+                    error.hint("the toolkit is damaged: `cargo cuda-platform fetch` repairs it")
+                }
+                false => error,
+            });
+        }
         self.warn(job.diagnostics(&outcome));
         self.count_compiles(job.compiles(&outcome));
         if let Some(source) = job.source {

@@ -1,4 +1,4 @@
-//! `cache`, on a store of its own with the smallest toolkit.
+//! `cache` and the repair of damage, each test on a store of its own.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -9,18 +9,22 @@ use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, write};
 
 use crate::{PROGRAM, inside};
 
-#[test]
-fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
-    let mut project = Project::empty_on(Machine::bare());
+fn library(dependencies: &str) -> Project {
+    let project = Project::empty_on(Machine::bare());
     project.write(
         "Cargo.toml",
-        "[package]\n\
-         name = \"small\"\n\
-         edition = \"2024\"\n\
-         [build-dependencies]\n\
-         cuda-platform-build = { path = \"@REPO@/cuda-build\", default-features = false }",
+        format!("[package]\nname = 'small'\nedition = '2024'\n{dependencies}"),
     );
     project.write("src/lib.rs", "");
+    project
+}
+
+#[test]
+fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
+    let mut project = library(
+        "[build-dependencies]\n\
+         cuda-platform-build = { path = '@REPO@/cuda-build', default-features = false }",
+    );
     let home = project.own_home();
     assert_contains(inside(&project, "cache clean").success(), "Freed 0 B");
     let fetch = || inside(&project, "fetch").success();
@@ -94,4 +98,29 @@ fn tools_a_folder_that_cannot_be_read_is_damage_and_is_repaired() {
         cache(&["verify"]).success();
         assert!(toolkit.exists());
     }
+}
+
+#[test]
+fn a_compile_with_a_toolkit_that_has_lost_a_file_names_the_repair() {
+    let mut project = library(
+        "[dependencies]\n\
+         cuda-platform = { path = '@REPO@', default-features = false }\n\
+         [build-dependencies]\n\
+         cuda-platform-build = { path = '@REPO@/cuda-build' }",
+    );
+    let script = "cuda_platform_build::configure()?.kernels().file(\"a.cu\").ptx().map(drop)";
+    project
+        .write("build.rs", format!("fn main() -> cuda_platform_build::Result<()> {{ {script} }}"));
+    project.write("a.cu", "__global__ void first() {}");
+    project.own_home();
+    let fetched = inside(&project, "fetch").success().stdout;
+    let root = Path::new(fetched.trim().split_once(" at ").unwrap().1);
+    project.cargo("build").success();
+
+    // Cargo reruns only this crate's script, and not the one that chose the toolkit.
+    fs::remove_file(root.join("nvvm/bin/cicc")).unwrap();
+    project.write("a.cu", "__global__ void second() {}");
+    assert_contains(project.cargo("build").failure(), "`cargo cuda-platform fetch` repairs it");
+    inside(&project, "fetch").success();
+    project.cargo("build").success();
 }

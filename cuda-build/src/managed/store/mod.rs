@@ -109,6 +109,12 @@ impl Store {
         self.is_usable(&dir).then_some(dir)
     }
 
+    /// Whether `dir` is an installed folder that has since lost a file or a permission.
+    #[cfg(feature = "kernels")]
+    pub fn is_damaged(dir: &Path) -> bool {
+        dir.join(manifest::FILE_NAME).exists() && manifest::state(dir) != manifest::State::Sound
+    }
+
     /// Prevents `cache clean` from removing the installed folder `dir` until this process ends.
     pub fn hold(dir: &Path) {
         static HELD: Mutex<Vec<Lock>> = Mutex::new(Vec::new());
