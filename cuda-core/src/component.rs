@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::table::{ROWS, Row};
-use crate::{ParseError, Release};
+use crate::{ParseError, Release, missing};
 
 /// A part of CUDA that a build can ask for. It displays as the name of its feature, such as
 /// `cublas`.
@@ -84,23 +84,10 @@ impl Component {
 
     /// The first header that a failed compiler's `output` names and that belongs to a component
     /// which the toolkit does not have, with that component.
-    ///
-    /// Compilers differ in their words, and translate them, so only the names are read.
     #[doc(hidden)]
     pub fn missing_in(output: &str, has: impl Fn(Self) -> bool) -> Option<(Self, &str)> {
-        let is_separator = |c: char| c.is_whitespace() || "\"'<>:".contains(c);
         let is_header = |word: &&str| [".h", ".hpp", ".cuh"].iter().any(|end| word.ends_with(end));
-        // An indented line quotes the source or an include chain, and a name before a line number
-        // is that of a file which was found.
-        let messages = output.lines().filter(|line| !line.starts_with(' '));
-        let is_located = |line: &str, word: &str| {
-            let after = line.split(word).skip(1).filter_map(|rest| rest.strip_prefix(':'));
-            after.into_iter().any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-        };
-        let mut headers = messages.flat_map(|line| {
-            line.split(is_separator).filter(is_header).filter(move |word| !is_located(line, word))
-        });
-        headers.find_map(|header| {
+        missing::names(output).filter(is_header).find_map(|header| {
             let owns = |component: &Self| {
                 let mut starts = component.row().header_names.split_whitespace();
                 starts.any(|start| header.starts_with(start))

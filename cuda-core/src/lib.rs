@@ -22,6 +22,7 @@ pub mod layout;
 pub mod loader;
 #[cfg(feature = "io")]
 pub mod lock;
+pub mod missing;
 #[cfg(feature = "nvrtc-cache")]
 pub mod nvrtc_cache;
 pub mod platform;

@@ -4,17 +4,19 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_core::Component;
+use cuda_platform_core::{Component, missing};
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
 
 use super::nvcc::Output;
 use super::sources::SourceFile;
 use crate::error::DISK_FULL_HINT;
-use crate::{Error, ErrorKind, Result};
+use crate::managed::store::Store;
+use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// A command line for the engine. [`Nvcc`](super::nvcc::Nvcc) makes these.
 #[derive(Debug)]
 pub struct Job<'a> {
+    pub toolkit: &'a Toolkit,
     /// What it does, worded to follow "could not", such as `compile a.cu`.
     pub task: String,
     /// `None` for a device link.
@@ -45,16 +47,21 @@ impl Job<'_> {
             .caused_by(cause)
     }
 
-    /// Fails unless `outcome` is a success that left the output in place. What the toolkit `has`
-    /// tells which feature would bring a missing header.
-    pub fn check(&self, outcome: &Outcome, has: impl Fn(Component) -> bool) -> Result<()> {
+    /// Fails unless `outcome` is a success that left the output in place.
+    pub fn check(&self, outcome: &Outcome) -> Result<()> {
         let has_output = self.output.metadata().is_ok_and(|file| file.len() > 0);
         if outcome.success() && has_output {
             return Ok(());
         }
         let (task, printed) = (&self.task, self.diagnostics(outcome));
         let error = |message| Error::new(ErrorKind::Compile, message).details(printed.lines());
-        Err(if matches!(outcome.fault, Some(Fault::Killed(_))) {
+        let toolkit = self.toolkit;
+        let has = |component| toolkit.has(component);
+        Err(if Store::is_damaged(toolkit.root()) {
+            // The script that chose the toolkit would repair it, but cargo has not run that again.
+            error(format!("nvcc could not {task}"))
+                .hint("the toolkit is damaged: `cargo cuda-platform fetch` repairs it")
+        } else if matches!(outcome.fault, Some(Fault::Killed(_))) {
             error(format!(
                 "nvcc was killed while it tried to {task}, most likely for want of memory"
             ))
@@ -73,6 +80,8 @@ impl Job<'_> {
             let file = file.display();
             let message = format!("nvcc could not {task}: {file} is in UTF-16");
             Error::new(ErrorKind::Compile, message).hint(format!("save {file} as UTF-8"))
+        } else if let Some(hint) = missing::remedy_beyond_components(&printed, toolkit.release()) {
+            error(format!("nvcc could not {task}")).hint(hint)
         } else if let Some((component, header)) = Component::missing_in(&printed, has) {
             let remedy = match component {
                 Component::Sanitizer => {

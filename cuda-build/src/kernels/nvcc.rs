@@ -127,12 +127,12 @@ impl<'a> Nvcc<'a> {
     }
 
     /// The job that compiles `source` as `targets`.
-    pub fn compile<'s>(
+    pub fn compile(
         &self,
-        source: &'s SourceFile,
+        source: &'a SourceFile,
         output: Output,
         targets: &[Target],
-    ) -> Result<Job<'s>> {
+    ) -> Result<Job<'a>> {
         self.paths.check_source_name(&source.path)?;
         let is_cuda = output != Output::Object || source.is_cuda() || self.flags.forces_cuda();
         let mut input = self.flags.arch_defines.arguments(targets, self.paths)?;
@@ -176,7 +176,7 @@ impl<'a> Nvcc<'a> {
         inputs: &[PathBuf],
         output: Output,
         targets: &[Target],
-    ) -> Result<Job<'static>> {
+    ) -> Result<Job<'a>> {
         let mut args = vec!["-dlink".to_owned()];
         args.extend((output != Output::Object).then(|| format!("-{}", output.extension())));
         args.extend(gencode(targets));
@@ -194,7 +194,7 @@ impl<'a> Nvcc<'a> {
         Ok(job)
     }
 
-    fn job<'s>(&self, task: String, kind: Output, args: Vec<String>) -> Job<'s> {
+    fn job(&self, task: String, kind: Output, args: Vec<String>) -> Job<'a> {
         let number = self.outputs.fetch_add(1, Ordering::Relaxed);
         let output = self.work.path().join(format!("{number}.{}", kind.extension()));
         let mut invocation = self.common.clone();
@@ -206,7 +206,15 @@ impl<'a> Nvcc<'a> {
         }
         invocation.args.extend(["-o".into(), output.clone().into()]);
         invocation.args.extend(args.into_iter().map(OsString::from));
-        Job { task, source: None, invocation, kind, output, header_listings: Vec::new() }
+        Job {
+            toolkit: self.toolkit,
+            task,
+            source: None,
+            invocation,
+            kind,
+            output,
+            header_listings: Vec::new(),
+        }
     }
 }
 

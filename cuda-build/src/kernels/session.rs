@@ -22,7 +22,6 @@ use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::inputs::archs::Target;
 use crate::inputs::env::Env;
-use crate::managed::store::Store;
 use crate::select::Selection;
 
 pub struct Session<'a> {
@@ -131,17 +130,7 @@ impl<'a> Session<'a> {
 
     fn record(&self, job: &Job<'_>, outcome: Outcome) -> Result<()> {
         outcome.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-        let toolkit = self.selection.toolkit.as_ref();
-        if let Err(error) = job.check(&outcome, |it| toolkit.is_some_and(|toolkit| toolkit.has(it)))
-        {
-            // The script that chose the toolkit would repair it, but cargo has not run that again.
-            return Err(match toolkit.is_some_and(|it| Store::is_damaged(it.root())) {
-                true => {
-                    error.hint("the toolkit is damaged: `cargo cuda-platform fetch` repairs it")
-                }
-                false => error,
-            });
-        }
+        job.check(&outcome)?;
         self.warn(job.diagnostics(&outcome));
         self.count_compiles(job.compiles(&outcome));
         if let Some(source) = job.source {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use cuda_platform_build::internal::{Context, Selection, Target};
-use cuda_platform_build::{Component, Result, Tool, Toolkit};
+use cuda_platform_build::{Component, Release, Result, Tool, Toolkit};
 use serde::{Deserialize, Serialize};
 
 /// What the front works with. Only the program that wrote it reads it, since the view holds a copy
@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 pub struct Config {
     /// The real nvcc.
     pub nvcc: PathBuf,
-    /// What its toolkit has, to tell what would bring a missing header.
+    /// Its toolkit's release and components, which tell what would bring a missing header.
+    pub release: Release,
     pub components: Vec<Component>,
     pub home: PathBuf,
     pub cache_limit: u64,
@@ -35,6 +36,7 @@ impl Config {
     pub fn new(toolkit: &Toolkit, selection: &Selection, home: &Path) -> Result<Self> {
         Ok(Self {
             nvcc: toolkit.tool(Tool::Nvcc)?,
+            release: toolkit.version().release,
             components: toolkit.components().to_vec(),
             home: home.to_owned(),
             cache_limit: selection.cache_limit,

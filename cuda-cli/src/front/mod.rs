@@ -17,7 +17,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Component, Error, Result};
-use cuda_platform_core::parse_switch;
+use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, Invocation, Options, Progress};
 
 pub use config::Config;
@@ -53,9 +53,9 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     }
 
     let engine = Engine::new(Options {
-        home: Some(config.home),
+        home: Some(config.home.clone()),
         cache_limit: config.cache_limit,
-        launcher: config.launcher,
+        launcher: config.launcher.clone(),
         jobs: env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()),
         jobserver,
         progress,
@@ -72,15 +72,22 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     for warning in &outcome.warnings {
         ui::warning(format_args!("cuda-platform: {warning}"));
     }
-    let printed = String::from_utf8_lossy(&outcome.stderr);
-    let missing = Component::missing_in(&printed, |it| config.components.contains(&it));
-    if let Some((component, header)) = missing.filter(|_| !outcome.success()) {
-        let _ = writeln!(
-            io::stderr(),
-            "hint: give `--with {component}` to `cargo cuda-platform sync` or `exec`, which brings {header}"
-        );
+    if !outcome.success()
+        && let Some(hint) = header_hint(&String::from_utf8_lossy(&outcome.stderr), &config)
+    {
+        let _ = writeln!(io::stderr(), "hint: {hint}");
     }
     Ok(exit_code(outcome.status))
+}
+
+/// How to get a header of CUDA's that the compiler, which `printed` this, did not find.
+fn header_hint(printed: &str, config: &Config) -> Option<String> {
+    missing::remedy_beyond_components(printed, config.release).or_else(|| {
+        let (component, header) = Component::missing_in(printed, |it| config.components.contains(&it))?;
+        Some(format!(
+            "give `--with {component}` to `cargo cuda-platform sync` or `exec`, which brings {header}"
+        ))
+    })
 }
 
 fn switch(variable: &str) -> Option<bool> {

@@ -237,6 +237,8 @@ fn nvcc_under_exec_has_the_headers_that_are_asked_for_and_says_how_to_get_others
     };
     assert_contains(compile("nvml").failure(), "hint: give `--with cutlass` to");
     compile("nvml,cutlass").success();
+    cuda_platform_tests::write(&source, "#include <nvToolsExt.h>\n");
+    assert_contains(compile("nvml").failure(), "the header is <nvtx3/nvToolsExt.h>");
     let named = outside(&machine, "exec --with cutlass -- printenv CUTLASS_DIR").success().stdout;
     assert!(std::path::Path::new(named.trim()).join("include/cute/tensor.hpp").is_file());
 }

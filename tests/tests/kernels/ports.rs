@@ -88,3 +88,15 @@ fn a_missing_header_gets_the_name_of_its_feature() {
         assert_contains(script.run("file :: k.cu | ptx").failure(), &hint);
     }
 }
+
+#[test]
+fn a_header_that_no_feature_would_bring_gets_its_own_remedy() {
+    let script = Script::new();
+    for (header, hint) in [
+        ("nvToolsExt.h", "hint: from CUDA 12.9 on the header is <nvtx3/nvToolsExt.h>"),
+        ("nvfunctional", "hint: wheels lack <nvfunctional>"),
+    ] {
+        script.write("k.cu", format!("#include <{header}>\n"));
+        assert_contains(script.run("file :: k.cu | ptx").failure(), hint);
+    }
+}
