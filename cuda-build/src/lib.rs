@@ -27,30 +27,18 @@
 //! `docs/settings.md` in the repository lists. `cargo cuda-platform explain` shows what they come
 //! to.
 
-// The modules are in layers, and each imports only from those before it: error, inputs, toolkit,
-// managed, host_compiler, select, cargo, kernels. Four of them are public only through `internal`.
 mod cargo;
-mod error;
-#[allow(missing_docs)]
-mod host_compiler;
-#[allow(missing_docs)]
-mod inputs;
+mod features;
 #[cfg(feature = "kernels")]
 mod kernels;
-#[allow(missing_docs)]
-mod managed;
-#[allow(missing_docs)]
-mod select;
-mod toolkit;
 
 pub use cargo::cuda::{Cuda, configure};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
 };
-pub use error::{Error, ErrorKind, Result};
+pub use cuda_platform_select::{Error, ErrorKind, Result, Toolkit};
 #[cfg(feature = "kernels")]
 pub use kernels::{Built, BuiltSource, Kernels};
-pub use toolkit::Toolkit;
 
 #[doc(hidden)]
 pub mod internal;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Context;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use crate::user_file;

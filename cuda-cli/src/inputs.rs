@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-pub use cuda_platform_build::internal::SETTINGS_FILE;
-use cuda_platform_build::internal::{
+use cuda_platform_build::internal::features_named;
+use cuda_platform_build::{Component, Error, ErrorKind, Result};
+pub use cuda_platform_select::SETTINGS_FILE;
+use cuda_platform_select::{
     Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings, UnreadFile,
 };
-use cuda_platform_build::{Component, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::cargo::{self, BUILD_CRATE, Config, Graph, Variables};
@@ -219,7 +220,7 @@ impl Build {
     }
 
     fn own_features(&self) -> Features {
-        Features::from_names(self.features.iter().map(String::as_str))
+        features_named(self.features.iter().map(String::as_str))
     }
 
     /// The settings alone, without asking the driver as [`Build::request`] does.

@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use cuda_platform_build::internal::{Channel, Content, PackageSet, Progress};
 use cuda_platform_core::files;
+use cuda_platform_select::{Channel, Content, PackageSet, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::ui;

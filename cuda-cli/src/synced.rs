@@ -13,11 +13,11 @@ use std::time::Duration;
 use std::{fs, io};
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Name, Request};
 use cuda_platform_core::files::TEMPORARY_PREFIX;
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{digest, files, list};
+use cuda_platform_select::{Name, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::commands::sync::SEARCH_PATHS;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::Context;
 use cuda_platform_core::files;
+use cuda_platform_select::Context;
 
 /// Gives the file at `path` the contents `text`, unless it has them.
 pub fn save(path: &Path, text: &str) -> Result<()> {

@@ -5,8 +5,9 @@
 use std::path::Path;
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Selection, path_text};
+use cuda_platform_build::internal::path_text;
 use cuda_platform_core::{Capability, Code, Component, Linkage, Release, Tool};
+use cuda_platform_select::Selection;
 
 pub fn source(selection: &Selection) -> Result<String> {
     let settings = selection.settings.iter();

@@ -5,7 +5,6 @@ mod bindings;
 mod config;
 mod outline;
 
-use cuda_platform_build::internal::link_library;
 use cuda_platform_build::{Cuda, Result};
 use cuda_platform_core::{Component, Linkage, files};
 
@@ -23,7 +22,7 @@ fn main() -> Result<()> {
     files::write_if_changed(&out_dir.join("config.rs"), config::source(selection)?)?;
 
     if modules.contains(&Component::Runtime) && selection.cudart == Some(Linkage::Static) {
-        cuda.emit(link_library(selection, cuda.env(), Component::Runtime, Linkage::Static)?)?;
+        cuda.link_static("runtime")?;
     }
     if cuda.toolkit().is_none() {
         files::write_if_changed(&out_dir.join("bindings.rs"), outline::source(&modules))?;

@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use cuda_platform_build::internal::Target;
 use cuda_platform_nvcc::Invocation;
+use cuda_platform_select::Target;
 
 #[path = "../../cuda-cli/src/front/archs/mod.rs"]
 mod archs;

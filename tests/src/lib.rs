@@ -15,11 +15,10 @@ mod project;
 pub mod random_kernels;
 pub mod typed;
 pub mod windows;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::Selection;
+use cuda_platform_select::Selection;
 
 pub use candle::candle;
 pub use distribution::Distribution;

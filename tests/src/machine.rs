@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Env, Features, Plan, Request, Selection};
+use cuda_platform_build::internal::features_named;
 use cuda_platform_core::platform::System;
+use cuda_platform_select::{Env, Plan, Request, Selection};
 use tempfile::TempDir;
 
 use crate::{Driver, kept, shared_home};
@@ -160,13 +161,13 @@ impl Machine {
 
     /// As [`Machine::resolve`], for the Rust `target`.
     pub fn resolve_for(&self, target: &str, features: &[&str]) -> Result<Selection> {
-        let features = Features::from_names(features.iter().copied());
+        let features = features_named(features.iter().copied());
         Selection::make(&Request::gather(&self.env(), features, target, HOST)?, &|_| {})
     }
 
     /// The decision for `target`, with nothing downloaded.
     pub fn plan_for(&self, target: &str, features: &[&str]) -> Plan {
-        let features = Features::from_names(features.iter().copied());
+        let features = features_named(features.iter().copied());
         Plan::preview(&Request::gather(&self.env(), features, target, HOST).unwrap()).unwrap()
     }
 }

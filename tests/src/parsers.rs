@@ -1,13 +1,13 @@
 //! What must hold for any input to each parser. Each function says whether the input parsed.
 
-use cuda_platform_build::internal::testing::{
-    ArchSupport, Archs, Flavour, Limits, TypedSource, parse_file, read_signatures, render,
-};
+use cuda_platform_build::internal::testing::{Flavour, TypedSource, read_signatures, render};
 use cuda_platform_build::internal::typed::{SignatureFile, demangle};
-use cuda_platform_build::internal::{Env, Pin, Selection, Settings, Target};
 use cuda_platform_build::{Capability, Release, Version};
 use cuda_platform_core::platform::Platform;
 pub use cuda_platform_nvcc::parsers::{dry_run, preprocessed, windows_dry_run};
+use cuda_platform_select::{
+    ArchSupport, Archs, Env, Limits, Pin, Selection, Settings, Target, parse_file,
+};
 
 /// A version or a requirement displays as text that means the same.
 pub fn version(text: &str) -> bool {

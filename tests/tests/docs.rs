@@ -1,7 +1,7 @@
 //! The manual says what the code does.
 
-use cuda_platform_build::internal::{NAMING_VARIABLES, Name};
 use cuda_platform_core::layout::entries;
+use cuda_platform_select::{NAMING_VARIABLES, Name};
 use cuda_platform_tests::{assert_contains, repo};
 
 fn page(path: &str) -> String {

@@ -1,9 +1,8 @@
 //! Seeded property tests of our parsers. `fuzz/` runs the same checks on inputs that it searches
 //! for.
 
-use cuda_platform_build::internal::testing::{Archs, Limits, parse_file};
-use cuda_platform_build::internal::{Name, Note, Pin, Selection, Target, Topic};
 use cuda_platform_build::{Release, Version};
+use cuda_platform_select::{Archs, Limits, Name, Note, Pin, Selection, Target, Topic, parse_file};
 use cuda_platform_tests::{Driver, Machine, parsers, repo};
 use fastrand::Rng;
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
 
-const PUBLISHED: [&str; 6] = [
+const PUBLISHED: [&str; 7] = [
     "cuda-platform-core",
     "cuda-platform-nvcc",
+    "cuda-platform-select",
     "cuda-platform-build",
     "cuda-platform-sys",
     "cuda-platform",

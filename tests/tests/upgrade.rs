@@ -13,8 +13,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::Store;
 use cuda_platform_core::layout::entries;
+use cuda_platform_select::Store;
 use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, repo};
 
 const EXAMPLES: [&str; 6] =

@@ -11,7 +11,7 @@ use clap::Parser;
 enum Command {
     /// Measure cuda-platform beside its peers
     Bench(bench::Args),
-    /// Regenerate the pinned package lists in cuda-build/catalog
+    /// Regenerate the pinned package lists in cuda-select/catalog
     Catalog(catalog::Args),
 }
 

@@ -1,9 +1,9 @@
 //! The cfgs and variables that tell the calling crate which toolkit was chosen.
 
 use cuda_platform_core::{Component, Origin, Release};
+use cuda_platform_select::Selection;
 
 use super::directive::Directive;
-use crate::select::Selection;
 
 /// `cuda_at_least` is set for every release from this major on.
 const OLDEST_MAJOR: u32 = 10;
@@ -24,14 +24,14 @@ pub fn directives(selection: &Selection) -> Vec<Directive> {
     ];
     let Some(toolkit) = &selection.toolkit else { return directives };
     let mut cfgs = vec!["cuda".to_owned()];
-    cfgs.extend((toolkit.origin == Origin::Local).then(|| "cuda_local".to_owned()));
+    cfgs.extend((toolkit.origin() == Origin::Local).then(|| "cuda_local".to_owned()));
     let Release { major: newest, minor: newest_minor } = toolkit.release();
     for major in OLDEST_MAJOR..=newest {
         let last = if major == newest { newest_minor } else { MINORS };
         cfgs.push(format!("cuda_at_least=\"{major}\""));
         cfgs.extend((0..=last).map(|minor| format!("cuda_at_least=\"{major}.{minor}\"")));
     }
-    cfgs.extend(toolkit.components.iter().map(|component| format!("cuda_has=\"{component}\"")));
+    cfgs.extend(toolkit.components().iter().map(|component| format!("cuda_has=\"{component}\"")));
     directives.extend(cfgs.into_iter().map(Directive::Cfg));
     directives
 }

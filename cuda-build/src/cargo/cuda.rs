@@ -4,18 +4,13 @@ use std::path::PathBuf;
 
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Code, Component, Linkage, Origin};
+use cuda_platform_select::{
+    Env, FILE_VARIABLE, Installer, Libclang, Pin, Selection, Settings, Store, Toolkit, UnreadFile,
+};
 
 use super::directive::{self, Directive};
 use super::{cfgs, decision, link, metadata};
-use crate::inputs::env::Env;
-use crate::inputs::features::Features;
-use crate::inputs::settings::{FILE_VARIABLE, Pin, Settings, UnreadFile};
-use crate::managed::installer::Installer;
-use crate::managed::libclang::Libclang;
-use crate::managed::store::Store;
-use crate::select::Selection;
-use crate::toolkit::Toolkit;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, features};
 
 /// Chooses the toolkit for this build, installs it if need be, and tells cargo about it.
 ///
@@ -80,8 +75,8 @@ impl Cuda {
         let mut directives = cfgs::directives(&selection);
         if let Some(toolkit) = &selection.toolkit {
             directives.extend(link::search(toolkit));
-            if toolkit.origin == Origin::Managed {
-                Store::hold(&toolkit.root);
+            if toolkit.origin() == Origin::Managed {
+                Store::hold(toolkit.root());
             }
             selection
                 .host_compiler
@@ -126,6 +121,14 @@ impl Cuda {
 
 impl Cuda {
     /// The chosen toolkit; `None` in a build without CUDA.
+    ///
+    /// ```no_run
+    /// let cuda = cuda_platform_build::configure()?;
+    /// if let Some(toolkit) = cuda.toolkit() {
+    ///     cc::Build::new().includes(toolkit.include_dirs()).file("src/host.c").compile("host");
+    /// }
+    /// # Ok::<(), cuda_platform_build::Error>(())
+    /// ```
     pub fn toolkit(&self) -> Option<&Toolkit> {
         self.selection.toolkit.as_ref()
     }
@@ -152,14 +155,14 @@ impl Cuda {
             Error::new(ErrorKind::Input, format!("`require` cannot use its argument: {why}"))
                 .hint("write it like \">=12.4\"")
         })?;
-        let Some(toolkit) = self.toolkit().filter(|toolkit| !pin.matches(toolkit.version)) else {
+        let Some(toolkit) = self.toolkit().filter(|toolkit| !pin.matches(toolkit.version())) else {
             return Ok(());
         };
         let package = self.env.unwatched("CARGO_PKG_NAME").unwrap_or_default().display();
         let message = format!(
             "{package} needs CUDA {pin}, but the build chose {} at {}",
-            toolkit.version,
-            toolkit.root.display()
+            toolkit.version(),
+            toolkit.root().display()
         );
         Err(Error::new(ErrorKind::Unsupported, message)
             .hint(format!("set CUDA_PLATFORM_VERSION=\"{pin}\"")))
@@ -223,7 +226,7 @@ impl Cuda {
     /// If there is none and no channel can supply one. The hint gives the system's install command.
     pub fn libclang(&self) -> Result<PathBuf> {
         let env = &self.env;
-        let settings = &Settings::read(env, Features::compiled().source)?;
+        let settings = &Settings::read(env, features::compiled().source)?;
         let host = Platform::from_triple(&env.from_cargo("HOST")?.to_string_lossy());
         let installer = Installer { env, settings, host: host.map(|host| host.on(&env.system())) };
         let found = Libclang::obtain(&installer, &|_| {})?;

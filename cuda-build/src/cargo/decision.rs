@@ -10,19 +10,14 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{digest, files};
+use cuda_platform_select::{
+    ACTIVATION_VARIABLES, CLIENT_LIMIT, Env, Installer, Note, Progress, Request, Selection,
+    Settings, Topic,
+};
 use serde::{Deserialize, Serialize};
 
 use super::metadata;
-use crate::Result;
-use crate::inputs::env::Env;
-use crate::inputs::features::Features;
-use crate::inputs::request::Request;
-use crate::inputs::settings::Settings;
-use crate::managed::CLIENT_LIMIT;
-use crate::managed::installer::Installer;
-use crate::managed::store::Progress;
-use crate::select::{Note, Selection, Topic};
-use crate::toolkit::ACTIVATION_VARIABLES;
+use crate::{Result, features};
 
 const FOLDER: &str = "cuda-platform-choice-v1";
 
@@ -34,8 +29,9 @@ pub fn for_script(env: &Env) -> Result<Selection> {
 fn decide(env: &Env) -> Result<Selection> {
     let [target, host] =
         ["TARGET", "HOST"].map(|name| env.from_cargo(name).map(|triple| triple.to_string_lossy()));
-    let (target, host, features) = (target?, host?, Features::compiled());
-    let name = digest::of_parts([env!("CARGO_PKG_VERSION"), &target, &format!("{features:?}")]);
+    let (target, host, features) = (target?, host?, features::compiled());
+    let asked = format!("{:?}", (features.source, features.bindings, &features.components));
+    let name = digest::of_parts([env!("CARGO_PKG_VERSION"), &target, &asked]);
     let file = shared_folder(env).map(|folder| folder.join(&name[..16]));
     let request = Request::gather(env, features, &target, &host)?;
     // A script that cannot have the lock still has the store's.

@@ -3,12 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{Tool, files, process};
+use cuda_platform_select::{Env, Selection, Target, nvcc_variables, scratch_for_nvcc};
 
-use crate::inputs::archs::Target;
-use crate::inputs::env::Env;
-use crate::inputs::nvcc_env;
-use crate::select::Selection;
-use crate::toolkit::scratch_for_nvcc;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// Whether the archive `name` has relocatable device code. cuFFT's has, for its callbacks, and from
@@ -47,7 +43,7 @@ pub fn archive(
                 .arg("-ccbin")
                 .arg(&host.path)
                 .args(host.nvcc_arguments(toolkit.release())),
-            None => command.envs(nvcc_env::variables(env)),
+            None => command.envs(nvcc_variables(env)),
         };
         command.current_dir(scratch.path()).env("TMPDIR", scratch.path());
         command.args(selection.targets.iter().map(Target::gencode)).args(args);

@@ -8,12 +8,10 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::{parts, sublibraries};
 use cuda_platform_core::{Component, Linkage, driver, files};
+use cuda_platform_select::{Env, Selection, is_mingw};
 
 use super::directive::{Directive, path_text};
 use super::{device_link, loader_path};
-use crate::inputs::env::Env;
-use crate::inputs::request::is_mingw;
-use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The search folders for other crates' `-l` lines, with the stubs last.
@@ -23,7 +21,7 @@ pub fn search(toolkit: &Toolkit) -> Vec<Directive> {
 
 /// The run paths with which the calling crate's programs find shared libraries.
 pub fn rpath(toolkit: &Toolkit) -> Vec<Directive> {
-    if toolkit.layout.platform.is_windows() {
+    if toolkit.layout().platform.is_windows() {
         return Vec::new();
     }
     // Unlike `-Wl,`, `-Xlinker` does not split a path at its commas. The older tag, RPATH, also
@@ -72,7 +70,7 @@ pub fn library(
     }
     let Some(toolkit) = &selection.toolkit else { return Ok(Vec::new()) };
     // glibc's static form cannot host a shared library, and every library of CUDA's opens the driver.
-    if env.has_static_crt() && !toolkit.layout.platform.is_windows() {
+    if env.has_static_crt() && !toolkit.layout().platform.is_windows() {
         let message = format!(
             "cannot link {component} into a static program, which could not load the NVIDIA driver"
         );
@@ -126,7 +124,7 @@ struct Linker<'a> {
 
 impl Linker<'_> {
     fn is_windows(&self) -> bool {
-        self.toolkit.layout.platform.is_windows()
+        self.toolkit.layout().platform.is_windows()
     }
 
     fn directives(&self) -> Vec<Directive> {
@@ -168,7 +166,7 @@ impl Linker<'_> {
     /// else the one that is `installed`.
     fn of_driver(&self, import: &str, stub: &str, installed: Option<PathBuf>) -> Option<PathBuf> {
         if self.is_windows() {
-            return self.toolkit.layout.library_file(import);
+            return self.toolkit.layout().library_file(import);
         }
         let stubs = self.toolkit.stub_dirs().map(|dir| dir.join(stub));
         stubs.chain(installed).find(|file| file.is_file())
@@ -246,7 +244,7 @@ impl Linker<'_> {
             return self.file(file, stem);
         }
         let name = format!("{stem}.lib");
-        let file = self.toolkit.layout.library_file(&name).ok_or_else(|| {
+        let file = self.toolkit.layout().library_file(&name).ok_or_else(|| {
             let hint = "wheels have no import libraries: set CUDA_PLATFORM_CHANNELS=conda,nvidia";
             self.toolkit.lacks(&name).hint(hint)
         })?;
@@ -255,7 +253,7 @@ impl Linker<'_> {
 
     fn archives(&mut self, component: Component, archives: &[&[&str]]) -> Result<()> {
         let toolkit = self.toolkit;
-        let platform = toolkit.layout.platform;
+        let platform = toolkit.layout().platform;
         if self.is_mingw {
             let message = format!("MinGW cannot link the static {component}, which is for MSVC");
             return Err(Error::new(ErrorKind::Unsupported, message)
@@ -263,7 +261,7 @@ impl Linker<'_> {
         }
         for (index, names) in archives.iter().enumerate() {
             let found = names.iter().find_map(|name| {
-                Some((name, toolkit.layout.library_file(&platform.archive(name))?))
+                Some((name, toolkit.layout().library_file(&platform.archive(name))?))
             });
             match found {
                 Some((name, file)) => {

@@ -4,9 +4,9 @@ use std::env::split_paths;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files;
+use cuda_platform_select::Env;
 
 use crate::Result;
-use crate::inputs::env::Env;
 
 /// The variable to which cargo adds directories, for build scripts as for programs.
 const VARIABLE: &str = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };

@@ -1,10 +1,9 @@
-//! The selection as one line of `links` metadata: the format's name, a space, and JSON.
+//! The `links` metadata in which a script forwards the selection to its dependents.
 
-use crate::inputs::env::Env;
-use crate::select::Selection;
-use crate::{Error, ErrorKind, Result};
+use cuda_platform_select::{Env, Selection};
 
-const FORMAT: &str = "selection-2 ";
+use crate::Result;
+
 const EARLIER_FORMAT: &str = "selection-1;";
 
 pub const KEY: &str = "selection";
@@ -23,34 +22,10 @@ pub fn forwarded(env: &Env) -> Result<Option<Selection>> {
         .transpose()
 }
 
-impl Selection {
-    pub fn encode(&self) -> Result<String> {
-        let json = serde_json::to_string(self).map_err(|cause| {
-            let message = format!("the chosen toolkit cannot be passed to cargo: {cause}");
-            Error::new(ErrorKind::Input, message)
-                .hint("rename the folder of the toolkit, the driver or the host compiler")
-                .caused_by(cause)
-        })?;
-        Ok(format!("{FORMAT}{json}"))
-    }
-
-    pub fn decode(text: &str) -> Result<Self> {
-        let unreadable = || {
-            Error::new(
-                ErrorKind::Input,
-                "the selection that cuda-platform forwarded cannot be read",
-            )
-            .hint("use the same version of cuda-platform and cuda-platform-build")
-        };
-        let json = text.strip_prefix(FORMAT).ok_or_else(unreadable)?;
-        // Each kind of input compiles the deserialisers once more, and files are read as bytes.
-        serde_json::from_slice(json.as_bytes()).map_err(|cause| unreadable().caused_by(cause))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ErrorKind;
 
     #[test]
     fn a_selection_in_the_earlier_format_is_made_again_and_an_unknown_one_is_refused() {

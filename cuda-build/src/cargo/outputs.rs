@@ -9,9 +9,8 @@ use std::path::Path;
 use std::sync::Once;
 
 use cuda_platform_core::files;
-
 #[cfg(feature = "kernels")]
-use crate::{Result, error::Context};
+use cuda_platform_select::{Context, Result};
 
 /// Each line has a file's stamp, a space, and its path from `OUT_DIR`.
 const LIST: &str = "cuda-platform-outputs";

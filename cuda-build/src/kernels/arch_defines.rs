@@ -6,12 +6,12 @@
 use std::fmt::Write;
 
 use cuda_platform_core::{Arch, Capability, digest, files};
+use cuda_platform_select::{Archs, Target};
 
 use super::builder::Options;
 use super::paths::Paths;
 use super::{bad_input, flags};
 use crate::Result;
-use crate::inputs::archs::{Archs, Target};
 
 #[derive(Debug, Default)]
 pub struct ArchDefines(Vec<ArchDefine>);

@@ -6,14 +6,12 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::shared_library_name;
 use cuda_platform_core::{Version, process};
+use cuda_platform_select::{Context, Env, cc_variables};
 
 use super::session::Session;
 use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
-use crate::error::Context;
-use crate::inputs::env::Env;
-use crate::inputs::request::cc_variables;
 
 /// The subdirectory of `OUT_DIR` for the host compiler's own library, and nothing else of it.
 const DIR: &str = "cuda-platform-libstdc++";

@@ -10,11 +10,11 @@ use std::fs;
 use std::path::Path;
 
 use cuda_platform_core::{Tool, digest, process};
+use cuda_platform_select::Context;
 
 use super::session::Session;
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
-use crate::error::Context;
 use crate::{Result, Toolkit};
 
 /// Each of these and an object's module id make the name of a symbol.
@@ -46,7 +46,7 @@ pub fn link(
     fs::write(&copy, fs::read(&original).cannot("read", &original)?).cannot("write", &copy)?;
 
     if let Some(id) = module_id(&fs::read(linked).cannot("read", linked)?)
-        && !toolkit.layout.platform.is_windows()
+        && !toolkit.layout().platform.is_windows()
         && let Err(why) = rename(session, &id, &suffix, [&copy, linked])
     {
         session.warn(format!(
@@ -55,7 +55,7 @@ pub fn link(
         ));
     }
     let library = format!("cuda_platform_cudadevrt_{suffix}");
-    let file = format!("{dir}/{}", toolkit.layout.platform.archive(&library));
+    let file = format!("{dir}/{}", toolkit.layout().platform.archive(&library));
     outputs::write(&session.paths.out_dir, &file, fs::read(&copy).cannot("read", &copy)?)?;
     Ok(Directive::LinkLib(format!("static:-bundle={library}")))
 }

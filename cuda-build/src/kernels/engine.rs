@@ -3,9 +3,7 @@
 use std::sync::OnceLock;
 
 use cuda_platform_nvcc::{Engine, Options, Progress};
-
-use crate::inputs::env::Env;
-use crate::select::Selection;
+use cuda_platform_select::{Env, Selection};
 
 /// The script's one engine. Sets of kernels that are built at the same time share its job slots.
 pub fn for_script(selection: &Selection, env: &Env) -> &'static Engine {

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use cuda_platform_select::Env;
+
 use super::arch_defines::ArchDefines;
 use super::builder::Options;
 use super::paths::Paths;
 use super::{bad_input, variables};
 use crate::Result;
-use crate::inputs::env::Env;
 
 /// The flags that conflict with those that we pass, each with a hint.
 const REFUSED: &[(&[&str], &str)] = &[

@@ -1,10 +1,10 @@
 //! The arguments for nvcc that concern the host compiler.
 
 use cuda_platform_nvcc::StablePaths;
+use cuda_platform_select::{HostCompiler, through_nvcc};
 
 use super::flags::Flags;
 use crate::Toolkit;
-use crate::host_compiler::{HostCompiler, through_nvcc};
 
 /// Those for every compile. Assertions in headers put `__FILE__` into the code, so the directories
 /// in `stable` get their names there too.
@@ -32,7 +32,7 @@ pub fn for_objects(
         && !flags.sets_standard();
     // The optimisation level does not follow cargo's profile, so that profiles share their objects.
     let has_level = flags.sets_optimisation() || others.iter().any(|flag| flag.starts_with("-O"));
-    let code = linkable_code(toolkit.layout.platform.is_windows(), static_crt);
+    let code = linkable_code(toolkit.layout().platform.is_windows(), static_crt);
     let mut arguments = Vec::from_iter(others.into_iter().map(|flag| through_nvcc(flag)));
     arguments.push(through_nvcc(code));
     arguments.extend(raises.then(|| "-std=c++20".to_owned()));

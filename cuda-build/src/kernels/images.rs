@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::Code;
+use cuda_platform_select::{Context, Target};
 
 use super::module::{self, Image, Item};
 use super::nvcc::{Nvcc, Output};
@@ -14,8 +15,6 @@ use super::sources::{self, SourceFile};
 use super::{Built, BuiltSource};
 use crate::Result;
 use crate::cargo::outputs;
-use crate::error::Context;
-use crate::inputs::archs::Target;
 
 /// The kinds of image, in the order in which a program should prefer them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

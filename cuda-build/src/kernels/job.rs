@@ -6,11 +6,10 @@ use std::{fs, io};
 
 use cuda_platform_core::{Component, missing};
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
+use cuda_platform_select::{DISK_FULL_HINT, Store};
 
 use super::nvcc::Output;
 use super::sources::SourceFile;
-use crate::error::DISK_FULL_HINT;
-use crate::managed::store::Store;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// A command line for the engine. [`Nvcc`](super::nvcc::Nvcc) makes these.

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use cuda_platform_core::{Component, Linkage};
+use cuda_platform_select::Context;
 
 use super::images::Format;
 use super::nvcc::{Output, UNLINKED_DIR};
@@ -13,7 +14,6 @@ use super::session::{Planned, Session};
 use super::{Built, BuiltSource, bad_input, cxx_library, device_runtime, sources};
 use crate::cargo::directive::Directive;
 use crate::cargo::{link, outputs};
-use crate::error::Context;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The subdirectory for archives, which keeps the rest of `OUT_DIR` off the linker's search path.
@@ -53,7 +53,7 @@ pub fn build(session: &Session<'_>, name: &str) -> Result<Built> {
     let Some(nvcc) = session.nvcc(&plan)? else { return Ok(built) };
     let toolkit = nvcc.toolkit;
     let target = session.env.from_cargo("TARGET")?.to_string_lossy();
-    if toolkit.layout.platform.is_windows() && !target.ends_with("-msvc") {
+    if toolkit.layout().platform.is_windows() && !target.ends_with("-msvc") {
         let message = format!("nvcc's objects are for MSVC, and cannot be linked for {target}");
         return Err(Error::new(ErrorKind::Unsupported, message)
             .hint("use an -msvc target, or load a `fatbin()` through the driver"));
@@ -91,7 +91,7 @@ fn archive(
     name: &str,
     subdir: &str,
 ) -> Result<PathBuf> {
-    let (out_dir, file) = (&session.paths.out_dir, toolkit.layout.platform.archive(name));
+    let (out_dir, file) = (&session.paths.out_dir, toolkit.layout().platform.archive(name));
     let dir = &out_dir.join(subdir);
     fs::create_dir_all(dir).cannot("create", dir)?;
     // cc would strip `lib` from a bare name that starts with it, so it is given the file name.
@@ -116,7 +116,7 @@ fn link_runtimes(session: &Session<'_>, toolkit: &Toolkit) -> Result<()> {
         session.tell_cargo(link::rpath(toolkit));
     }
     // MSVC's objects name their C++ library themselves.
-    if !toolkit.layout.platform.is_windows() {
+    if !toolkit.layout().platform.is_windows() {
         session.tell_cargo(cxx_library::link(session)?);
     }
     Ok(())

@@ -36,9 +36,9 @@ use cuda_platform_nvcc::Engine;
 
 pub use builder::Kernels;
 
-use crate::inputs::env::Env;
-use crate::select::Selection;
 use crate::{Cuda, Error, ErrorKind, Result};
+use cuda_platform_select::Env;
+use cuda_platform_select::Selection;
 
 impl Cuda {
     /// Starts a set of kernels that are compiled with the same options.

@@ -8,15 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cuda_platform_core::files::TempDir;
 use cuda_platform_core::{Tool, list};
 use cuda_platform_nvcc::Invocation;
+use cuda_platform_select::{Env, Selection, Target};
 
 use super::flags::{self, Flags};
 use super::host_flags;
 use super::job::Job;
 use super::paths::Paths;
 use super::sources::SourceFile;
-use crate::inputs::archs::Target;
-use crate::inputs::env::Env;
-use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// nvlink 13.0 passes over an archive that has a device-linked object in it. So each relocatable

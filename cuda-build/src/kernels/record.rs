@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
+use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
 use super::nvcc::Nvcc;
 use super::session::{Planned, Session};
 use crate::cargo::outputs;
-use crate::error::Context;
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR`. Its name has the format's version.

@@ -11,13 +11,12 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{files, layout};
 use cuda_platform_nvcc::Inputs;
+use cuda_platform_select::{Selection, Store};
 
 use super::flags::Flags;
 use super::paths::Paths;
 use crate::Result;
 use crate::cargo::directive::Directive;
-use crate::managed::store::Store;
-use crate::select::Selection;
 
 /// The directories of the host compiler's and the C library's headers, which are too large to scan
 /// on every build.
@@ -168,7 +167,7 @@ impl<'a> Reruns<'a> {
     /// Makes the directory of dangling links, dated so that it does not count as a change itself.
     #[cfg(unix)]
     fn write_links(&self) -> Result<Option<PathBuf>> {
-        use crate::error::Context;
+        use cuda_platform_select::Context;
         let dir = self.paths.watch_dir()?;
         for (number, path) in self.missing.iter().enumerate() {
             // This fails for text that is too long to be a path, and so names no header.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use cuda_platform_core::{Arch, process};
 use cuda_platform_nvcc::{Engine, Inputs, Outcome};
+use cuda_platform_select::{Env, Selection, Target};
 
 use super::builder::Options;
 use super::depfile;
@@ -20,9 +21,6 @@ use super::sources::{self, Input, SourceFile};
 use super::targets::ArchLimits;
 use crate::Result;
 use crate::cargo::directive::Directive;
-use crate::inputs::archs::Target;
-use crate::inputs::env::Env;
-use crate::select::Selection;
 
 pub struct Session<'a> {
     pub selection: &'a Selection,

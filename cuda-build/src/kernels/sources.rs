@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_select::Context;
+
 use super::builder::Options;
 use super::flags::Flags;
 use super::paths::Paths;
 use super::{bad_input, pattern};
 use crate::Result;
 use crate::cargo::outputs;
-use crate::error::Context;
 
 /// The extensions that a folder is searched for.
 pub const DEVICE: &[&str] = &["cu"];

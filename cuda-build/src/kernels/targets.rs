@@ -1,13 +1,12 @@
 //! The code that each source is built as, and the check that it will load.
 
 use cuda_platform_core::{Arch, Capability, Code, list};
+use cuda_platform_select::{ArchSupport, Archs, Selection, Target};
 
 use super::bad_input;
 use super::builder::Options;
 use super::images::Format;
 use super::sources::SourceFile;
-use crate::inputs::archs::{ArchSupport, Archs, Target};
-use crate::select::Selection;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The build's targets, narrowed by the crate's `archs`, `exclude_archs` and `min_arch` calls.
@@ -23,8 +22,8 @@ pub struct ArchLimits<'a> {
 fn arch_support(toolkit: &Toolkit) -> ArchSupport<'_> {
     ArchSupport {
         release: toolkit.release(),
-        capabilities: &toolkit.capabilities,
-        platform: toolkit.layout.platform,
+        capabilities: toolkit.capabilities(),
+        platform: toolkit.layout().platform,
     }
 }
 
@@ -41,7 +40,7 @@ impl<'a> ArchLimits<'a> {
         if let (Some(archs), Some(toolkit)) = (archs, &selection.toolkit) {
             targets = archs.resolve(arch_support(toolkit), &gpus).map_err(|why| {
                 let message =
-                    format!("CUDA {} {why}, which the build script asks for", toolkit.version);
+                    format!("CUDA {} {why}, which the build script asks for", toolkit.version());
                 Error::new(ErrorKind::Unsupported, message)
                     .hint("set CUDA_PLATFORM_VERSION to a release that can")
             })?;
@@ -86,7 +85,7 @@ impl<'a> ArchLimits<'a> {
     /// The oldest of the toolkit's architectures that the limits allow `source`.
     pub fn oldest_allowed(&self, source: &SourceFile) -> Option<Arch> {
         let (known, minimum) =
-            (&self.selection.toolkit.as_ref()?.capabilities, self.minimum(source));
+            (self.selection.toolkit.as_ref()?.capabilities(), self.minimum(source));
         let allowed =
             known.iter().filter(|it| minimum <= Some(**it) && !self.excluded.contains(it));
         allowed.min().map(|capability| (*capability).into())

@@ -1,7 +1,8 @@
 //! The environment variables that affect nvcc and the host compiler.
 
+use cuda_platform_select::Env;
+
 use super::flags::words;
-use crate::inputs::env::Env;
 
 /// The variables that hold flags. nvcc also reads others that start with `NVCC_`.
 const WITH_FLAGS: &[&str] = &[

@@ -2,12 +2,11 @@
 
 mod config;
 mod graph;
-
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
 pub use config::{Config, Variables};

@@ -4,9 +4,10 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Context, KernelSet, RecordedSource};
+use cuda_platform_build::internal::{KernelSet, RecordedSource};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
+use cuda_platform_select::Context;
 use serde_json::{Value, json};
 
 use super::kernels::sets;

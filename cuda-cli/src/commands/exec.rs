@@ -8,8 +8,8 @@ use std::io;
 use std::process::{Child, Command, ExitCode};
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::Context;
 use cuda_platform_nvcc::Progress;
+use cuda_platform_select::Context;
 
 use crate::live_line::LiveLine;
 use crate::{inputs, ui};

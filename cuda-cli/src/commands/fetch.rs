@@ -1,7 +1,7 @@
 //! `fetch`: installs now what a build would install.
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Installer, Libclang, Name, Provenance};
+use cuda_platform_select::{Installer, Libclang, Name, Provenance};
 
 use crate::inputs::{self, Build};
 use crate::setup::SingleArch;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{
-    Candidate, Catalog, Channel, Content, Env, Features, Installer, Location, Part, Request, Store,
-};
 use cuda_platform_build::{Component, Result, Version};
 use cuda_platform_core::list;
+use cuda_platform_select::{
+    Candidate, Catalog, Channel, Content, Env, Features, Installer, Location, Part, Request, Store,
+};
 use serde_json::{Value, json};
 
 use crate::cargo::{self, Config};

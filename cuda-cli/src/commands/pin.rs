@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, Settings};
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::{Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, Settings};
 use toml_edit::{InlineTable, Value};
 
 use crate::cargo::{self, Config};

@@ -1,10 +1,9 @@
 //! What the other crates in a dependency graph need of CUDA.
 
 mod table;
-
 use std::collections::{BTreeMap, BTreeSet};
 
-use cuda_platform_build::internal::CrateLimit;
+use cuda_platform_select::CrateLimit;
 
 use crate::cargo::{Graph, Package};
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, fs};
 
-use cuda_platform_build::internal::{Context, Pin, file_text, value_words};
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
 use cuda_platform_core::parse_switch;
+use cuda_platform_select::{Context, Pin, file_text, value_words};
 use semver::VersionReq;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::de::{DeTable, DeValue};

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_build::internal::{Context, Selection, Target};
 use cuda_platform_build::{Component, Release, Result, Tool, Toolkit};
+use cuda_platform_select::{Context, Selection, Target};
 use serde::{Deserialize, Serialize};
 
 /// What the front works with. Only the program that wrote it reads it, since the view holds a copy

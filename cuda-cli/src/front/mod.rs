@@ -8,17 +8,16 @@ mod archs;
 mod config;
 #[cfg(unix)]
 mod signals;
-
 use std::env;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Component, Error, Result};
 use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, Invocation, Options, Progress};
+use cuda_platform_select::Context;
 
 pub use config::Config;
 

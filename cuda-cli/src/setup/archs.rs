@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use cuda_platform_build::internal::{Name, Note, Provenance, Request, Target, Topic};
 use cuda_platform_core::{Arch, Capability, list};
+use cuda_platform_select::{Name, Note, Provenance, Request, Target, Topic};
 
 use crate::inputs::Build;
 

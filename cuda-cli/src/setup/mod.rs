@@ -4,11 +4,10 @@
 mod archs;
 mod managed_gcc;
 mod variables;
-
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{Installer, Libclang, Request, Selection};
 use cuda_platform_build::{Result, Toolkit};
+use cuda_platform_select::{Installer, Libclang, Request, Selection};
 
 use crate::inputs::{self, Build};
 use crate::view::View;

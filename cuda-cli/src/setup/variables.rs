@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{
-    FILE_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource,
-};
 use cuda_platform_build::{Error, ErrorKind, Origin, Result, Tool, Toolkit};
 use cuda_platform_core::{list, process};
+use cuda_platform_select::{FILE_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource};
 
 use super::Setup;
 use crate::view;

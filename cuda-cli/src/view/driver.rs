@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use cuda_platform_build::internal::{Env, HostCompiler};
 use cuda_platform_build::{Error, ErrorKind, Result, Toolkit};
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Release, files, process};
+use cuda_platform_select::{Env, HostCompiler};
 
 pub const SOURCE: &str = include_str!("driver.c");
 

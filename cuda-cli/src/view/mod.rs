@@ -19,20 +19,19 @@
 
 mod driver;
 mod links;
-
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, io};
 
-use cuda_platform_build::internal::{Env, HostCompiler};
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::{digest, files};
+use cuda_platform_select::{Env, HostCompiler};
+use links::Links;
 
 use crate::front::Config;
-use links::Links;
 
 pub use links::OTHER_LIBRARIES;
 

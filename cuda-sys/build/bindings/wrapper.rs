@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_core::{Component, files};
+use cuda_platform_select::Context;
 
 /// The system headers that our `libc.h` replaces. cuTENSOR 1 includes `cstdint` even in C.
 const SYSTEM_HEADERS: &str = "assert.h cstdint ctype.h errno.h float.h inttypes.h limits.h \

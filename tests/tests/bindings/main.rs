@@ -2,16 +2,15 @@
 
 mod abi;
 mod declarations;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cuda_platform_build::internal::{Catalog, Channel};
 use cuda_platform_build::{Component, Release};
 use cuda_platform_core::files;
 use cuda_platform_core::platform::{Platform, System};
+use cuda_platform_select::{Catalog, Channel};
 use cuda_platform_tests::{
     Driver, HOST, Machine, Outcome, Project, assert_contains, kept, shared_library, write,
 };

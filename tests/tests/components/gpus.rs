@@ -1,6 +1,7 @@
 //! What is chosen must run on the GPUs that it is for.
 
-use cuda_platform_build::internal::{Features, Location, Plan, Request};
+use cuda_platform_build::internal::features_named;
+use cuda_platform_select::{Location, Plan, Request};
 use cuda_platform_tests::{HOST, Machine, assert_contains};
 
 use crate::{planner, winner};
@@ -9,7 +10,7 @@ const ARM: &str = "aarch64-unknown-linux-gnu";
 
 /// The winner, the packages of `library` that it would download, and the warnings.
 fn outline(machine: &Machine, target: &str, features: &[&str], library: &str) -> (String, String) {
-    let (env, features) = (machine.env(), Features::from_names(features.iter().copied()));
+    let (env, features) = (machine.env(), features_named(features.iter().copied()));
     let request = Request::gather(&env, features, target, HOST).unwrap();
     let plan = Plan::preview(&request).unwrap();
     let chosen = winner(&plan);

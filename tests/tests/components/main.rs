@@ -3,8 +3,7 @@
 mod cutlass;
 mod gpus;
 mod supplements;
-
-use cuda_platform_build::internal::{Candidate, Plan};
+use cuda_platform_select::{Candidate, Plan};
 use cuda_platform_tests::{Machine, write};
 
 /// A machine with an empty store on which both channels seem to work, for plans alone.

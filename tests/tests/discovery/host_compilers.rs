@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::testing::Limits;
+use cuda_platform_select::Limits;
 use cuda_platform_tests::{HOST, Machine, Outcome, assert_contains, notes, write, write_script};
 
 /// A machine with the real 13.0 as its only toolkit, and an empty folder first on `PATH`.

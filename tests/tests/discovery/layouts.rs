@@ -265,7 +265,7 @@ fn windows_12_and_13() {
 
 #[test]
 fn jetson_is_told_from_an_arm_server() {
-    use cuda_platform_build::internal::{Features, Request, Selection};
+    use cuda_platform_select::{Features, Request, Selection};
     let (mut machine, system) = machine();
     let targets = system.join("usr/local/cuda/targets");
     for name in ["x86_64-linux", "sbsa-linux", "aarch64-linux"] {

@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use cuda_platform_build::internal::{Location, Store};
 use cuda_platform_build::{Component, ErrorKind, Origin};
 use cuda_platform_core::files::walk;
+use cuda_platform_select::{Location, Store};
 use cuda_platform_tests::installs::installed;
 use cuda_platform_tests::{Driver, HOST, Machine, Outcome, assert_contains, write, write_script};
 

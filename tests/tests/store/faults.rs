@@ -5,9 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use cuda_platform_build::internal::Store;
-use cuda_platform_build::internal::testing::MARKER;
 use cuda_platform_core::files::walk;
+use cuda_platform_select::{MARKER, Store};
 use cuda_platform_tests::{Killer, Outcome, assert_contains, repo, write};
 
 use crate::mirror::{Mirror, RELEASE};

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{Directive, Features, Request, Selection, link_library};
+use cuda_platform_build::internal::testing::link_library;
+use cuda_platform_build::internal::{Directive, features_named};
 use cuda_platform_build::{Component, Result};
 use cuda_platform_core::Linkage;
 use cuda_platform_core::files::{symlink, walk};
+use cuda_platform_select::{Request, Selection};
 use cuda_platform_tests::windows::{self, MSVC, runtime};
 use cuda_platform_tests::{Machine, assert_contains, write_script};
 
@@ -19,7 +21,7 @@ fn machine() -> Machine {
 }
 
 fn resolve(machine: &Machine, target: &str, features: &[&str]) -> Result<Selection> {
-    let features = Features::from_names(features.iter().copied());
+    let features = features_named(features.iter().copied());
     Selection::make(&Request::gather(&machine.env(), features, target, MSVC)?, &|_| {})
 }
 

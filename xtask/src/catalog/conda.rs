@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use cuda_platform_build::internal::Channel;
 use cuda_platform_core::Component::{self, *};
 use cuda_platform_core::Release;
 use cuda_platform_core::platform::Platform;
+use cuda_platform_select::Channel;
 
 use super::addon::{CUTLASS_SERIES, SERIES, Series};
 use super::meta::{self, Pins};

@@ -1,4 +1,4 @@
-//! Generates `cuda-build/catalog`: for each channel and platform, the exact packages that make up
+//! Generates `cuda-select/catalog`: for each channel and platform, the exact packages that make up
 //! each component of each release.
 //!
 //! The installer resolves no dependencies, so a component is listed only with all its packages.
@@ -15,14 +15,12 @@ mod recipe;
 mod table;
 mod uv;
 mod version;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cuda_platform_build::internal::Channel;
 use cuda_platform_core::platform::Platform;
-
+use cuda_platform_select::Channel;
 use table::Row;
 
 /// Arguments of `cargo xtask catalog`.
@@ -87,7 +85,7 @@ fn write(channel: Channel, rows: &[Row]) -> Result<()> {
         .map(|&platform| Ok((platform, table::render(channel, platform, rows)?)))
         .collect::<Result<_>>()?;
 
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cuda-build/catalog");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cuda-select/catalog");
     for (platform, text) in files {
         let name = format!("{channel}-{platform}.tsv");
         let path = folder.join(&name);

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cuda_platform_build::internal::Channel;
 use cuda_platform_core::Component::{self, *};
 use cuda_platform_core::platform::Platform;
+use cuda_platform_select::Channel;
 use serde::Deserialize;
 use serde_json::Value;
 

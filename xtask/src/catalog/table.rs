@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use anyhow::{Context, Result, ensure};
-use cuda_platform_build::internal::Channel;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Component, Version};
+use cuda_platform_select::Channel;
 
 use super::version::PackageVersion;
 

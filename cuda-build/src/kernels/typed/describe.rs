@@ -7,12 +7,11 @@ use std::{fs, thread};
 
 use cuda_platform_core::files;
 use cuda_platform_nvcc::{Engine, Invocation};
+use cuda_platform_select::{Context, scratch_for_nvcc};
 
 use super::model::Signatures;
 use super::{merge, read};
-use crate::error::Context;
 use crate::kernels::record::{KernelSet, RecordedSource, Variant};
-use crate::toolkit::scratch_for_nvcc;
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR` of the files that include the sources. Each is named after its text, so

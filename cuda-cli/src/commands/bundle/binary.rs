@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Context;
 use object::read::elf::{Dyn, ElfFile64};
 use object::read::pe::PeFile64;
 use object::{Endianness, FileKind, Object, ReadCache, elf};

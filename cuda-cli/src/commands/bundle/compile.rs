@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use cuda_platform_build::internal::Selection;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Selection;
 use serde::Deserialize;
 
 use super::Args;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Request, Selection};
 use cuda_platform_build::{Component, Error, ErrorKind, Result, Toolkit};
 use cuda_platform_core::Linkage;
 use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
+use cuda_platform_select::{Request, Selection};
 
 use super::binary::Binary;
 use super::headers::Headers;
@@ -165,7 +165,7 @@ impl Contents {
 
 #[cfg(test)]
 mod tests {
-    use cuda_platform_build::internal::Features;
+    use cuda_platform_build::internal::features_named;
     use cuda_platform_tests::{HOST, Machine};
 
     use super::*;
@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn what_was_installed_beside_the_toolkit_is_bundled_with_its_licence() {
         let machine = Machine::bare();
-        let (env, features) = (machine.env(), Features::from_names(["nvrtc", "cutlass", "nvjpeg"]));
+        let (env, features) = (machine.env(), features_named(["nvrtc", "cutlass", "nvjpeg"]));
         let request = Request::gather(&env, features, HOST, HOST).unwrap();
         let selection = Selection::make(&request, &|_| {}).unwrap();
         let libraries = Libraries::requested(selection.toolkit.as_ref().unwrap(), &selection);

@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use cuda_platform_build::internal::{Context, path_text};
+use cuda_platform_build::internal::path_text;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
+use cuda_platform_select::Context;
 
 use super::contents::Contents;
 

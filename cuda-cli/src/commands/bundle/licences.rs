@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::{Catalog, Channel, Part, Request};
 use cuda_platform_build::{Component, Result, Toolkit};
 use cuda_platform_core::files;
 use cuda_platform_core::layout::entries;
+use cuda_platform_select::{Catalog, Channel, Part, Request};
 
 /// A licence's file, and the name of the package that it came with.
 type Licence = (OsString, PathBuf);

@@ -6,22 +6,21 @@ mod contents;
 mod folder;
 mod headers;
 mod licences;
-
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{Name, Provenance, Request, Selection};
+use binary::Binary;
+use compile::Compiler;
+use contents::{Contents, Libraries};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::{files, list};
+use cuda_platform_select::{Name, Provenance, Request, Selection};
+use headers::Headers;
 
 use crate::cargo::SYS_CRATE;
 use crate::commands::sync;
 use crate::inputs::{self, Build};
 use crate::setup::Setup;
 use crate::ui::{self, Page};
-use binary::Binary;
-use compile::Compiler;
-use contents::{Contents, Libraries};
-use headers::Headers;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -3,16 +3,15 @@
 mod kernels_v1;
 mod stats;
 mod views;
-
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_build::internal::{Context, Store, TEST_COMPILES_DIR};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::nvrtc_cache::NvrtcCache;
 use cuda_platform_nvcc::Cache as KernelCache;
+use cuda_platform_select::{Context, Store, TEST_COMPILES_DIR};
 
 use self::views::StoredView;
 use crate::inputs;

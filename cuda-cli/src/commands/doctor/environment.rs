@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::Toolkit;
-use cuda_platform_build::internal::{
+use cuda_platform_core::driver::{self, Depth, Fault};
+use cuda_platform_core::list;
+use cuda_platform_select::{
     Candidate, Defect, Features, FoundBy, Location, NAMING_VARIABLES, Name, Note, Provenance,
     Reason, Request, Topic,
 };
-use cuda_platform_core::driver::{self, Depth, Fault};
-use cuda_platform_core::list;
 
 use crate::inputs::Build;
 

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use cuda_platform_build::internal::{Env, Name, Selection};
 use cuda_platform_build::{Result, Version};
 use cuda_platform_core::dylib::Dylib;
 use cuda_platform_core::loader::Loader;
 use cuda_platform_core::{Component, Config, call, process};
+use cuda_platform_select::{Env, Name, Selection};
 use serde::{Deserialize, Serialize};
 
 use crate::ui;

@@ -2,15 +2,15 @@
 
 mod environment;
 pub mod launch;
-
 use std::fmt::Display;
 use std::path::Path;
 
 use console::style;
-use cuda_platform_build::internal::{Request, Selection, compile_fatbin};
+use cuda_platform_build::internal::compile_fatbin;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::driver::{self, Depth, Fault, Probe};
 use cuda_platform_core::{files, list};
+use cuda_platform_select::{Request, Selection};
 
 use crate::commands::sync;
 use crate::inputs::{self, Build};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cuda_platform_build::Error;
-use cuda_platform_build::internal::{Candidate, Location, PackageSet};
+use cuda_platform_select::{Candidate, Location, PackageSet};
 use serde_json::{Value, json};
 
 use super::Report;

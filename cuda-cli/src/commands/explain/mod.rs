@@ -2,11 +2,10 @@
 
 mod json;
 mod text;
-
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{Installer, Libclang, Location, PackageSet, Plan, Request};
 use cuda_platform_build::{Error, Result, Version};
+use cuda_platform_select::{Installer, Libclang, Location, PackageSet, Plan, Request};
 
 use crate::inputs::{self, Build};
 use crate::setup::SingleArch;

@@ -1,8 +1,8 @@
 //! The report for people.
 
 use console::style;
-use cuda_platform_build::internal::{Candidate, Location, Name, Provenance};
 use cuda_platform_core::list;
+use cuda_platform_select::{Candidate, Location, Name, Provenance};
 
 use super::Report;
 use crate::cargo::BUILD_CRATE;

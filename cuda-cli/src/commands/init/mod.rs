@@ -2,14 +2,13 @@
 
 mod manifest;
 mod origin;
-
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
+use cuda_platform_select::Context;
 use toml_edit::Item;
 
 use crate::cargo::{self, BUILD_CRATE};

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use cuda_platform_build::internal::{Context, KernelSet};
+use cuda_platform_build::internal::KernelSet;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Context;
 use serde::Deserialize;
 
 use crate::cargo;

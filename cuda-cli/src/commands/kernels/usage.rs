@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 
-use cuda_platform_build::internal::{Context, KernelSet, RecordedSource, scratch_for_nvcc};
+use cuda_platform_build::internal::{KernelSet, RecordedSource};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_nvcc::Engine;
+use cuda_platform_select::{Context, scratch_for_nvcc};
 use serde::Serialize;
 
 /// One kernel as the machine code of one architecture. Sizes are in bytes.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cuda_platform_build::Result;
-use cuda_platform_build::internal::{Installer, Libclang, Plan};
+use cuda_platform_select::{Installer, Libclang, Plan};
 
 use super::include::Include;
 use super::{SEARCH_PATHS, config};

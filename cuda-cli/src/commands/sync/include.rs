@@ -5,8 +5,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::internal::Context;
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::Context;
 use toml_edit::{Document, Item};
 
 use crate::cargo::Config;

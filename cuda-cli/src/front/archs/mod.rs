@@ -9,9 +9,9 @@
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 
-use cuda_platform_build::internal::Target;
 use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
+use cuda_platform_select::Target;
 
 use super::Config;
 

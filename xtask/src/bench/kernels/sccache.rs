@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context as _, Result};
-use cuda_platform_build::internal::Env;
+use cuda_platform_select::Env;
 use tempfile::TempDir;
 
 use crate::bench::{Context, time};

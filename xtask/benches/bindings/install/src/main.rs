@@ -3,12 +3,13 @@
 
 use std::cell::RefCell;
 
-use cuda_platform_build::internal::{Env, Features, Progress, Request, Selection};
+use cuda_platform_build::internal::features_named;
+use cuda_platform_select::{Env, Progress, Request, Selection};
 
 fn main() -> cuda_platform_build::Result<()> {
     let (env, names) = (Env::current(), std::env::args().skip(1).collect::<Vec<_>>());
     let triple = format!("{}-unknown-linux-gnu", std::env::consts::ARCH);
-    let features = Features::from_names(names.iter().map(String::as_str));
+    let features = features_named(names.iter().map(String::as_str));
     let pins = RefCell::new(String::new());
     Selection::make(&Request::gather(&env, features, &triple, &triple)?, &|step| {
         let Progress::Fetching { packages, .. } = step else { return };
