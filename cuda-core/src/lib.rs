@@ -23,6 +23,8 @@ pub mod loader;
 #[cfg(feature = "io")]
 pub mod lock;
 pub mod missing;
+#[cfg(feature = "io")]
+pub mod nvcc_args;
 #[cfg(feature = "nvrtc-cache")]
 pub mod nvrtc_cache;
 pub mod platform;

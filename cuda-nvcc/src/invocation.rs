@@ -6,6 +6,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+use cuda_platform_core::nvcc_args::CommandLine;
+
 use crate::StablePaths;
 
 /// One run of nvcc.
@@ -50,6 +52,11 @@ impl Invocation {
 
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    /// All the options that nvcc would read.
+    pub(crate) fn command_line(&self) -> CommandLine {
+        CommandLine::read(&self.args, |name| self.variable(name), &self.cwd)
     }
 
     /// The command that runs the real nvcc in this way.

@@ -4,7 +4,7 @@
 use crate::Invocation;
 use crate::plan::batch::Batch;
 use crate::plan::host_flags;
-use crate::plan::options::{Options, without_threads};
+use crate::plan::options::{checked, without_threads};
 use crate::plan::script::Script;
 use crate::text::aliases::Aliases;
 use crate::text::locations::{Anchors, Style};
@@ -39,7 +39,7 @@ pub fn options(text: &str) -> bool {
     }
     assert_eq!(rest.next(), None, "{text:?}");
     assert!(host_flags::classify(&words).iter().flat_map(|flag| flag.1).eq(&words), "{text:?}");
-    Invocation::new("nvcc", words).is_ok_and(|invocation| Options::of(&invocation).is_ok())
+    Invocation::new("nvcc", words).is_ok_and(|invocation| checked(&invocation).is_ok())
 }
 
 /// Reading blanks `#include` lines in place, and each line of code has a file. The same text serves

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use cuda_platform_core::nvcc_args::{self, CommandLine, Opt};
 use cuda_platform_select::Env;
 
 use super::arch_defines::ArchDefines;
@@ -11,31 +12,29 @@ use super::{bad_input, variables};
 use crate::Result;
 
 /// The flags that conflict with those that we pass, each with a hint.
-const REFUSED: &[(&[&str], &str)] = &[
+const REFUSED: &[(&[Opt], &str)] = &[
     (
-        &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"],
+        &[Opt::Arch, Opt::Code, Opt::Gencode],
         "set CUDA_PLATFORM_ARCHS, or call `archs`, `exclude_archs` or `min_arch`",
     ),
-    (&["-ccbin", "--compiler-bindir"], "set CUDA_PLATFORM_HOST_COMPILER"),
-    (&["-dc", "--device-c", "-dlink", "--device-link"], "call `relocatable(true)`"),
+    (&[Opt::HostCompiler], "set CUDA_PLATFORM_HOST_COMPILER"),
+    (&[Opt::DeviceCompile, Opt::DeviceLink], "call `relocatable(true)`"),
     (
-        &[
-            "-o",
-            "--output-file",
-            "-c",
-            "--compile",
-            "-ptx",
-            "--ptx",
-            "-cubin",
-            "--cubin",
-            "-fatbin",
-            "--fatbin",
-            "-lib",
-            "--lib",
-        ],
+        &[Opt::Output, Opt::Compile, Opt::Ptx, Opt::Cubin, Opt::Fatbin, Opt::Lib],
         "end with `fatbin`, `ptx`, `cubin` or `static_lib`, which write to OUT_DIR",
     ),
-    (&["-M", "-MM", "-MD", "-MMD", "-MP", "-MF", "-MT"], "remove it: headers are tracked already"),
+    (
+        &[
+            Opt::Dependencies,
+            Opt::UserDependencies,
+            Opt::Depfile,
+            Opt::UserDepfile,
+            Opt::DepfilePhonyTargets,
+            Opt::DepfileName,
+            Opt::DepfileTarget,
+        ],
+        "remove it: headers are tracked already",
+    ),
 ];
 
 /// What every run of nvcc for one set of kernels has in common.
@@ -46,12 +45,10 @@ pub struct Flags {
     pub include_dirs: Vec<PathBuf>,
     /// The user's library search directories.
     pub library_dirs: Vec<PathBuf>,
-    /// The files that nvcc reads more flags from.
-    pub option_files: Vec<PathBuf>,
     pub splits_front_end: bool,
     pub arch_defines: ArchDefines,
     /// Every flag that nvcc will see, wherever it is from.
-    words: Vec<String>,
+    line: CommandLine,
 }
 
 impl Flags {
@@ -61,16 +58,13 @@ impl Flags {
         for (name, value) in &options.defines {
             flags.arguments.push(define(name, value.as_deref())?);
         }
-        for (index, flag) in options.flags.iter().enumerate() {
-            check(flag, index.checked_sub(1).map(|before| options.flags[before].as_str()))?;
-            flags.arguments.push(flag.clone());
-        }
-        flags.words = options.flags.clone();
-        flags.words.extend(variables::flags(env));
-        flags.read_option_files(paths);
-        let searched = flags.values(&["-I", "--include-path", "-isystem", "--system-include"]);
+        check(&options.flags)?;
+        flags.arguments.extend(options.flags.iter().cloned());
+        flags.line = CommandLine::read(&options.flags, |name| env.get(name), &paths.root);
+        flags.line.args.extend(variables::flags(env));
+        let searched = flags.line.items(&[Opt::IncludeDir, Opt::SystemIncludeDir]);
         flags.include_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
-        let searched = flags.values(&["-L", "--library-path"]);
+        let searched = flags.line.items(&[Opt::LibraryDir]);
         flags.library_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
 
         let implied = [
@@ -80,31 +74,25 @@ impl Flags {
         ];
         for (_, flag) in implied.into_iter().filter(|entry| entry.0) {
             flags.arguments.push(flag.to_owned());
-            flags.words.push(flag.to_owned());
+            flags.line.args.extend(nvcc_args::parse(&[flag]));
         }
         flags.arch_defines = ArchDefines::new(options)?;
         flags.splits_front_end = options.splits_front_end();
         Ok(flags)
     }
 
-    fn read_option_files(&mut self, paths: &Paths) {
-        for name in self.values(&["-optf", "--options-file"]) {
-            let file = paths.absolute(name);
-            // nvcc reports a file that is missing.
-            let text = std::fs::read(&file).unwrap_or_default();
-            self.words.extend(words(&String::from_utf8_lossy(&text)));
-            self.option_files.push(file);
-        }
+    /// The files that nvcc reads more flags from.
+    pub fn option_files(&self) -> &[PathBuf] {
+        &self.line.files
     }
 
     /// Whether the output will name its source files for a debugger or a profiler.
     pub fn has_debug_information(&self) -> bool {
-        let names = ["-G", "--device-debug", "-g", "--debug", "-lineinfo", "--generate-line-info"];
-        self.words.iter().any(|word| names.contains(&name_of(word)))
+        self.line.find(&[Opt::DeviceDebug, Opt::Debug, Opt::LineInfo]).is_some()
     }
 
     pub fn is_device_debug(&self) -> bool {
-        self.words.iter().any(|word| ["-G", "--device-debug"].contains(&word.as_str()))
+        self.line.has(Opt::DeviceDebug)
     }
 
     /// The search folders, macros, forced includes and language standard, as clang takes them.
@@ -115,87 +103,56 @@ impl Flags {
             Some(value) => format!("-D{name}={value}"),
             None => format!("-D{name}"),
         }));
-        for (option, names) in [
-            ("-D", ["-D", "--define-macro"]),
-            ("-U", ["-U", "--undefine-macro"]),
-            ("-include", ["-include", "--pre-include"]),
-            ("-std=", ["-std", "--std"]),
+        for (option, prefix) in [
+            (Opt::Define, "-D"),
+            (Opt::Undefine, "-U"),
+            (Opt::PreInclude, "-include"),
+            (Opt::Standard, "-std="),
         ] {
-            arguments.extend(self.values(&names).iter().map(|value| format!("{option}{value}")));
+            arguments
+                .extend(self.line.items(&[option]).iter().map(|item| format!("{prefix}{item}")));
         }
         arguments
     }
 
     /// Whether every source is CUDA, whatever its extension.
     pub fn forces_cuda(&self) -> bool {
-        self.values(&["-x", "--x"]).last().is_some_and(|language| language == "cu")
+        self.line.value(Opt::Language) == Some("cu")
     }
 
     pub fn sets_optimisation(&self) -> bool {
-        let is_level = |word: &String| word.starts_with("-O") || name_of(word) == "--optimize";
-        (0..self.words.len())
-            .any(|at| is_level(&self.words[at]) && (at == 0 || !passes_on(&self.words[at - 1])))
+        self.line.has(Opt::Optimize)
     }
 
     pub fn sets_standard(&self) -> bool {
-        !self.values(&["-std", "--std"]).is_empty()
+        self.line.has(Opt::Standard)
     }
 
     pub fn is_relocatable(&self) -> bool {
-        self.values(&["-rdc", "--relocatable-device-code"])
-            .last()
-            .is_some_and(|value| value == "true")
-    }
-
-    /// The values of a list option, in any of the ways that nvcc takes them.
-    fn values(&self, names: &[&str]) -> Vec<String> {
-        let value = |(at, word): (usize, &'_ String)| match word.split_once('=') {
-            _ if names.contains(&word.as_str()) => self.words.get(at + 1).cloned(),
-            Some((name, value)) if names.contains(&name) => Some(value.to_owned()),
-            _ => names
-                .iter()
-                .filter(|name| name.len() == 2)
-                .find_map(|name| word.strip_prefix(name))
-                .map(str::to_owned),
-        };
-        let lists: Vec<String> = self.words.iter().enumerate().filter_map(value).collect();
-        lists
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(|value| value.trim_matches('"').to_owned())
-            .collect()
+        self.line.value(Opt::Relocatable) == Some("true")
     }
 }
 
-fn name_of(flag: &str) -> &str {
-    flag.split(['=', ' ']).next().unwrap_or(flag)
-}
-
-/// Whether the argument after `flag` is meant for another tool.
-fn passes_on(flag: &str) -> bool {
-    !flag.contains('=') && (flag.starts_with("-X") || flag.ends_with("-options"))
-}
-
-fn check(flag: &str, before: Option<&str>) -> Result<()> {
-    if flag.is_empty() || flag.contains(char::is_control) {
-        return Err(bad_input(
-            format!("the flag {flag:?} is empty or has a control character"),
-            "pass one argument to each `flag`",
-        ));
-    }
-    if cfg!(unix) && flag.contains(['$', '`']) {
-        let message = format!("nvcc would let a shell interpret the flag {flag:?}");
-        return Err(bad_input(
-            message,
-            "use `define` for a macro, and expand variables in the build script",
-        ));
-    }
-    match REFUSED.iter().find(|(names, _)| names.contains(&name_of(flag))) {
-        Some((_, hint)) if !before.is_some_and(passes_on) => {
-            Err(bad_input(format!("the flag {flag:?} cannot be passed to nvcc"), *hint))
+fn check(flags: &[String]) -> Result<()> {
+    for flag in flags {
+        if flag.is_empty() || flag.contains(char::is_control) {
+            let message = format!("the flag {flag:?} is empty or has a control character");
+            return Err(bad_input(message, "pass one argument to each `flag`"));
         }
-        _ => Ok(()),
+        if cfg!(unix) && flag.contains(['$', '`']) {
+            let message = format!("nvcc would let a shell interpret the flag {flag:?}");
+            let hint = "use `define` for a macro, and expand variables in the build script";
+            return Err(bad_input(message, hint));
+        }
     }
+    for flag in nvcc_args::parse(flags).iter().map(|arg| &flags[arg.span.start]) {
+        // `flag("-arch sm_90")` is one word to nvcc, but deserves the hint for `-arch`.
+        let meant = nvcc_args::parse(&[flag.split(' ').next().unwrap_or(flag)])[0].option;
+        if let Some((_, hint)) = REFUSED.iter().find(|(options, _)| options.contains(&meant)) {
+            return Err(bad_input(format!("the flag {flag:?} cannot be passed to nvcc"), *hint));
+        }
+    }
+    Ok(())
 }
 
 /// The nvcc arguments that add `dirs` to the header search path, in order.
@@ -246,21 +203,4 @@ pub fn define(name: &str, value: Option<&str>) -> Result<String> {
         argument.push(c);
     }
     Ok(argument)
-}
-
-/// Splits a command line as nvcc writes and reads one: at spaces outside double quotes.
-pub fn words(line: &str) -> Vec<String> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), String::new(), false);
-    let mut chars = line.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' if chars.peek() == Some(&'"') => word.extend(chars.next()),
-            '"' => quoted = !quoted,
-            _ if c.is_whitespace() && !quoted => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
 }

@@ -91,7 +91,7 @@ impl<'a> Reruns<'a> {
                 self.watch_tree(link);
             }
         }
-        let files: Vec<_> = inputs.files.iter().chain(&flags.option_files).collect();
+        let files: Vec<_> = inputs.files.iter().chain(flags.option_files()).collect();
         let is_watched = |file: &&&PathBuf| !self.is_written(file) && file.exists();
         let watched: Vec<PathBuf> = files.iter().filter(is_watched).copied().cloned().collect();
         self.files.extend(watched);

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::{Error, ErrorKind, Origin, Result, Tool, Toolkit};
+use cuda_platform_core::nvcc_args::PREPEND_FLAGS;
 use cuda_platform_core::{list, process};
 use cuda_platform_select::{FILE_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource};
 
@@ -83,15 +84,14 @@ impl Setup<'_> {
 
     /// Gives other tools' nvcc the arguments that it needs for this host compiler.
     fn host_flags(&self, toolkit: &Toolkit) -> Option<(String, OsString)> {
-        const NAME: &str = "NVCC_PREPEND_FLAGS";
         let host = self.selection.host_compiler.as_ref()?;
         let mut needed = host.nvcc_arguments(toolkit.version().release);
         // nvcc 13.0 splits the variable at every space, escaped or not, and then fails.
         needed.retain(|argument| !argument.contains(char::is_whitespace));
         let needed = needed.join(" ");
-        let own = self.request.env.unwatched(NAME).unwrap_or_default().to_string_lossy();
+        let own = self.request.env.unwatched(PREPEND_FLAGS).unwrap_or_default().to_string_lossy();
         let flags = format!("{needed} {}", own.trim_start_matches(&needed).trim_start());
-        (!needed.is_empty()).then(|| (NAME.to_owned(), flags.trim_end().into()))
+        (!needed.is_empty()).then(|| (PREPEND_FLAGS.to_owned(), flags.trim_end().into()))
     }
 
     /// The architectures, for CMake and for the crates that would otherwise ask `nvidia-smi`.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::nvcc_args::{CommandLine, Opt};
+
 use super::host_flags;
-use super::options::Options;
 use super::script::Script;
 use super::stage::{self, Stage, split_temporary, temporary};
 use super::{Plan, Product, SEEDS_AND_SPLITS_SINCE};
@@ -14,7 +15,7 @@ use crate::{Invocation, Tool};
 /// Fails with the reason, if the script has something that we do not understand.
 pub fn plan(
     invocation: &Invocation,
-    options: Options,
+    line: &CommandLine,
     mut script: Script,
     temp_dir: PathBuf,
 ) -> Result<Plan, String> {
@@ -31,7 +32,7 @@ pub fn plan(
         products: Vec::new(),
         depfile: None,
         source: String::new(),
-        response_files: options.files.clone(),
+        response_files: line.files.clone(),
         can_seed_and_split,
         splits_front_end: invocation.split_front_end && can_seed_and_split,
         ignores_debug_paths: invocation.ignore_debug_paths,
@@ -54,7 +55,7 @@ pub fn plan(
         plan.add(tool, program, args);
     }
     plan.source = plan.check_sources()?;
-    plan.depfile = script.depfile.map(|path| depfile(path, options, &plan.source));
+    plan.depfile = script.depfile.map(|path| depfile(path, line, &plan.source));
     let depfile = plan.depfile.iter().map(|depfile| plan.cwd.join(&depfile.path));
     for path in plan.products.iter().map(|product| product.path.clone()).chain(depfile) {
         if !path.parent().is_some_and(Path::is_dir) || path.is_dir() {
@@ -154,15 +155,16 @@ fn detach(args: &mut Vec<String>) {
     }
 }
 
-fn depfile(path: String, options: Options, source: &str) -> Depfile {
+fn depfile(path: String, line: &CommandLine, source: &str) -> Depfile {
     let stem = Path::new(source).file_stem().unwrap_or_default().to_string_lossy();
-    let target =
-        options.dependency_target.or(options.output).unwrap_or_else(|| format!("{stem}.o"));
+    let target = line.value(Opt::DepfileTarget).or(line.value(Opt::Output));
+    let target = target.map_or_else(|| format!("{stem}.o"), str::to_owned);
     Depfile {
         path,
-        target: options.output_dir.map(|dir| dir + "/").unwrap_or_default() + &target,
-        lists_system_headers: !options.omits_system_headers,
-        has_phony_targets: options.has_phony_targets,
+        target: line.value(Opt::OutputDir).map(|dir| format!("{dir}/")).unwrap_or_default()
+            + &target,
+        lists_system_headers: !line.has(Opt::UserDepfile),
+        has_phony_targets: line.has(Opt::DepfilePhonyTargets),
     }
 }
 

@@ -12,7 +12,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use self::options::Options;
+use cuda_platform_core::nvcc_args;
+
 use self::script::Script;
 pub use self::stage::Stage;
 use crate::text::depfile::Depfile;
@@ -56,7 +57,7 @@ pub struct Plan {
 impl Plan {
     /// Asks nvcc what it would do.
     pub fn of(invocation: &Invocation) -> Result<Self, Declined> {
-        let options = Options::of(invocation).map_err(Declined)?;
+        let line = options::checked(invocation).map_err(Declined)?;
         let temp_dir = invocation.variable("TMPDIR").filter(|dir| !dir.is_empty());
         let temp_dir =
             invocation.cwd.join(temp_dir.unwrap_or("/tmp".as_ref())).components().collect();
@@ -66,12 +67,12 @@ impl Plan {
             .args(options::without_threads(&invocation.args))
             .current_dir(&invocation.cwd);
         command.env_clear().envs(&invocation.env).env("TMPDIR", &temp_dir).stdin(Stdio::null());
-        for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"] {
-            if let Some(flags) = invocation.variable(name).and_then(OsStr::to_str) {
-                command.env(
-                    name,
-                    options::without_threads(&Vec::from_iter(flags.split(' '))).join(" "),
-                );
+        for name in nvcc_args::VARIABLES {
+            let flags = invocation.variable(name).and_then(OsStr::to_str).unwrap_or_default();
+            let words = nvcc_args::split_variable(flags);
+            let kept = options::without_threads(&words);
+            if kept != words {
+                command.env(name, kept.join(" "));
             }
         }
         let output =
@@ -85,7 +86,7 @@ impl Plan {
             invocation.variable(name).unwrap_or_default().to_string_lossy().into_owned()
         };
         let script = text.and_then(|text| Script::parse(&text, &variable)).map_err(Declined)?;
-        build::plan(invocation, options, script, temp_dir).map_err(Declined)
+        build::plan(invocation, &line, script, temp_dir).map_err(Declined)
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
@@ -129,11 +130,6 @@ impl Plan {
         command.current_dir(&self.cwd).env_clear().envs(&self.env).stdin(Stdio::null());
         command
     }
-}
-
-/// The options files that nvcc reads for `invocation`, as far as they can be found.
-pub fn options_files(invocation: &Invocation) -> Vec<PathBuf> {
-    Options::of(invocation).map(|options| options.files).unwrap_or_default()
 }
 
 fn is_program(path: &Path) -> bool {

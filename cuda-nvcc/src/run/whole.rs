@@ -10,7 +10,7 @@ use super::Services;
 use super::children::Exit;
 use crate::progress::Reporter;
 use crate::schedule::Task;
-use crate::{Declined, Inputs, Invocation, Outcome, plan};
+use crate::{Declined, Inputs, Invocation, Outcome};
 
 /// Runs nvcc in one job slot. Gives `None` if the command was abandoned.
 pub fn whole(
@@ -42,7 +42,7 @@ pub fn whole(
         stderr: printed.stderr,
         warnings: services.warnings.take(),
         inputs: Inputs {
-            files: plan::options_files(invocation).into_iter().collect(),
+            files: invocation.command_line().files.into_iter().collect(),
             ..Inputs::default()
         },
         declined: Some(declined),

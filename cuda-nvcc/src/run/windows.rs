@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use cuda_platform_core::files;
+use cuda_platform_core::nvcc_args::Opt;
 
 use super::{Services, whole};
 use crate::digest::{Digest, Key};
 use crate::inputs::files::Stamp;
 use crate::plan::batch::{self, Batch};
-use crate::plan::options::{Options, without_threads};
+use crate::plan::options::{self, without_threads};
 use crate::schedule::Task;
 use crate::text::bytes;
 use crate::text::preprocessed::Marker;
@@ -76,8 +77,9 @@ pub fn cached_whole(
 impl KeyedCommand {
     /// Gives `None` if the command cannot be cached.
     fn of(services: &Services, invocation: &Invocation) -> Option<Self> {
-        let options = Options::of(invocation).ok()?;
-        let output = options.output.filter(|it| !it.is_empty() && options.output_dir.is_none())?;
+        let line = options::checked(invocation).ok()?;
+        let output =
+            line.value(Opt::Output).filter(|it| !it.is_empty() && !line.has(Opt::OutputDir))?;
         let work = files::scratch_in(&env::temp_dir()).ok()?;
         let run = |mut command: Command| {
             command.stdin(Stdio::null()).envs(["TEMP", "TMP"].map(|name| (name, work.path())));
@@ -90,7 +92,7 @@ impl KeyedCommand {
         let batch = Batch::parse(&String::from_utf8(run(dry_run.command())?.stdout).ok()?)?;
 
         let mut key = Key::new("whole command");
-        key.add(batch.commands_without([&output, work.path().to_str()?]));
+        key.add(batch.commands_without([output, work.path().to_str()?]));
         // `cl` takes more options from these.
         let is_for_cl =
             |name: &OsStr| ["CL", "_CL_"].iter().any(|it| name.eq_ignore_ascii_case(it));
@@ -107,7 +109,8 @@ impl KeyedCommand {
             key.add(Stamp::of(&file?.metadata().ok()?));
         }
 
-        let mut inputs = Inputs { files: options.files.into_iter().collect(), ..Inputs::default() };
+        let mut inputs =
+            Inputs { files: line.files.iter().cloned().collect(), ..Inputs::default() };
         for arguments in &batch.preprocessors {
             let mut cl = Command::new(find("cl")?);
             cl.current_dir(&invocation.cwd).env_clear().envs(&invocation.env);

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use cuda_platform_core::nvcc_args;
 use cuda_platform_core::process::{self, Finished};
 use cuda_platform_core::{Arch, Tool, digest, files};
 
@@ -11,7 +12,6 @@ use crate::Result;
 use crate::error::Context;
 use crate::inputs::env::Env;
 use crate::inputs::log;
-use crate::inputs::nvcc_flags;
 use crate::inputs::request::Request;
 use crate::toolkit::{self, Toolkit};
 
@@ -42,7 +42,7 @@ pub(super) fn run(
     request: &Request<'_>,
 ) -> Result<(), Rejection> {
     let Request { env, settings, .. } = request;
-    let variables = nvcc_flags::VARIABLES
+    let variables = nvcc_args::VARIABLES
         .iter()
         .chain(&["CPATH", "CPLUS_INCLUDE_PATH"])
         .map(|name| env.get(name).unwrap_or_default().as_encoded_bytes());

@@ -4,11 +4,11 @@
 //! Left in place, they would clash with ours and escape the choice of a toolkit. So they become
 //! part of the settings, and nvcc is given the variables without them.
 
+use cuda_platform_core::nvcc_args::{self, Opt, VARIABLES};
+
 use super::archs::Archs;
 use super::env::Env;
 use crate::{Error, ErrorKind, Result};
-
-pub const VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
 /// Each variable that names architectures, with those as the `archs` setting spells them.
 pub fn archs(env: &Env) -> Result<Vec<(&'static str, String)>> {
@@ -30,14 +30,15 @@ pub fn archs(env: &Env) -> Result<Vec<(&'static str, String)>> {
 
 /// The last `-ccbin`, which is the one that nvcc takes, and the variable that has it.
 pub fn host_compiler(env: &Env) -> Option<(&'static str, String)> {
-    let of = |name| Some((name, Split::of(env.get(name)?.to_str()?).host_compiler?.to_owned()));
+    let of = |name| Some((name, Split::of(env.get(name)?.to_str()?).host_compiler?));
     VARIABLES.into_iter().rev().find_map(of)
 }
 
 /// Whether nvcc is told not to check the host compiler's version.
 pub fn allow_any_compiler(env: &Env) -> bool {
-    let mut values = VARIABLES.iter().filter_map(|name| env.get(name));
-    values.any(|flags| flags.to_string_lossy().contains("allow-unsupported-compiler"))
+    let values = VARIABLES.iter().filter_map(|name| env.get(name)?.to_str());
+    let mut args = values.flat_map(|flags| nvcc_args::parse(&nvcc_args::split_variable(flags)));
+    args.any(|arg| arg.option == Opt::AllowUnsupportedCompiler)
 }
 
 /// Each variable that names architectures or a host compiler, with its other flags.
@@ -54,35 +55,29 @@ pub fn without_ours(env: &Env) -> Vec<(&'static str, String)> {
 #[derive(Debug, Default, PartialEq, Eq)]
 struct Split<'a> {
     archs: Vec<String>,
-    host_compiler: Option<&'a str>,
+    host_compiler: Option<String>,
     others: Vec<&'a str>,
 }
 
 impl<'a> Split<'a> {
     fn of(flags: &'a str) -> Self {
         let (mut split, mut arch, mut codes) = (Self::default(), None, Vec::new());
-        let mut words = words(flags);
-        while let Some(word) = words.next() {
-            let (option, value) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
-            let mut value = || value.or_else(|| words.next()).unwrap_or_default();
-            match option.trim_start_matches('"') {
-                "-ccbin" | "--compiler-bindir" => {
-                    // conda's activation writes `-ccbin=$CXX`, also where `CXX` is not set.
-                    let name = value().trim_matches('"');
-                    split.host_compiler = Some(name).filter(|name| !name.is_empty());
+        let words = nvcc_args::split_variable(flags);
+        let args = nvcc_args::parse(&words);
+        for arg in &args {
+            match arg.option {
+                // conda's activation writes `-ccbin=$CXX`, also where `CXX` is not set.
+                Opt::HostCompiler => {
+                    let name = arg.value.trim_matches('"');
+                    split.host_compiler = (!name.is_empty()).then(|| name.to_owned());
                 }
-                "-arch" | "--gpu-architecture" => arch = items(value()).next(),
-                "-code" | "--gpu-code" => codes.extend(items(value())),
-                "-gencode" | "--generate-code" => {
-                    let mut items = items(value()).filter(|item| !matches!(*item, "arch" | "code"));
-                    let arch = items.next().unwrap_or(option);
-                    split.add(arch, &Vec::from_iter(items));
+                Opt::Arch => arch = arg.architectures().0,
+                Opt::Code => codes.extend(arg.architectures().1),
+                Opt::Gencode => {
+                    let (arch, codes) = arg.architectures();
+                    split.add(arch.unwrap_or(&arg.name), &codes);
                 }
-                // The word after one of these is a flag for another tool.
-                _ if word == option && (word.starts_with("-X") || word.ends_with("-options")) => {
-                    split.others.extend([word].into_iter().chain(words.next()));
-                }
-                _ => split.others.push(word),
+                _ => split.others.extend(&words[arg.span.clone()]),
             }
         }
         match arch {
@@ -107,23 +102,6 @@ impl<'a> Split<'a> {
     }
 }
 
-/// The parts of `flags` between spaces that are outside double quotes, as they are written.
-fn words(flags: &str) -> impl Iterator<Item = &str> {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    let ends_word = move |c: char| {
-        let is_plain = !is_escaped;
-        is_escaped = is_plain && c == '\\';
-        is_quoted ^= is_plain && c == '"';
-        is_plain && !is_quoted && c.is_whitespace()
-    };
-    flags.split(ends_word).filter(|word| !word.is_empty())
-}
-
-/// The names in a value such as `arch=compute_80,code=[sm_80,sm_86]`.
-fn items(value: &str) -> impl Iterator<Item = &str> {
-    value.split([',', '=', '[', ']', '"', '\'', '\\']).filter(|item| !item.is_empty())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,9 +115,9 @@ mod tests {
             ("-arch=compute_80 -code=sm_86,compute_80", "86(80) compute_80"),
             ("-gencode arch=compute_120,code=sm_120", "sm_120"),
             ("-gencode=arch=compute_80,code=[sm_80,compute_80]", "sm_80 compute_80"),
-            (r#"--generate-code arch=compute_80,code=\"sm_80,sm_86\""#, "sm_80 86(80)"),
+            (r#"--generate-code arch=compute_80,code="sm_80,sm_86""#, "sm_80 86(80)"),
         ];
-        let others = ["-O3", "-DA=\"b  -arch=c\"", "-Xptxas -arch=sm_50", "-I é", "-DQ=\\\""];
+        let others = ["-O3", "-DA=\"b  -arch=c\"", "-Xptxas -arch=sm_50", "-I é", "-DQ=\"\\\"\""];
         let mut random = fastrand::Rng::with_seed(2);
         for _ in 0..1000 {
             let (flags, expected) = random.choice(forms).unwrap();
@@ -149,7 +127,7 @@ mod tests {
             let ccbin = random.choice(["-ccbin=\"/a b/g++\"", "--compiler-bindir \"/a b/g++\""]);
             let all = format!(" {before}\t{flags} {} {after}", ccbin.unwrap());
             let split = Split::of(&all);
-            assert_eq!(split.host_compiler, Some("/a b/g++"));
+            assert_eq!(split.host_compiler.as_deref(), Some("/a b/g++"));
             assert_eq!(split.archs.join(" "), expected, "{all}");
             assert_eq!(split.others.join(" "), format!("{before} {after}"));
         }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
+use cuda_platform_core::nvcc_args::{APPEND_FLAGS, PREPEND_FLAGS};
 use cuda_platform_core::{
     Arch, Capability, Component, Linkage, Origin, Release, Tool, Version, digest, driver, files,
     process,
@@ -221,7 +222,7 @@ fn ask_nvcc(
 ) -> Result<Vec<Capability>, Defect> {
     let ask = |flag: &str| {
         let mut command = request.env.command(nvcc);
-        command.arg(flag).env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
+        command.arg(flag).env_remove(PREPEND_FLAGS).env_remove(APPEND_FLAGS);
         process::ask(command)
     };
     let banner = ask("--version").map_err(Defect::NvccFails)?;

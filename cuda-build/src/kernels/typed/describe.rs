@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
 use cuda_platform_core::files;
+use cuda_platform_core::nvcc_args::{self, Opt};
 use cuda_platform_nvcc::{Engine, Invocation};
 use cuda_platform_select::{Context, scratch_for_nvcc};
 
@@ -80,7 +81,11 @@ impl Reader<'_> {
         let mut invocation = self.base.clone();
         invocation.ignore_debug_paths = true;
         let args = &mut invocation.args;
-        remove_optimising_options(args);
+        // ptxas refuses `-Xptxas -O3` together with `-G`, and with `-dopt` nvcc writes no types.
+        // Neither bears on a signature.
+        *args = nvcc_args::without(args, |arg| {
+            matches!(arg.option, Opt::PtxasOptions | Opt::DeviceOptimize)
+        });
         if !self.set.is_debug {
             // The source must not see a difference from its real build.
             args.extend(["-G", "-U__CUDACC_DEBUG__"].map(OsString::from));
@@ -103,16 +108,4 @@ impl Reader<'_> {
         let bytes = fs::read(&output).cannot("read", &output)?;
         Ok(Ok(String::from_utf8_lossy(&bytes).into_owned()))
     }
-}
-
-/// Removes the options that ptxas refuses together with `-G`, as it does `-Xptxas -O3`, and those
-/// with which nvcc writes no types. Neither kind bears on a signature.
-fn remove_optimising_options(args: &mut Vec<OsString>) {
-    const OPTIONS: [&str; 4] = ["-Xptxas", "--ptxas-options", "-dopt", "--dopt"];
-    let mut is_value = false;
-    args.retain(|arg| {
-        let arg = arg.to_string_lossy();
-        let was_value = std::mem::replace(&mut is_value, OPTIONS.contains(&&*arg));
-        !was_value && !OPTIONS.iter().any(|option| arg.starts_with(option))
-    });
 }

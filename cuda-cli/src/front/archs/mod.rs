@@ -7,24 +7,21 @@
 //!    one, and stays the oldest's, which the driver compiles for newer GPUs.
 
 use std::ffi::{OsStr, OsString};
-use std::ops::Range;
 
+use cuda_platform_core::nvcc_args::{self, Arg, Opt};
 use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
 use cuda_platform_select::Target;
 
 use super::Config;
 
-/// nvcc reads more options from these variables.
-const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
-
 pub fn apply(config: &Config, invocation: &mut Invocation) {
     let Invocation { args, env, .. } = invocation;
     let output = Output::of(args);
-    for variable in FLAG_VARIABLES {
+    for variable in nvcc_args::VARIABLES {
         let Some(value) = env.get_mut(OsStr::new(variable)) else { continue };
-        // Joining at the same spaces gives back all other text as it was.
-        let mut words: Vec<_> = value.to_str().unwrap_or("").split(' ').map(Into::into).collect();
+        let words = nvcc_args::split_variable(value.to_str().unwrap_or_default());
+        let mut words = Vec::from_iter(words.into_iter().map(OsString::from));
         if resolve_native(&mut words, &config.targets, output) {
             *value = words.join(OsStr::new(" "));
         }
@@ -49,66 +46,24 @@ enum Output {
 
 impl Output {
     fn of(args: &[OsString]) -> Self {
-        let phase = |option: Parsed<'_>| match option.name {
-            "-ptx" | "--ptx" => Some(Self::Ptx),
-            "-cubin" | "--cubin" | "-E" | "--preprocess" | "-optix-ir" | "--optix-ir"
-            | "-ltoir" | "--ltoir" => Some(Self::One),
+        let phase = |arg: Arg| match arg.option {
+            Opt::Ptx => Some(Self::Ptx),
+            Opt::Cubin | Opt::Preprocess | Opt::OptixIr | Opt::LtoIr => Some(Self::One),
             _ => None,
         };
-        options(args).into_iter().find_map(phase).unwrap_or(Self::Many)
+        nvcc_args::parse(args).into_iter().find_map(phase).unwrap_or(Self::Many)
     }
 }
 
-/// An option, and the arguments that spell it.
-struct Parsed<'a> {
-    name: &'a str,
-    value: &'a str,
-    span: Range<usize>,
-}
-
-impl Parsed<'_> {
-    fn is_arch(&self) -> bool {
-        matches!(self.name, "-arch" | "--gpu-architecture")
-    }
-
-    fn is_gencode(&self) -> bool {
-        matches!(self.name, "-gencode" | "--generate-code")
-    }
-
-    fn names_code(&self) -> bool {
-        self.is_arch() || self.is_gencode() || matches!(self.name, "-code" | "--gpu-code")
-    }
-
-    /// The virtual architecture that the option compiles for, and the code that it keeps.
-    fn request(&self) -> Option<(Arch, Vec<Code>)> {
-        if self.is_arch() {
-            let code: Code = self.value.parse().ok()?;
-            return Some((code.arch(), vec![code, Code::Ptx(code.arch())]));
-        }
-        let (via, codes) = self.value.strip_prefix("arch=")?.split_once(",code=")?;
-        let codes = codes.trim_matches(['[', ']', '"', '\\']).split(',').map(str::parse);
-        Some((via.parse::<Code>().ok()?.arch(), codes.collect::<Result<_, _>>().ok()?))
-    }
-}
-
-fn options(args: &[OsString]) -> Vec<Parsed<'_>> {
-    let text = |index: usize| args.get(index).and_then(|arg| arg.to_str()).unwrap_or_default();
-    let (mut found, mut next) = (Vec::new(), 0);
-    while next < args.len() {
-        let joined = text(next).split_once('=');
-        let (name, value) = joined.unwrap_or((text(next), ""));
-        let mut option = Parsed { name, value, span: next..next + 1 };
-        // The value of `-Xptxas` and its like is another tool's option, and can look like nvcc's.
-        let is_forwarded =
-            name.starts_with("-X") || name.starts_with("--") && name.ends_with("-options");
-        if joined.is_none() && (option.names_code() || is_forwarded) && next + 1 < args.len() {
-            option.value = text(next + 1);
-            option.span.end += 1;
-        }
-        next = option.span.end;
-        found.push(option);
-    }
-    found
+/// The virtual architecture that `-arch` or `-gencode` compiles for, and the code that it keeps.
+fn request(arg: &Arg) -> Option<(Arch, Vec<Code>)> {
+    let (via, codes) = arg.architectures();
+    let via: Code = via?.parse().ok()?;
+    let codes: Vec<Code> = match arg.option {
+        Opt::Arch => vec![via, Code::Ptx(via.arch())],
+        _ => codes.into_iter().map(str::parse).collect::<Result<_, _>>().ok()?,
+    };
+    (!codes.is_empty()).then_some((via.arch(), codes))
 }
 
 fn gencode(target: &Target) -> OsString {
@@ -117,7 +72,8 @@ fn gencode(target: &Target) -> OsString {
 
 /// Replaces `-arch=native`, and says whether it did.
 fn resolve_native(args: &mut Vec<OsString>, targets: &[Target], output: Output) -> bool {
-    let archs: Vec<_> = options(args).into_iter().filter(Parsed::is_arch).collect();
+    let archs: Vec<_> =
+        nvcc_args::parse(args).into_iter().filter(|arg| arg.option == Opt::Arch).collect();
     // Of several `-arch` options, nvcc takes the last.
     let is_native = archs.last().is_some_and(|last| last.value == "native");
     let oldest = targets.iter().min_by_key(|target| target.code.arch());
@@ -143,9 +99,10 @@ fn portable(arch: Arch, targets: &[Target]) -> Arch {
 /// Extends a command that asks for the oldest of several architectures, and for nothing else. Any
 /// other request is the crate's own choice, as for a file that only compiles for Hopper.
 fn add_other_targets(args: &mut Vec<OsString>, targets: &[Target], output: Output) {
-    let asking: Vec<_> = options(args).into_iter().filter(Parsed::names_code).collect();
+    let mut asking = nvcc_args::parse(args);
+    asking.retain(|arg| matches!(arg.option, Opt::Arch | Opt::Code | Opt::Gencode));
     let [option] = &asking[..] else { return };
-    let Some((via, codes)) = option.request() else { return };
+    let Some((via, codes)) = request(option) else { return };
     let capabilities = || targets.iter().map(|target| target.code.arch().capability);
     if capabilities().min() != Some(via.capability) || capabilities().max() == Some(via.capability)
     {
