@@ -22,3 +22,9 @@ pub fn of_file(path: &Path) -> io::Result<String> {
     io::copy(&mut File::open(path)?, &mut hasher)?;
     Ok(hex::encode(hasher.finalize()))
 }
+
+/// Whether the file's name is a digest of 32 bytes, as those of cache entries are.
+pub fn is_name_of(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
+}

@@ -70,6 +70,15 @@ pub fn create_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
+/// Removes the file if it is there, and gives the bytes that it had.
+pub fn remove(path: &Path) -> io::Result<u64> {
+    let size = path.symlink_metadata().map_or(0, |metadata| metadata.len());
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+        removed => removed.map(|()| size).map_err(cannot("remove", path)),
+    }
+}
+
 /// A new directory in `parent`, which is removed when the value is dropped.
 pub fn scratch_in(parent: &Path) -> io::Result<TempDir> {
     fs::create_dir_all(parent)
@@ -85,12 +94,6 @@ pub fn backdate(path: &Path) -> io::Result<()> {
         .open(path)
         .and_then(|file| file.set_modified(year_2000))
         .map_err(cannot("set the time of", path))
-}
-
-/// Size and mtime as text, which changes when the file is replaced.
-pub fn stamp(metadata: &Metadata) -> String {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    format!("{}-{}", metadata.len(), modified.unwrap_or_default().as_nanos())
 }
 
 /// Whether the file's owner may run it. Where files have no modes, any may be run.
@@ -110,8 +113,9 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     );
     // A symbolic link needs a privilege on Windows, where a DLL that is in use cannot be replaced.
     #[cfg(not(unix))]
-    let (target, stamp_of) =
-        (link.with_file_name(target), |path: &Path| path.metadata().map(|it| stamp(&it)).ok());
+    let (target, stamp_of) = (link.with_file_name(target), |path: &Path| {
+        path.metadata().map(|it| crate::stamp::Stamp::portable(&it)).ok()
+    });
     #[cfg(not(unix))]
     let (is_made, make) = (
         || stamp_of(link).is_some_and(|old| Some(old) == stamp_of(&target)),

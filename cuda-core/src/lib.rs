@@ -14,6 +14,8 @@ pub mod digest;
 pub mod driver;
 pub mod dylib;
 #[cfg(feature = "io")]
+pub mod entry_store;
+#[cfg(feature = "io")]
 pub mod files;
 pub mod home;
 pub mod launch;
@@ -25,11 +27,13 @@ pub mod lock;
 pub mod missing;
 #[cfg(feature = "io")]
 pub mod nvcc_args;
-#[cfg(feature = "nvrtc-cache")]
-pub mod nvrtc_cache;
 pub mod platform;
 #[cfg(feature = "io")]
 pub mod process;
+#[cfg(feature = "io")]
+pub mod shared_file;
+#[cfg(feature = "io")]
+pub mod stamp;
 pub mod table;
 mod version;
 

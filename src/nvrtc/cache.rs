@@ -5,8 +5,8 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use cuda_platform_core::entry_store::EntryStore;
 use cuda_platform_core::home;
-use cuda_platform_core::nvrtc_cache::NvrtcCache;
 
 use super::Binary;
 use super::lookups::Lookups;
@@ -49,7 +49,9 @@ pub(super) fn get_or_compile(
         return Ok(binary);
     };
     let entry = latest.insert([lookups.encode(), binary.encode()].concat());
-    let stored = on_disk.map(|cache| cache.put(key, entry, LIMIT).map_err(|it| it.to_string()));
+    let stored = on_disk.map(|cache| {
+        cache.put(key, entry).map(|()| cache.keep_within(LIMIT)).map_err(|it| it.to_string())
+    });
     if let Err(why) = stored.unwrap_or_else(|| Err("the user has no cache folder".to_owned())) {
         log::warn!(
             "`{name}` will be compiled again at the next start: {why}\n\
@@ -85,7 +87,7 @@ pub(super) fn clear() -> Result<()> {
 /// 1. `CUDA_PLATFORM_HOME`;
 /// 2. the build's `home` setting, if that folder is on this machine;
 /// 3. the user's cache folder, if the user has one.
-fn in_home() -> Option<NvrtcCache> {
+fn in_home() -> Option<EntryStore> {
     let var = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
     let named = var("CUDA_PLATFORM_HOME").map(PathBuf::from).and_then(|home| {
         let Ok(rest) = home.strip_prefix("~") else { return Some(home) };
@@ -95,5 +97,5 @@ fn in_home() -> Option<NvrtcCache> {
     let home = named
         .or(built.filter(|home| home.is_absolute() && home.is_dir()))
         .or_else(|| home::default_home(&var))?;
-    Some(NvrtcCache::at(&home))
+    Some(EntryStore::of_nvrtc(&home))
 }

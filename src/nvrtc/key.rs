@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use cuda_platform_core::{digest, files};
+use cuda_platform_core::digest;
+use cuda_platform_core::stamp::Stamp;
 
 use super::Program;
 use crate::Capability;
@@ -20,7 +21,7 @@ pub(super) fn of(
     let Program { source, headers, options, include_dirs, functions, target } = program;
     // The library is too large to read at every start.
     let compiler = compiler.canonicalize().ok()?;
-    let stamp = files::stamp(&compiler.metadata().ok()?);
+    let stamp = Stamp::portable(&compiler.metadata().ok()?);
     let texts = [source].into_iter().chain(headers).flat_map(|text| [&text.name, &text.code]);
     // Debug information names files in full, and so depends on the working directory.
     let debug_flags = ["-G", "-device-debug", "-lineinfo", "-generate-line-info"];
@@ -28,7 +29,7 @@ pub(super) fn of(
     let cwd = if options.iter().any(is_debug) { std::env::current_dir().ok()? } else { "".into() };
     let dirs = [&cwd].into_iter().chain(include_dirs).chain(toolkit_dirs);
     Some(digest::of_parts([
-        digest::of_parts([compiler.as_os_str().as_encoded_bytes(), stamp.as_bytes()]),
+        digest::of_parts([compiler.as_os_str().as_encoded_bytes(), stamp.as_ref()]),
         target.map_or(format!("for {gpu}"), |code| code.to_string()),
         digest::of_parts(options),
         digest::of_parts(functions),

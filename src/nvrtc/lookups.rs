@@ -4,11 +4,11 @@
 //! missing.
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::Path;
 
 use cuda_platform_core::digest;
+use cuda_platform_core::stamp::Stamp;
 
 use super::binary::{push_text, take_text};
 
@@ -23,7 +23,7 @@ enum Found {
     /// While a file has its `stamp`, it need not be read again.
     File {
         digest: String,
-        stamp: Option<String>,
+        stamp: Option<Stamp>,
     },
 }
 
@@ -39,7 +39,8 @@ impl Found {
         if metadata.is_dir() {
             return Some(Self::Directory);
         }
-        let stamp = stamp(&metadata);
+        // Other systems have no time of change that a program cannot set back.
+        let stamp = Stamp::if_reliable(&metadata).filter(|_| cfg!(unix));
         match earlier {
             Some(Self::File { stamp: old, .. }) if stamp.is_some() && *old == stamp => {
                 earlier.cloned()
@@ -50,23 +51,6 @@ impl Found {
             _ => None,
         }
     }
-}
-
-/// The file's identity, size and ctime as text, which changes whenever the file does. `None` if it
-/// changed so recently that a second change could get the same time, which some file systems keep
-/// only to two seconds.
-#[cfg(unix)]
-fn stamp(file: &Metadata) -> Option<String> {
-    use std::os::unix::fs::MetadataExt;
-    let now = std::time::UNIX_EPOCH.elapsed().ok()?.as_secs() as i64;
-    let parts = (file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    (file.ctime() + 2 < now).then(|| format!("{parts:?}"))
-}
-
-/// Other systems have no time of change that a program cannot set back.
-#[cfg(not(unix))]
-fn stamp(_: &Metadata) -> Option<String> {
-    None
 }
 
 impl Lookups {
@@ -103,7 +87,7 @@ impl Lookups {
                 Found::Nothing => [path, "nothing", "", ""],
                 Found::Directory => [path, "directory", "", ""],
                 Found::File { digest, stamp } => {
-                    [path, "file", digest, stamp.as_deref().unwrap_or_default()]
+                    [path, "file", digest, stamp.as_ref().map_or("", Stamp::as_str)]
                 }
             };
             fields.into_iter().for_each(|field| push_text(&mut bytes, field));
@@ -120,7 +104,7 @@ impl Lookups {
             let found = match kind.as_str() {
                 "nothing" => Found::Nothing,
                 "directory" => Found::Directory,
-                "file" => Found::File { digest, stamp: Some(stamp).filter(|it| !it.is_empty()) },
+                "file" => Found::File { digest, stamp: (!stamp.is_empty()).then(|| stamp.into()) },
                 _ => return None,
             };
             lookups.0.insert(path, found);

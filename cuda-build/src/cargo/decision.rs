@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{digest, files};
 use cuda_platform_select::{
     ACTIVATION_VARIABLES, CLIENT_LIMIT, Env, Installer, Note, Progress, Request, Selection,
@@ -124,7 +125,7 @@ impl Kept {
     /// `None` if a watched file is missing, for which cargo reruns a script every time.
     fn inputs_now(&self, env: &Env) -> Option<String> {
         let values = self.variables.iter().map(|name| Some(format!("{:?}", env.unwatched(name))));
-        let stamp = |file: &PathBuf| Some(files::stamp(&file.metadata().ok()?));
+        let stamp = |file: &PathBuf| Some(Stamp::portable(&file.metadata().ok()?).to_string());
         let parts: Option<Vec<_>> =
             values.chain(self.selection.watched.iter().map(stamp)).collect();
         Some(digest::of_parts(parts?))

@@ -4,8 +4,6 @@ use cuda_platform_select::{Env, Selection};
 
 use crate::Result;
 
-const EARLIER_FORMAT: &str = "selection-1;";
-
 pub const KEY: &str = "selection";
 
 /// Where cargo puts that metadata for the dependents of `cuda-platform` and `cuda-platform-sys`.
@@ -13,13 +11,8 @@ const VARIABLES: [&str; 2] = ["DEP_CUDA_PLATFORM_SELECTION", "DEP_CUDA_PLATFORM_
 
 /// The selection that a dependency forwarded; `None` if the script must make its own.
 pub fn forwarded(env: &Env) -> Result<Option<Selection>> {
-    let text =
-        VARIABLES.iter().find_map(|name| env.unwatched(name)).map(|text| text.to_string_lossy());
-    // A selection in the earlier format is ignored. The same inputs lead this script to the same
-    // toolkit.
-    text.filter(|text| !text.starts_with(EARLIER_FORMAT))
-        .map(|text| Selection::decode(&text))
-        .transpose()
+    let text = VARIABLES.iter().find_map(|name| env.unwatched(name));
+    text.map(|text| Selection::decode(&text.to_string_lossy())).transpose()
 }
 
 #[cfg(test)]
@@ -28,11 +21,14 @@ mod tests {
     use crate::ErrorKind;
 
     #[test]
-    fn a_selection_in_the_earlier_format_is_made_again_and_an_unknown_one_is_refused() {
+    fn a_selection_in_another_format_is_refused() {
         let forwarded = |text: &str| forwarded(&[(VARIABLES[0], text)].into_iter().collect());
         let ours = Selection { why_none: "a test".to_owned(), ..Selection::default() };
         assert_eq!(forwarded(&ours.encode().unwrap()).unwrap(), Some(ours));
-        assert_eq!(forwarded("selection-1;why_none,a%20test;end").unwrap(), None);
+        assert_eq!(
+            forwarded("selection-1;why_none,a%20test;end").unwrap_err().kind(),
+            ErrorKind::Input
+        );
         assert_eq!(forwarded("selection-3 {}").unwrap_err().kind(), ErrorKind::Input);
     }
 }

@@ -8,7 +8,9 @@ use std::fs;
 use std::path::Path;
 use std::sync::Once;
 
+#[cfg(feature = "kernels")]
 use cuda_platform_core::files;
+use cuda_platform_core::stamp::Stamp;
 #[cfg(feature = "kernels")]
 use cuda_platform_select::{Context, Result};
 
@@ -27,7 +29,7 @@ pub fn write(out_dir: &Path, name: &str, contents: impl AsRef<[u8]>) -> Result<(
 pub fn add(out_dir: &Path, name: &str) -> Result<()> {
     use std::io::Write;
     let (file, list) = (out_dir.join(name), out_dir.join(LIST));
-    let line = format!("{} {name}\n", files::stamp(&file.metadata().cannot("read", &file)?));
+    let line = format!("{} {name}\n", Stamp::portable(&file.metadata().cannot("read", &file)?));
     let list_file = fs::File::options().create(true).append(true).open(&list);
     list_file.and_then(|mut list| list.write_all(line.as_bytes())).cannot("write", &list)
 }
@@ -40,7 +42,7 @@ pub fn remove_stale(out_dir: &Path) {
         let list = fs::read_to_string(out_dir.join(LIST)).unwrap_or_default();
         for (stamp, name) in list.lines().filter_map(|line| line.split_once(' ')) {
             let file = out_dir.join(name);
-            if file.metadata().is_ok_and(|metadata| files::stamp(&metadata) == stamp) {
+            if file.metadata().is_ok_and(|metadata| Stamp::portable(&metadata).as_str() == stamp) {
                 let _ = fs::remove_file(file);
             }
         }

@@ -27,6 +27,7 @@ use std::{env, io};
 
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{digest, files};
 use cuda_platform_select::{Env, HostCompiler};
 use links::Links;
@@ -119,7 +120,7 @@ impl View {
 
     /// Whether the view is on the disk as planned. A front must be this very program.
     pub fn is_installed(&self) -> bool {
-        let stamp = |path: &Path| path.metadata().ok().map(|metadata| files::stamp(&metadata));
+        let stamp = |path: &Path| path.metadata().ok().map(|metadata| Stamp::portable(&metadata));
         let is_linked = |(link, target): (&PathBuf, &PathBuf)| {
             self.dir.join(link).read_link().is_ok_and(|found| found == *target)
         };

@@ -36,7 +36,7 @@ fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
     let mut bytes = fs::read(&header).unwrap();
     bytes[100] ^= 1;
     fs::write(&header, bytes).unwrap();
-    let kernels = [format!("kernels-v1/{digest}/{digest}"), format!("nvrtc-v1/{digest}")];
+    let kernels = [format!("kernels-v2/entries/aa/{digest}"), format!("nvrtc-v2/{digest}")];
     kernels.iter().for_each(|file| write(&home.join(file), "cut short"));
     let damaged = inside(&project, "cache verify").failure();
     for part in ["include/cuda.h", &kernels[0], &kernels[1], "clean --damaged"] {
@@ -50,19 +50,18 @@ fn damage_is_found_and_only_what_is_ours_and_unused_is_removed() {
         "notes",
         "kernels-v1/notes",
         "nvrtc-v1/notes",
+        "nvrtc-v2/notes",
         "proofs-v1/notes",
         "store-v1/toolkits/mine/notes",
     ];
     foreign.iter().for_each(|file| write(&home.join(file), "mine"));
     kernels.iter().for_each(|file| write(&home.join(file), "12345"));
     write(&home.join("proofs-v1").join(&digest), "");
-    // The lock that a build of release 0.1.0 holds while it compiles.
-    let compiling = fs::File::create(home.join(&kernels[0]).with_file_name("lock")).unwrap();
-    compiling.lock().unwrap();
-    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 5 B");
-    assert_eq!(kernels.each_ref().map(|file| home.join(file).exists()), [true, false]);
-    compiling.unlock().unwrap();
-    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 5 B");
+    let retired = [format!("kernels-v1/{digest}/{digest}"), format!("nvrtc-v1/{digest}")];
+    retired.iter().for_each(|file| write(&home.join(file), "123"));
+    assert_contains(inside(&project, "cache size").success(), "retired caches     6 B  2 files");
+    assert_contains(inside(&project, "cache clean kernels").success(), "Freed 16 B");
+    assert!(kernels.iter().chain(&retired).all(|file| !home.join(file).exists()));
     assert!(!home.join("kernels-v1").join(&digest).exists());
     assert!(header.exists());
 

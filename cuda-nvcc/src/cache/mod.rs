@@ -3,48 +3,18 @@
 //! ```text
 //! kernels-v2/
 //!     entries/ab/ab12...   one file for each key; it arrives by a rename and is checked whole
-//!     totals.json          the statistics, and a running total of the entries' size
+//!     total                the entries' size
+//!     totals.json          the statistics
 //!     running.json         what each process is running, for the schedule
 //! ```
 
+mod access;
+mod directory;
 mod entry;
-pub(crate) mod shared_file;
+pub(crate) mod shared_json;
 mod stats;
-mod store;
-mod upkeep;
 
-use std::path::{Path, PathBuf};
-
+pub(crate) use access::Store;
+pub use cuda_platform_core::entry_store::{Usage, Verified};
+pub use directory::Cache;
 pub use stats::{Miss, MissReason, Stats};
-pub(crate) use store::Store;
-pub use upkeep::{Usage, Verified};
-
-/// The cache of stages under one `home`.
-#[derive(Clone, Debug)]
-pub struct Cache {
-    dir: PathBuf,
-}
-
-impl Cache {
-    /// The cache under `home`, which need not exist.
-    pub fn at(home: &Path) -> Self {
-        Self { dir: home.join("kernels-v2") }
-    }
-
-    /// The cache's own directory.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    fn entries_dir(&self) -> PathBuf {
-        self.dir.join("entries")
-    }
-
-    fn totals_file(&self) -> PathBuf {
-        self.dir.join("totals.json")
-    }
-
-    pub(crate) fn ledger_file(&self) -> PathBuf {
-        self.dir.join("running.json")
-    }
-}

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cache, shared_file};
 use crate::Tool;
 
 const MISSES_KEPT: usize = 20;
@@ -14,8 +13,6 @@ const MISSES_KEPT: usize = 20;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub stats: Stats,
-    /// The size of the entries, or `None` until a scan has measured it.
-    pub bytes: Option<u64>,
 }
 
 /// How the cache has done since it was last cleaned. The counts are of nvcc command lines.
@@ -110,12 +107,5 @@ impl fmt::Display for MissReason {
                 f.write_str("no file or flag changed, but the cache had no entry for it")
             }
         }
-    }
-}
-
-impl Cache {
-    /// The statistics.
-    pub fn stats(&self) -> Stats {
-        shared_file::read::<Totals>(&self.totals_file()).stats
     }
 }

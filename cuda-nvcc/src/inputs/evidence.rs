@@ -10,9 +10,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use cuda_platform_core::stamp::{self, Stamp};
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, FileState, Files, Stamp};
+use super::files::{FileState, Files};
 use crate::cache::Store;
 
 /// Where a command may have looked for files.
@@ -178,10 +179,10 @@ impl Evidence {
             self.dirs.iter().map(|dir| &dir.path).chain(self.files.iter().map(|file| &file.path))
         };
         let is_old =
-            |path: &Path| path.metadata().ok().is_none_or(|it| files::is_older(&it, moment));
+            |path: &Path| path.metadata().ok().is_none_or(|it| stamp::is_older(&it, moment));
         let is_no_new_link = |path: &Path| {
             let link = path.symlink_metadata().ok().filter(|it| it.is_symlink());
-            link.is_none_or(|link| files::is_older(&link, moment))
+            link.is_none_or(|link| stamp::is_older(&link, moment))
         };
         let on_the_way = BTreeSet::from_iter(paths().flat_map(|path| path.ancestors()));
         paths().all(|path| is_old(path)) && on_the_way.into_iter().all(is_no_new_link)

@@ -5,8 +5,8 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use cuda_platform_core::stamp::Stamp;
 use serde::{Deserialize, Serialize};
 
 use crate::cache::Store;
@@ -16,57 +16,6 @@ use crate::text::hazards::{self, Hazard};
 
 /// Files from this size on have their digest kept in the cache.
 const LARGE: u64 = 4 << 20;
-
-/// Changes whenever a file or directory does. No program can set the change time back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp(String);
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        let modified = metadata.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
-        let (modified, changed) = (modified.unwrap_or_default(), changed(metadata));
-        Self(format!(
-            "{inode:x}-{:x}-{:x}-{:x}",
-            metadata.len(),
-            modified.as_nanos(),
-            changed.as_nanos()
-        ))
-    }
-
-    /// The stamp, unless the file is so new that another change might leave its times the same.
-    pub fn if_reliable(metadata: &Metadata) -> Option<Self> {
-        is_older(metadata, SystemTime::now()).then(|| Self::of(metadata))
-    }
-}
-
-impl AsRef<[u8]> for Stamp {
-    fn as_ref(&self) -> &[u8] {
-        self.0.as_bytes()
-    }
-}
-
-#[cfg(unix)]
-fn changed(metadata: &Metadata) -> Duration {
-    use std::os::unix::fs::MetadataExt;
-    Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
-}
-
-#[cfg(not(unix))]
-fn changed(metadata: &Metadata) -> Duration {
-    metadata.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok()).unwrap_or_default()
-}
-
-/// Whether the last change was certainly before `moment`.
-pub fn is_older(metadata: &Metadata, moment: SystemTime) -> bool {
-    let changed = changed(metadata);
-    // File times lag by up to one tick of the kernel, and some file systems round them to 2 s.
-    let margin = Duration::from_millis(if changed.subsec_nanos() == 0 { 2010 } else { 10 });
-    UNIX_EPOCH + changed + margin < moment
-}
 
 /// What is at a path.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::files::{Stamp, starts_with};
+use cuda_platform_core::stamp::Stamp;
+
+use super::files::starts_with;
 use crate::digest::{Digest, Key};
 use crate::locked;
 use crate::plan::host_flags::{self, Kind};

@@ -10,12 +10,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use cuda_platform_core::files;
+use cuda_platform_core::stamp::Stamp;
 
 use super::Stop;
 use super::children::{Exit, Printed};
 use super::job::Job;
 use crate::digest::Key;
-use crate::inputs::files::Stamp;
 use crate::plan::stage::{self, split_temporary};
 use crate::text::aliases::Aliases;
 use crate::text::{bytes, module_id};

@@ -5,6 +5,7 @@
 use std::io;
 use std::time::SystemTime;
 
+use cuda_platform_core::stamp::Stamp;
 use serde::{Deserialize, Serialize};
 
 use super::reuse::{FIRST_FILE, Record};
@@ -12,7 +13,6 @@ use super::{Done, Services, deliver, keys};
 use crate::digest::{Digest, Key};
 use crate::inputs::dates::Dated;
 use crate::inputs::evidence::{Evidence, Lookups};
-use crate::inputs::files::Stamp;
 use crate::plan::Plan;
 use crate::text::preprocessed::Header;
 use crate::{Inputs, Outcome, StageReport};

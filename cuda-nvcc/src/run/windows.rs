@@ -12,10 +12,10 @@ use std::{env, fs, io};
 
 use cuda_platform_core::files;
 use cuda_platform_core::nvcc_args::Opt;
+use cuda_platform_core::stamp::Stamp;
 
 use super::{Services, whole};
 use crate::digest::{Digest, Key};
-use crate::inputs::files::Stamp;
 use crate::plan::batch::{self, Batch};
 use crate::plan::options::{self, without_threads};
 use crate::schedule::Task;

@@ -18,7 +18,7 @@ use jobserver::{Acquired, Client};
 
 pub use self::policy::Task;
 use self::policy::{Member, Running};
-use crate::cache::shared_file;
+use crate::cache::shared_json;
 use crate::{Cache, Options, locked};
 
 /// How often to look for slots that other processes have given up.
@@ -151,7 +151,7 @@ impl Scheduler {
         }
         let mut dispatch = |members: &mut _| self.dispatch(&mut state, members);
         let shared =
-            self.ledger.as_ref().and_then(|path| shared_file::update(path, &mut dispatch).ok());
+            self.ledger.as_ref().and_then(|path| shared_json::update(path, &mut dispatch).ok());
         // Without the ledger, this process schedules as if it were alone.
         shared.unwrap_or_else(|| dispatch(&mut HashMap::new()));
 

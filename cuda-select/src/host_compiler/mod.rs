@@ -13,6 +13,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{Release, Version, digest, process};
 use serde::{Deserialize, Serialize};
 
@@ -111,7 +112,7 @@ impl HostCompiler {
             .map(|(major, minor)| Release::new(major, minor));
         let file = path
             .metadata()
-            .map(|metadata| cuda_platform_core::files::stamp(&metadata))
+            .map(|metadata| Stamp::portable(&metadata).to_string())
             .unwrap_or_default();
         let identity = digest::of_parts([
             path.display().to_string(),

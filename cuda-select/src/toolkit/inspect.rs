@@ -6,9 +6,9 @@ use std::path::Path;
 
 use cuda_platform_core::layout::{Layout, shared_library_name, sublibraries};
 use cuda_platform_core::nvcc_args::{APPEND_FLAGS, PREPEND_FLAGS};
+use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{
-    Arch, Capability, Component, Linkage, Origin, Release, Tool, Version, digest, driver, files,
-    process,
+    Arch, Capability, Component, Linkage, Origin, Release, Tool, Version, digest, driver, process,
 };
 
 use super::{Defect, Toolkit, addons};
@@ -112,7 +112,7 @@ pub fn inspect(
         Some(format!(
             "{} {}",
             path.canonicalize().ok()?.display(),
-            files::stamp(&path.metadata().ok()?)
+            Stamp::portable(&path.metadata().ok()?)
         ))
     });
     toolkit.identity = digest::of_parts(stamps.chain([version.to_string()]));

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Stdio;
 
+use cuda_platform_core::entry_store::EntryStore;
 use cuda_platform_core::layout::entries;
-use cuda_platform_core::nvrtc_cache::NvrtcCache;
 use cuda_platform_tests::{Driver, Machine, assert_contains, write};
 
 use crate::{assert_error, machine_with, program, run};
@@ -120,7 +120,7 @@ fn the_cache_is_shared_heals_and_clears() {
     for racer in (0..4).map(start).collect::<Vec<_>>() {
         assert!(racer.wait_with_output().unwrap().stdout.ends_with(b" sm_90\n\n"));
     }
-    let stored = NvrtcCache::at(&machine.path("home")).entries();
+    let stored = EntryStore::of_nvrtc(&machine.path("home")).entries();
     let [entry] = &stored[..] else { panic!("{stored:?}") };
     fs::write(entry, &fs::read(entry).unwrap()[..500]).unwrap();
     assert_eq!([how(&machine, &steps), how(&machine, &steps)], ["compiled sm_90", "cached sm_90"]);

@@ -1,17 +1,18 @@
 //! `cache`: the size, soundness and removal of what is kept under `home`.
 
-mod kernels_v1;
+mod retired;
 mod stats;
 mod views;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::entry_store::EntryStore;
 use cuda_platform_core::layout::entries;
-use cuda_platform_core::nvrtc_cache::NvrtcCache;
+use cuda_platform_core::{digest, files};
 use cuda_platform_nvcc::Cache as KernelCache;
-use cuda_platform_select::{Context, Store, TEST_COMPILES_DIR};
+use cuda_platform_select::{Store, TEST_COMPILES_DIR};
 
 use self::views::StoredView;
 use crate::inputs;
@@ -53,7 +54,7 @@ struct Home {
     dir: PathBuf,
     store: Store,
     kernels: KernelCache,
-    nvrtc: NvrtcCache,
+    nvrtc: EntryStore,
 }
 
 pub fn run(command: &Command) -> Result<()> {
@@ -64,7 +65,7 @@ pub fn run(command: &Command) -> Result<()> {
     let home = Home {
         store: Store::in_home(&dir),
         kernels: KernelCache::at(&dir),
-        nvrtc: NvrtcCache::at(&dir),
+        nvrtc: EntryStore::of_nvrtc(&dir),
         dir,
     };
     match *command {
@@ -78,13 +79,9 @@ pub fn run(command: &Command) -> Result<()> {
 
 impl Home {
     fn size(&self) -> Result<()> {
-        let (mut kernels, nvrtc) = (self.kernels.size(), self.nvrtc.entries());
-        for entry in kernels_v1::entries(&self.dir) {
-            kernels.entries += 1;
-            kernels.bytes += length(&entry);
-        }
+        let (kernels, nvrtc) = (self.kernels.size(), self.nvrtc.size());
         let views = StoredView::all(&self.dir);
-        let parts = [
+        let mut parts = vec![
             ("toolkits", self.store.size(), format!("{} installed", self.store.installed().len())),
             (
                 "nvcc fronts",
@@ -92,12 +89,14 @@ impl Home {
                 ui::count(views.len(), "view"),
             ),
             ("kernels", kernels.bytes, ui::count(kernels.entries, "file")),
-            (
-                "NVRTC kernels",
-                nvrtc.iter().map(|file| length(file)).sum(),
-                ui::count(nvrtc.len(), "file"),
-            ),
+            ("NVRTC kernels", nvrtc.bytes, ui::count(nvrtc.entries, "file")),
         ];
+        let retired = retired::files(&self.dir);
+        if !retired.is_empty() {
+            let bytes =
+                retired.iter().flat_map(|file| file.metadata()).map(|file| file.len()).sum();
+            parts.push(("retired caches", bytes, ui::count(retired.len(), "file")));
+        }
         let total = ("total", parts.iter().map(|part| part.1).sum(), String::new());
         let rows: Vec<_> = (parts.into_iter().chain([total]))
             .map(|(name, bytes, count)| [name.to_owned(), format!("{:>6}", ui::size(bytes)), count])
@@ -108,11 +107,7 @@ impl Home {
     }
 
     fn damaged_kernels(&self) -> Vec<PathBuf> {
-        let mut damaged = self.kernels.verify().damaged;
-        let retired = kernels_v1::entries(&self.dir).into_iter();
-        damaged.extend(retired.filter(|entry| kernels_v1::is_damaged(entry)));
-        damaged.extend(self.nvrtc.damaged());
-        damaged
+        [self.kernels.verify().damaged, self.nvrtc.verify().damaged].concat()
     }
 
     fn verify(&self) -> Result<()> {
@@ -155,8 +150,8 @@ impl Home {
                 + remove(&files_named_by_digest(&self.dir.join(TEST_COMPILES_DIR)))?;
         }
         if part != Some(Part::Toolkits) {
-            freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?;
-            freed += kernels_v1::clean(&self.dir)?;
+            freed += self.kernels.clean()?.bytes + self.nvrtc.clean()?.bytes;
+            freed += retired::clean(&self.dir)?;
         }
         ui::result(format_args!("Freed {}", ui::size(freed)))
     }
@@ -185,30 +180,14 @@ impl Home {
     }
 }
 
-fn is_digest(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit)
-}
-
 /// The files in `dir` that are ours.
 fn files_named_by_digest(dir: &Path) -> Vec<PathBuf> {
     let mut files = entries(dir);
-    files.retain(|path| is_digest(path) && path.is_file() && !path.is_symlink());
+    files.retain(|path| digest::is_name_of(path) && path.is_file() && !path.is_symlink());
     files
 }
 
-fn length(file: &Path) -> u64 {
-    file.metadata().map_or(0, |metadata| metadata.len())
-}
-
 /// Gives the bytes that were freed.
-fn remove(files: &[PathBuf]) -> Result<u64> {
-    let remove_one = |file: &PathBuf| {
-        let bytes = length(file);
-        match fs::remove_file(file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
-            removed => removed.map(|()| bytes).cannot("remove", file),
-        }
-    };
-    files.iter().map(remove_one).sum()
+fn remove(paths: &[PathBuf]) -> Result<u64> {
+    paths.iter().map(|path| Ok(files::remove(path)?)).sum()
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::{Layout, entries};
 use cuda_platform_core::lock::{Access, Lock};
+use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{Origin, Version, digest, files};
 
 use super::manifest::{self, State};
@@ -121,10 +122,7 @@ impl Store {
             for entry in files {
                 let path = dir.join(&entry.path);
                 let mut matches = || {
-                    let key = (
-                        cuda_platform_core::files::stamp(&path.metadata().ok()?),
-                        entry.sha256.clone(),
-                    );
+                    let key = (Stamp::portable(&path.metadata().ok()?), entry.sha256.clone());
                     (sound.contains(&key) || digest::of_file(&path).ok()? == entry.sha256)
                         .then(|| sound.insert(key))
                 };
