@@ -12,7 +12,7 @@ use crate::user_file;
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// A TOML file, which keeps its comments, line ends, owner and permissions when it is saved.
+/// A TOML file, which keeps its comments, kind of line end, owner and permissions when it is saved.
 #[derive(Clone)]
 pub struct TomlFile {
     pub path: PathBuf,
@@ -54,6 +54,12 @@ impl TomlFile {
     /// The file's text as it was read.
     pub fn text(&self) -> &str {
         &self.original
+    }
+
+    /// How the file's first line ends.
+    pub fn line_end(&self) -> &'static str {
+        let first = self.original.split_inclusive('\n').next().unwrap_or_default();
+        if first.ends_with("\r\n") { "\r\n" } else { "\n" }
     }
 
     /// The paths under `include`, if this is a configuration file of cargo's.
@@ -103,33 +109,14 @@ impl TomlFile {
     pub fn save(&self) -> Result<bool> {
         let old = self.original.trim_start_matches(BYTE_ORDER_MARK);
         let mark = &self.original[..self.original.len() - old.len()];
-        let text = mark.to_owned() + &with_line_ends_of(old, &self.document.to_string());
-        if text == self.original {
+        // The document has lost its carriage returns.
+        let new = self.document.to_string();
+        if new == old.replace("\r\n", "\n") {
             return Ok(false);
         }
+        let text = mark.to_owned() + &new.replace('\n', self.line_end());
         user_file::save(&self.path, &text).map(|()| true)
     }
-}
-
-/// `new`, with each line that `old` has too ended as it is there, and any other as the one before.
-fn with_line_ends_of(old: &str, new: &str) -> String {
-    let [old_lines, new_lines] = [old, new].map(|text| Vec::from_iter(text.lines()));
-    let mut old_ends =
-        old.split_inclusive('\n').zip(&old_lines).map(|(all, line)| &all[line.len()..]);
-    let mut end = old_ends.clone().find(|end| !end.is_empty()).unwrap_or("\n");
-    let mut text = String::new();
-    for change in diff::slice(&old_lines, &new_lines) {
-        if !matches!(change, diff::Result::Right(_)) {
-            end = old_ends.next().filter(|end| !end.is_empty()).unwrap_or(end);
-        }
-        if let diff::Result::Both(line, _) | diff::Result::Right(line) = change {
-            text.extend([*line, end]);
-        }
-    }
-    if !new.ends_with('\n') {
-        text.truncate(text.trim_end_matches(['\r', '\n']).len());
-    }
-    text
 }
 
 /// The number of the line of `text` in which a parser's `span` starts.

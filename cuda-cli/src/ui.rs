@@ -7,6 +7,8 @@ use std::io::{self, Write};
 
 use console::{Term, measure_text_width, style};
 use cuda_platform_build::{Error, Result};
+use textwrap::core::Word;
+use textwrap::{WordSeparator, WordSplitter};
 
 /// A wider cell, which is usually a path, overflows its column instead of widening it.
 const WIDEST_COLUMN: usize = 28;
@@ -118,34 +120,26 @@ fn wrap(line: &str, width: Option<usize>) -> String {
     };
     let margin = line.len() - line.trim_start_matches(' ').len();
     let (head, text) = line.split_at(line.rfind("  ").map_or(0, |at| at + 2));
-    let words = words(text);
     let column = measure_text_width(head);
-    let longest = words.iter().map(|word| measure_text_width(word)).max().unwrap_or(0);
-    let is_column = head.len() > margin && column <= width / 2 && column + longest <= width;
-    let indent = if is_column { column } else { margin + 2 };
-
-    let (mut wrapped, mut used) = (head.to_owned(), column);
-    for (index, word) in words.into_iter().enumerate() {
-        let (gap, length) = (usize::from(index > 0), measure_text_width(word));
-        if used > indent && used + gap + length > width {
-            wrapped.truncate(wrapped.trim_end().len());
-            wrapped += &format!("\n{:indent$}{word}", "");
-            used = indent + length;
-        } else {
-            wrapped += &format!("{:gap$}{word}", "");
-            used += gap + length;
-        }
-    }
-    wrapped
+    let fits = |word: Word<'_>| column + measure_text_width(&word) <= width;
+    let is_column = head.len() > margin && column <= width / 2 && words(text).all(fits);
+    let indent = " ".repeat(if is_column { column } else { margin + 2 });
+    let options = textwrap::Options::new(width)
+        .subsequent_indent(&indent)
+        .word_separator(WordSeparator::Custom(words))
+        .word_splitter(WordSplitter::NoHyphenation)
+        .break_words(false);
+    textwrap::fill(line, options)
 }
 
-fn words(text: &str) -> Vec<&str> {
+/// The words of `text`, of which one in backticks may have spaces in it.
+fn words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
     let (is_balanced, mut is_quoted) = (text.matches('`').count().is_multiple_of(2), false);
-    let is_break = |c: char| {
+    let ends_word = move |c: char| {
         is_quoted ^= c == '`' && is_balanced;
         c == ' ' && !is_quoted
     };
-    text.split(is_break).collect()
+    Box::new(text.split_inclusive(ends_word).map(Word::from))
 }
 
 #[cfg(test)]

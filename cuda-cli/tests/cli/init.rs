@@ -147,14 +147,18 @@ fn the_dependencies_come_from_where_the_user_says_or_the_program_came_from() {
 }
 
 #[test]
-fn the_old_spelling_of_a_table_and_each_lines_end_are_kept() {
-    let dir = krate("\r\n[build_dependencies]\r\ncc = \"1\"\n# Last.\r\n");
+fn the_old_spelling_of_a_table_and_the_files_line_end_are_kept() {
+    let (dir, crlf) = (krate(""), |text: &str| text.replace('\n', "\r\n"));
+    let manifest = dir.path().join("Cargo.toml");
+    let start = "[package]\nname = \"old\"\n\n[build_dependencies]\ncc = \"1\"\n";
+    std::fs::write(&manifest, crlf(start) + "# Last.\n").unwrap();
     Outcome::of(&mut command(&Machine::bare(), dir.path(), "init --git file:///fork")).success();
     assert_eq!(
-        read(dir.path().join("Cargo.toml")),
-        "[package]\nname = \"old\"\n\r\n[build_dependencies]\r\ncc = \"1\"\n\
-         cuda-platform-build = { git = \"file:///fork\", features = [\"typed\"] }\n\n\
-         [dependencies]\ncuda-platform = { git = \"file:///fork\" }\n# Last.\r\n"
+        read(manifest),
+        crlf(&format!(
+            "{start}cuda-platform-build = {{ git = \"file:///fork\", features = [\"typed\"] }}\n\n\
+             [dependencies]\ncuda-platform = {{ git = \"file:///fork\" }}\n# Last.\n"
+        ))
     );
 }
 

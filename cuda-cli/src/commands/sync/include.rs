@@ -35,9 +35,7 @@ impl Include {
 
     /// What is added to a file with no `include`, to its list, and to its `[[include]]` tables.
     fn additions(&self) -> [String; 3] {
-        let is_crlf =
-            self.0.text().split_inclusive('\n').next().is_some_and(|l| l.ends_with("\r\n"));
-        let end = if is_crlf { "\r\n" } else { "\n" };
+        let end = self.0.line_end();
         [
             format!("include = [{}]{end}", entry()),
             format!("{}, ", entry()),

@@ -85,7 +85,9 @@ pub(super) fn read(path: &Path) -> Result<HashMap<Name, String>> {
 
 /// The text of the settings file at `path`, which holds `bytes`.
 pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
-    decode(bytes).ok_or_else(|| {
+    // A byte order mark may say UTF-16, which is what PowerShell's `>` writes.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned()).ok_or_else(|| {
         Error::new(ErrorKind::Setting, format!("{} is not UTF-8 text", path.display()))
             .hint("save it as UTF-8")
     })
@@ -164,15 +166,5 @@ pub fn words<'a>(value: &'a DeValue<'_>) -> Option<Vec<&'a str>> {
     match value {
         DeValue::Array(items) => items.iter().map(|item| word(item.get_ref())).collect(),
         single => Some(vec![word(single)?]),
-    }
-}
-
-/// UTF-8, or the UTF-16 that PowerShell's `>` writes. The parser skips a byte order mark.
-fn decode(bytes: &[u8]) -> Option<String> {
-    match bytes.as_chunks() {
-        (units @ [[0xFF, 0xFE], ..], []) => {
-            String::from_utf16(&Vec::from_iter(units.iter().copied().map(u16::from_le_bytes))).ok()
-        }
-        _ => String::from_utf8(bytes.to_vec()).ok(),
     }
 }
