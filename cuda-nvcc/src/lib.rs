@@ -32,8 +32,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::{Cache, Miss, MissReason, Stats, Usage, Verified};
 pub use engine::{Engine, Options};
+pub use inputs::watched::{HeaderLookups, Inputs};
 pub use invocation::Invocation;
-pub use outcome::{Declined, Fault, Inputs, Outcome, StageReport, Tool};
+pub use outcome::{Declined, Fault, Outcome, StageReport, Tool};
 pub use progress::{Progress, Snapshot};
 pub use text::stable_paths::StablePaths;
 

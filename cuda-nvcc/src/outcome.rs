@@ -1,8 +1,7 @@
 //! What came of an invocation.
 
-use std::collections::BTreeSet;
+use crate::Inputs;
 use std::fmt;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -109,16 +108,6 @@ pub struct StageReport {
     pub cached: bool,
     /// The wall time of the run that made the result.
     pub time: Duration,
-}
-
-/// The absolute paths that a build system must watch. The toolkit's and the system's are included.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Inputs {
-    /// The files that were read: sources, headers, response files and libraries.
-    pub files: BTreeSet<PathBuf>,
-    /// The directories in or below which a new file could change the result. They need not exist.
-    pub directories: BTreeSet<PathBuf>,
 }
 
 /// Why the engine leaves a command line to the real nvcc. It has written and printed nothing.

@@ -6,11 +6,10 @@
 //! directory of dangling links. It passes over each link until its target exists.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::{files, layout};
-use cuda_platform_nvcc::Inputs;
+use cuda_platform_nvcc::{HeaderLookups, Inputs};
 use cuda_platform_select::{Selection, Store};
 
 use super::flags::Flags;
@@ -74,7 +73,7 @@ impl<'a> Reruns<'a> {
     pub fn watch_inputs(&mut self, inputs: &Inputs, flags: &Flags) {
         let searched =
             inputs.directories.iter().chain(&flags.include_dirs).chain(self.toolkit_dirs);
-        let searched: BTreeSet<&Path> = searched.map(PathBuf::as_path).collect();
+        let mut searched: BTreeSet<&Path> = searched.map(PathBuf::as_path).collect();
         for dir in &flags.include_dirs {
             if !self.watch_tree(dir) {
                 // A new file here could hide any header that was found in a later directory.
@@ -91,45 +90,17 @@ impl<'a> Reruns<'a> {
                 self.watch_tree(link);
             }
         }
-        let files: Vec<_> = inputs.files.iter().chain(flags.option_files()).collect();
-        let is_watched = |file: &&&PathBuf| !self.is_written(file) && file.exists();
-        let watched: Vec<PathBuf> = files.iter().filter(is_watched).copied().cloned().collect();
-        self.files.extend(watched);
-        let own: Vec<_> = files.into_iter().filter(|file| self.is_users(file)).collect();
-        self.watch_named_headers(&own, searched, flags);
-    }
+        let files = inputs.files.iter().chain(flags.option_files());
+        let watched = Vec::from_iter(files.filter(|file| !self.is_written(file) && file.exists()));
+        self.files.extend(watched.into_iter().cloned());
 
-    /// Watches for the headers that the user's `files` name and that do not exist.
-    ///
-    /// Anything in quotes or angle brackets in a directive counts, whether or not it is a header.
-    fn watch_named_headers<'p>(
-        &mut self,
-        files: &[&'p PathBuf],
-        mut searched: BTreeSet<&'p Path>,
-        flags: &Flags,
-    ) {
-        let (mut optional, mut has_optional) = (BTreeSet::new(), false);
-        optional.extend(flags.arguments.iter().flat_map(|flag| names_in(flag)).map(PathBuf::from));
-        for file in files {
-            let text = fs::read(file).unwrap_or_default();
-            for line in String::from_utf8_lossy(&text).lines() {
-                let tests = line.contains("has_include") || line.contains("HAS_INCLUDE");
-                has_optional |= tests;
-                if tests || line.trim_start().starts_with('#') {
-                    // A quoted name is looked for beside the file first.
-                    let quoted = names_in(line).filter(|_| line.contains('"'));
-                    quoted.for_each(|name| self.watch_for(&file.with_file_name(name)));
-                    if tests || line.contains("define") {
-                        optional.extend(names_in(line).map(PathBuf::from));
-                    }
-                }
-            }
-        }
-        if has_optional {
-            searched.extend(files.iter().filter_map(|file| file.parent()));
-            for dir in searched {
-                optional.iter().for_each(|name| self.watch_for(&dir.join(name)));
-            }
+        let HeaderLookups { paths, optional } = inputs.header_lookups(|dir| self.is_users(dir));
+        paths.iter().for_each(|path| self.watch_for(path));
+        searched.extend(
+            inputs.files.iter().filter_map(|file| file.parent()).filter(|dir| self.is_users(dir)),
+        );
+        for dir in searched {
+            optional.iter().for_each(|name| self.watch_for(&dir.join(name)));
         }
     }
 
@@ -148,14 +119,11 @@ impl<'a> Reruns<'a> {
         self.written.iter().any(|dir| path.starts_with(dir))
     }
 
-    /// Whether `file` belongs neither to the system nor to the toolkit, nor is a library.
-    fn is_users(&self, file: &Path) -> bool {
-        let is_toolkits = self.toolkit_dirs.iter().any(|dir| file.starts_with(dir));
-        let is_binary = file
-            .extension()
-            .is_some_and(|it| ["a", "o", "lib", "obj"].map(Some).contains(&it.to_str()));
-        let is_ours = self.is_written(file) && !file.starts_with(&self.paths.out_dir);
-        !(is_system(file) || is_toolkits || is_binary || is_ours)
+    /// Whether `dir` belongs neither to the system nor to the toolkit.
+    fn is_users(&self, dir: &Path) -> bool {
+        let is_toolkits = self.toolkit_dirs.iter().any(|own| dir.starts_with(own));
+        let is_stores = self.is_written(dir) && !dir.starts_with(&self.paths.out_dir);
+        !(is_system(dir) || is_toolkits || is_stores)
     }
 
     pub fn directives(self) -> Result<Vec<Directive>> {
@@ -174,7 +142,9 @@ impl<'a> Reruns<'a> {
             let _ = std::os::unix::fs::symlink(path, dir.join(number.to_string()));
         }
         let long_ago = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1);
-        fs::File::open(&dir).and_then(|dir| dir.set_modified(long_ago)).cannot("date", &dir)?;
+        std::fs::File::open(&dir)
+            .and_then(|dir| dir.set_modified(long_ago))
+            .cannot("date", &dir)?;
         Ok(Some(dir))
     }
 
@@ -187,31 +157,4 @@ impl<'a> Reruns<'a> {
 
 fn is_system(path: &Path) -> bool {
     SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
-}
-
-/// The parts of `line` between quotes or angle brackets that could be a file's name.
-fn names_in(line: &str) -> impl Iterator<Item = &str> {
-    let quoted = line.split('"').skip(1).step_by(2);
-    let angled = line.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
-    // A macro's value on the command line has a backslash before its closing quote.
-    let names = quoted.chain(angled).map(|name| name.trim_end_matches('\\'));
-    names.filter(|name| !name.is_empty() && name.trim() == *name && !name.contains(['%', '\0']))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::names_in;
-
-    #[test]
-    fn a_header_is_found_among_any_other_words() {
-        let words = ["#if", " ", "(", ")", "__has_include", "a < b", "&&", "é", "/* x */", "\"s\""];
-        let mut random = fastrand::Rng::with_seed(7);
-        for _ in 0..2000 {
-            let mut noise = || String::from_iter((0..4).filter_map(|_| random.choice(words)));
-            for header in ["\"../my v.h\"", "<../my v.h>"] {
-                let line = format!("{}{header}{}", noise(), noise());
-                assert!(names_in(&line).any(|name| name == "../my v.h"), "{line}");
-            }
-        }
-    }
 }

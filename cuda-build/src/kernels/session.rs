@@ -152,8 +152,7 @@ impl<'a> Session<'a> {
                 inputs.files.extend(headers.iter().map(|header| self.paths.absolute(header)));
             }
         }
-        inputs.files.extend(outcome.inputs.files);
-        inputs.directories.extend(outcome.inputs.directories);
+        inputs.merge(outcome.inputs);
         Ok(())
     }
 

@@ -4,3 +4,4 @@ pub mod dates;
 pub mod evidence;
 pub mod files;
 pub mod host;
+pub mod watched;

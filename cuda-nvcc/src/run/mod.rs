@@ -35,6 +35,7 @@ pub use self::windows::cached_whole;
 use crate::digest::Digest;
 use crate::inputs::dates::Dated;
 use crate::inputs::evidence::Lookups;
+use crate::plan::host_flags::Kind;
 use crate::plan::{Plan, Stage};
 use crate::progress::Reporter;
 use crate::schedule::Permit;
@@ -183,17 +184,33 @@ impl Run<'_> {
                 time: done.time,
             });
         }
-        let Inputs { files, directories } = &mut outcome.inputs;
-        files.extend(self.plan.response_files.iter().cloned());
-        for done in done {
+        Outcome { inputs: self.inputs(done), ..outcome }
+    }
+
+    fn inputs(&self, done: &[Done]) -> Inputs {
+        let mut inputs = Inputs::default();
+        inputs.files.extend(self.plan.response_files.iter().cloned());
+        for (stage, done) in self.plan.stages.iter().zip(done) {
             for lookups in done.reading.iter().map(|it| &it.lookups).chain([&done.lookups]) {
                 let found = lookups.files.values().filter(|file| file.digest.is_some());
-                files.extend(found.map(|file| file.path.clone()));
-                directories.extend(lookups.search.iter().chain(lookups.beside.keys()).cloned());
+                inputs.files.extend(found.map(|file| file.path.clone()));
+                inputs
+                    .directories
+                    .extend(lookups.search.iter().chain(lookups.beside.keys()).cloned());
+                for (dir, names) in &lookups.beside {
+                    inputs.beside.entry(dir.clone()).or_default().extend(names.iter().cloned());
+                }
             }
-            directories.extend(done.reading.iter().flat_map(|it| it.tested_dirs.iter().cloned()));
+            let Some(reading) = &done.reading else { continue };
+            for (dir, name) in &reading.tested {
+                inputs.directories.extend(dir.join(name).parent().map(Path::to_owned));
+                inputs.tested.entry(dir.clone()).or_default().insert(name.clone());
+            }
+            if reading.doubt.is_some() {
+                inputs.mark_incomplete(stage.host_flags(&[Kind::Text]).concat());
+            }
         }
-        outcome
+        inputs
     }
 
     /// The headers for the dependency file.

@@ -28,8 +28,8 @@ pub struct Reading {
     pub lookups: Lookups,
     /// The same files, in the order of the first reading.
     pub read: Vec<PathBuf>,
-    /// The directories of the files that `__has_include` may look for beside a source.
-    pub tested_dirs: BTreeSet<PathBuf>,
+    /// The names that `__has_include` may test, each with the directory of the file that does.
+    pub tested: BTreeSet<(PathBuf, String)>,
     /// Why `lookups` may not be all that the text depends on.
     pub doubt: Option<String>,
 }
@@ -70,8 +70,8 @@ impl Job<'_> {
         if !stage.is_header_scan {
             fs::write(&output, &bytes)?;
         }
-        let (lookups, read, tested_dirs, doubt) = Default::default();
-        let mut reading = Reading { text, host, lookups, read, tested_dirs, doubt };
+        let (lookups, read, tested, doubt) = Default::default();
+        let mut reading = Reading { text, host, lookups, read, tested, doubt };
         self.note_flags(&mut reading);
         self.note_files(&mut reading);
         let (time, reading) = (started.elapsed(), Some(Arc::new(reading)));
@@ -107,7 +107,7 @@ impl Job<'_> {
     }
 
     fn note_files(&self, reading: &mut Reading) {
-        let Reading { text, lookups, read, tested_dirs, doubt, .. } = reading;
+        let Reading { text, lookups, read, tested, doubt, .. } = reading;
         let cwd = &self.run.plan.cwd;
         let real = |name: &str| (!name.starts_with(TEMPORARY)).then(|| cwd.join(name));
         let dir_of = |path: &Path| path.parent().unwrap_or(cwd).to_owned();
@@ -126,11 +126,11 @@ impl Job<'_> {
                 continue;
             };
             match &*scan {
-                Ok(tested) => {
-                    for name in tested {
+                Ok(names) => {
+                    for name in names {
                         lookups.names.insert(name.clone());
                         lookups.beside.entry(dir_of(&path)).or_default().insert(name.clone());
-                        tested_dirs.insert(dir_of(&dir_of(&path).join(name)));
+                        tested.insert((dir_of(&path), name.clone()));
                     }
                 }
                 Err(hazard) => {

@@ -80,7 +80,7 @@ pub struct Shortcut<'a> {
 
 impl<'a> Shortcut<'a> {
     pub fn new(services: &'a Services, plan: &'a Plan) -> Self {
-        let mut key = Key::new("command");
+        let mut key = Key::new("manifest");
         key.add_all(
             [&plan.cwd, &keys::logical_cwd(plan)].map(|it| it.as_os_str().as_encoded_bytes()),
         );

@@ -41,10 +41,7 @@ pub fn whole(
         stdout: printed.stdout,
         stderr: printed.stderr,
         warnings: services.warnings.take(),
-        inputs: Inputs {
-            files: invocation.command_line().files.into_iter().collect(),
-            ..Inputs::default()
-        },
+        inputs: Inputs::of_plain_nvcc(&invocation.command_line()),
         declined: Some(declined),
         ..Outcome::default()
     }))

@@ -109,8 +109,7 @@ impl KeyedCommand {
             key.add(Stamp::of(&file?.metadata().ok()?));
         }
 
-        let mut inputs =
-            Inputs { files: line.files.iter().cloned().collect(), ..Inputs::default() };
+        let mut inputs = Inputs::of_plain_nvcc(&line);
         for arguments in &batch.preprocessors {
             let mut cl = Command::new(find("cl")?);
             cl.current_dir(&invocation.cwd).env_clear().envs(&invocation.env);

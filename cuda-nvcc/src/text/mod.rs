@@ -4,6 +4,7 @@ pub mod aliases;
 pub mod bytes;
 pub mod depfile;
 pub mod hazards;
+pub mod header_names;
 pub mod locations;
 pub mod module_id;
 pub mod preprocessed;
