@@ -15,9 +15,9 @@ use crate::{Declined, Invocation, Outcome};
 /// The most invocations of one batch that are under way, each with a thread and temporary files.
 const MOST_UNDER_WAY: usize = 128;
 
-/// How an [`Engine`] works. Start from `Options::default()`.
+/// How an [`Engine`] works. Start from `EngineOptions::default()`.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct EngineOptions {
     /// The directory that holds the cache's. With `None` nothing is kept.
     pub home: Option<PathBuf>,
     /// The most bytes that the cache keeps. With 0 nothing is kept.
@@ -36,7 +36,7 @@ pub struct Options {
     pub system: System,
 }
 
-impl Default for Options {
+impl Default for EngineOptions {
     fn default() -> Self {
         Self {
             home: None,
@@ -59,7 +59,7 @@ pub struct Engine {
 
 impl Engine {
     /// An engine. This writes no file.
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: EngineOptions) -> Self {
         Self { services: Services::new(options) }
     }
 
@@ -119,7 +119,7 @@ impl Engine {
         invocation: &Invocation,
         failed: &AtomicBool,
     ) -> Option<io::Result<Outcome>> {
-        let permit = self.services.scheduler.wait_for(Task::scouting())?;
+        let permit = self.services.scheduler.wait_for(Task::preparation())?;
         if failed.load(Ordering::Relaxed) {
             return None;
         }

@@ -4,9 +4,9 @@
 //! selection: give an [`Engine`] an [`Invocation`], and it makes the files that nvcc would make.
 //!
 //! ```no_run
-//! use cuda_platform_nvcc::{Engine, Invocation, Options};
+//! use cuda_platform_nvcc::{Engine, EngineOptions, Invocation};
 //!
-//! let engine = Engine::new(Options { home: Some("/var/cache/cuda".into()), ..Options::default() });
+//! let engine = Engine::new(EngineOptions { home: Some("/var/cache/cuda".into()), ..EngineOptions::default() });
 //! let outcome = engine.run(&Invocation::new("/usr/local/cuda/bin/nvcc", ["-ptx", "a.cu"])?)?;
 //! assert!(outcome.success());
 //! # std::io::Result::Ok(())
@@ -31,7 +31,7 @@ mod warnings;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::{Cache, Miss, MissReason, Stats, Usage, Verified};
-pub use engine::{Engine, Options};
+pub use engine::{Engine, EngineOptions};
 pub use inputs::watched::{HeaderLookups, Inputs};
 pub use invocation::Invocation;
 pub use outcome::{Declined, Fault, Outcome, StageReport, Tool};

@@ -2,7 +2,7 @@
 //! says whether the input parsed.
 
 use crate::Invocation;
-use crate::plan::batch::Batch;
+use crate::plan::batch::BatchFile;
 use crate::plan::host_flags;
 use crate::plan::options::{checked, without_threads};
 use crate::plan::script::Script;
@@ -22,7 +22,7 @@ pub fn dry_run(text: &str) -> bool {
 
 /// On Windows, a dry run that is accepted preprocesses, and needs no command interpreter for that.
 pub fn windows_dry_run(text: &str) -> bool {
-    let Some(batch) = Batch::parse(text) else { return false };
+    let Some(batch) = BatchFile::parse(text) else { return false };
     assert!(batch.preprocessors.iter().all(|line| text.contains(line) && !line.contains('%')));
     assert!(batch.commands_without([r"C:\t", "0.ptx"]).len() <= text.len());
     true

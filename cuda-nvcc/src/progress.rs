@@ -78,7 +78,7 @@ pub struct Snapshot {
     pub slowest: Option<(String, Duration)>,
 }
 
-/// Follows the file that engines were given as [`Options::progress`](crate::Options::progress).
+/// Follows the file that engines were given as [`EngineOptions::progress`](crate::EngineOptions::progress).
 #[derive(Debug)]
 pub struct Progress {
     path: PathBuf,

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cuda_platform_nvcc::{Engine, Options, Progress};
+use cuda_platform_nvcc::{Engine, EngineOptions, Progress};
 use cuda_platform_select::{Env, Selection};
 
 /// The script's one engine. Sets of kernels that are built at the same time share its job slots.
@@ -12,7 +12,7 @@ pub fn for_script(selection: &Selection, env: &Env) -> &'static Engine {
         // SAFETY: cargo keeps the descriptors that the variable names open for a build script, and
         // the client checks that they are pipes and works on copies of them.
         let connect = |_| unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        Engine::new(Options {
+        Engine::new(EngineOptions {
             home: selection.home.clone(),
             cache_limit: selection.cache_limit,
             launcher: selection.launcher.clone(),

@@ -80,7 +80,7 @@ pub fn compile_fatbin(
     dir: &Path,
 ) -> Result<PathBuf> {
     let engine =
-        Engine::new(cuda_platform_nvcc::Options { log: selection.log, ..Default::default() });
+        Engine::new(cuda_platform_nvcc::EngineOptions { log: selection.log, ..Default::default() });
     let mut options = builder::Options::default();
     options.inputs.push(sources::Input::Inline { name: name.to_owned(), code: code.to_owned() });
     let dir = std::path::absolute(dir)?;

@@ -16,7 +16,7 @@ use std::process::{ExitCode, ExitStatus};
 
 use cuda_platform_build::{Component, Error, Result};
 use cuda_platform_core::{missing, parse_switch};
-use cuda_platform_nvcc::{Engine, Invocation, Options, Progress};
+use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 use cuda_platform_select::Context;
 
 pub use config::Config;
@@ -51,7 +51,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         eprintln!("cuda-platform: with the resolved architectures: nvcc {}", args.display());
     }
 
-    let engine = Engine::new(Options {
+    let engine = Engine::new(EngineOptions {
         home: Some(config.home.clone()),
         cache_limit: config.cache_limit,
         launcher: config.launcher.clone(),
@@ -59,7 +59,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         jobserver,
         progress,
         log,
-        ..Options::default()
+        ..EngineOptions::default()
     });
     #[cfg(unix)]
     let result = signals::cancelling(&engine, || engine.try_run(&invocation))?;

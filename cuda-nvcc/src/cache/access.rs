@@ -12,13 +12,13 @@ use crate::digest::Digest;
 use crate::warnings::{Topic, Warnings};
 
 #[derive(Debug)]
-pub struct Store {
+pub struct CacheAccess {
     cache: Cache,
     limit: u64,
     warnings: Arc<Warnings>,
 }
 
-impl Store {
+impl CacheAccess {
     pub fn new(cache: Cache, limit: u64, warnings: Arc<Warnings>) -> Self {
         Self { cache, limit, warnings }
     }

@@ -14,7 +14,7 @@ mod entry;
 pub(crate) mod shared_json;
 mod stats;
 
-pub(crate) use access::Store;
+pub(crate) use access::CacheAccess;
 pub use cuda_platform_core::entry_store::{Usage, Verified};
 pub use directory::Cache;
 pub use stats::{Miss, MissReason, Stats};

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use cuda_platform_core::stamp::Stamp;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Store;
+use crate::cache::CacheAccess;
 use crate::digest::{Digest, Key};
 use crate::locked;
 use crate::text::hazards::{self, Hazard};
@@ -31,14 +31,14 @@ pub type Scan = Arc<Result<Vec<String>, Hazard>>;
 
 /// Reads each file once for as long as it stays the same.
 #[derive(Debug, Default)]
-pub struct Files {
+pub struct FileDigests {
     known: Mutex<HashMap<PathBuf, (FileState, Option<Scan>)>>,
     /// Keeps threads from all hashing the same compiler.
     reading_large: Mutex<()>,
 }
 
-impl Files {
-    pub fn state(&self, path: &Path, store: Option<&Store>) -> io::Result<FileState> {
+impl FileDigests {
+    pub fn state(&self, path: &Path, store: Option<&CacheAccess>) -> io::Result<FileState> {
         let (metadata, mut state) = look(path);
         let Some(metadata) = metadata else { return Ok(state) };
         let is_large = metadata.len() >= LARGE;
@@ -79,7 +79,7 @@ impl Files {
     }
 
     /// Whether `old` still describes its path.
-    pub fn is_current(&self, old: &FileState, store: Option<&Store>) -> bool {
+    pub fn is_current(&self, old: &FileState, store: Option<&CacheAccess>) -> bool {
         let stamp = old.stamp.as_ref();
         stamp.is_some_and(|it| old.path.metadata().is_ok_and(|now| Stamp::of(&now) == *it))
             || self.state(&old.path, store).is_ok_and(|now| now.digest == old.digest)

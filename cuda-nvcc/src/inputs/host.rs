@@ -10,15 +10,15 @@ use super::files::starts_with;
 use crate::digest::{Digest, Key};
 use crate::locked;
 use crate::plan::host_flags::{self, Kind};
-use crate::plan::{Plan, Stage};
+use crate::plan::{Stage, StagePlan};
 
 /// A gcc or clang, with one set of flags.
 #[derive(Debug)]
 pub struct Host {
     pub is_gcc: bool,
-    /// The digest of its answer, if that can change while its own files stay the same. clang picks
+    /// The digest of its `-v`, if that can change while its own files stay the same. clang picks
     /// the newest gcc's headers, and a wrapper script can do anything.
-    pub changeable_answer: Option<Digest>,
+    pub unstable_digest: Option<Digest>,
     /// Every directory that it searches for headers or would search if it existed.
     pub search: Vec<PathBuf>,
     /// The compiler proper, and any assembler of its own.
@@ -34,7 +34,7 @@ pub struct Hosts(Mutex<HashMap<Digest, Option<Arc<Host>>>>);
 
 impl Hosts {
     /// Gives `None` for a compiler that does not answer as gcc and clang do.
-    pub fn ask(&self, plan: &Plan, stage: &Stage) -> Option<Arc<Host>> {
+    pub fn ask(&self, plan: &StagePlan, stage: &Stage) -> Option<Arc<Host>> {
         let flags = stage.host_flags(&[Kind::Search, Kind::Code]).concat();
         let mut key = Key::new("host");
         key.add(Stamp::of(&stage.program.metadata().ok()?)).add_all(&flags);
@@ -56,7 +56,7 @@ impl Hosts {
                     .iter()
                     .chain(&host.programs)
                     .map(|it| it.as_os_str().as_encoded_bytes());
-                host.changeable_answer =
+                host.unstable_digest =
                     Some(Key::new("answer").add_all(paths).add_all(&host.options).finish());
             }
             Some(Arc::new(host))
@@ -87,7 +87,7 @@ impl Host {
         let assemblers = own_dirs.flat_map(std::env::split_paths).map(|dir| dir.join("as"));
         Some(Self {
             is_gcc,
-            changeable_answer: None,
+            unstable_digest: None,
             search: ignored.chain(listed).map(PathBuf::from).collect(),
             programs: [compiler.into()].into_iter().chain(assemblers).collect(),
             options: options.into_iter().flat_map(|(_, flag)| flag).cloned().collect(),

@@ -12,7 +12,7 @@ const SIDE_EFFECTS: [&str; 8] = ["Zi", "ZI", "Y", "FA", "Fa", "FR", "optf", "-op
 
 /// What nvcc would do.
 #[derive(Debug, Default)]
-pub struct Batch {
+pub struct BatchFile {
     /// What nvcc adds to the environment of its tools.
     pub variables: Vec<(String, String)>,
     /// For each pass of the preprocessor, the rest of `cl`'s command line.
@@ -20,7 +20,7 @@ pub struct Batch {
     commands: Vec<String>,
 }
 
-impl Batch {
+impl BatchFile {
     /// Gives `None` unless the output follows from the commands and what is preprocessed.
     pub fn parse(text: &str) -> Option<Self> {
         let mut batch = Self::default();
@@ -96,13 +96,13 @@ a.cu
 
     #[test]
     fn two_runs_of_one_command_agree() {
-        let batch = Batch::parse(SAMPLE).unwrap();
+        let batch = BatchFile::parse(SAMPLE).unwrap();
         assert_eq!(batch.variable("Path"), Some(r"C:\cuda\bin;C:\vs"));
         assert_eq!(batch.preprocessors, [r#" -E -D "A=\"b c\"" "a.cu" "#]);
         let commands = batch.commands_without([r"C:\t", r"C:\o\0.ptx"]);
         let again = |old, new| {
             let text = SAMPLE.replace("a20", "fff").replace("0.ptx", "1.ptx").replace(old, new);
-            Batch::parse(&text).unwrap().commands_without([r"C:\t", r"C:\o\1.ptx"])
+            BatchFile::parse(&text).unwrap().commands_without([r"C:\t", r"C:\o\1.ptx"])
         };
         assert_eq!(again("\n", "\r\n"), commands);
         assert_ne!(again("-ftz=0", "-ftz=1"), commands);
@@ -111,9 +111,9 @@ a.cu
     #[test]
     fn a_command_that_reads_or_writes_other_files_is_refused() {
         for added in ["@o.rsp", "\"@o rsp\"", "/Zi", "-Yupch.h", "--options-file=x", "-DA=%B%"] {
-            assert!(Batch::parse(&SAMPLE.replace("-E", added)).is_none(), "{added}");
+            assert!(BatchFile::parse(&SAMPLE.replace("-E", added)).is_none(), "{added}");
         }
-        assert!(Batch::parse(&format!("{SAMPLE}#$ nvlink -lcudadevrt")).is_none());
-        assert!(Batch::parse("#$ cl.exe -Fo\"a.obj\" -c a.cpp").is_none());
+        assert!(BatchFile::parse(&format!("{SAMPLE}#$ nvlink -lcudadevrt")).is_none());
+        assert!(BatchFile::parse("#$ cl.exe -Fo\"a.obj\" -c a.cpp").is_none());
     }
 }

@@ -8,7 +8,7 @@ use cuda_platform_core::nvcc_args::{CommandLine, Opt};
 use super::host_flags;
 use super::script::Script;
 use super::stage::{self, Stage, split_temporary, temporary};
-use super::{Plan, Product, SEEDS_AND_SPLITS_SINCE};
+use super::{OutputFile, SEEDS_AND_SPLITS_SINCE, StagePlan};
 use crate::text::depfile::Depfile;
 use crate::{Invocation, Tool};
 
@@ -18,18 +18,18 @@ pub fn plan(
     line: &CommandLine,
     mut script: Script,
     temp_dir: PathBuf,
-) -> Result<Plan, String> {
+) -> Result<StagePlan, String> {
     let mut env = invocation.env.clone();
     env.extend(script.variables.iter().map(|(name, value)| (name.into(), value.into())));
     let can_seed_and_split = release(&script).is_some_and(|it| it >= SEEDS_AND_SPLITS_SINCE);
     rename_temporaries(&mut script.commands, &temp_dir)?;
-    let mut plan = Plan {
+    let mut plan = StagePlan {
         cwd: invocation.cwd.clone(),
         env,
         temp_dir,
         notes: script.notes,
         stages: Vec::new(),
-        products: Vec::new(),
+        outputs: Vec::new(),
         depfile: None,
         source: String::new(),
         response_files: line.files.clone(),
@@ -44,7 +44,7 @@ pub fn plan(
         let name = args.remove(0);
         let program = plan.find_program(&name).ok_or_else(|| format!("{name} was not found"))?;
         if tool == Tool::Cicc && !has_host_code {
-            detach(&mut args);
+            drop_host_stub(&mut args);
         }
         if let Some(stable) = &invocation.stable_paths.source
             && let Some(index) = args.iter().position(|it| it == "--orig_src_path_name")
@@ -57,7 +57,7 @@ pub fn plan(
     plan.source = plan.check_sources()?;
     plan.depfile = script.depfile.map(|path| depfile(path, line, &plan.source));
     let depfile = plan.depfile.iter().map(|depfile| plan.cwd.join(&depfile.path));
-    for path in plan.products.iter().map(|product| product.path.clone()).chain(depfile) {
+    for path in plan.outputs.iter().map(|output| output.path.clone()).chain(depfile) {
         if !path.parent().is_some_and(Path::is_dir) || path.is_dir() {
             return Err(format!("{} cannot be written", path.display()));
         }
@@ -139,7 +139,7 @@ fn rename_temporaries(commands: &mut [Vec<String>], temp_dir: &Path) -> Result<(
 
 /// Makes a cicc that feeds no host code run as it does for `-ptx`: with no host stub, and with a
 /// module id of its own. It then waits for no other architecture, and all such outputs share it.
-fn detach(args: &mut Vec<String>) {
+fn drop_host_stub(args: &mut Vec<String>) {
     for option in ["--gen_c_file_name", "--stub_file_name", "--gen_device_file_name"] {
         if let Some(index) = args.iter().position(|argument| argument == option) {
             args.drain(index..args.len().min(index + 2));
@@ -168,7 +168,7 @@ fn depfile(path: String, line: &CommandLine, source: &str) -> Depfile {
     }
 }
 
-impl Plan {
+impl StagePlan {
     fn add(&mut self, tool: Tool, program: PathBuf, args: Vec<String>) {
         let (reads, writes, needs) = Default::default();
         let mut stage = Stage {
@@ -187,20 +187,21 @@ impl Plan {
         }
         // Such a host compiler may name other files after its output, so it gets the real name.
         if stage.unknown.is_none() {
-            self.redirect_products(&mut stage);
+            self.redirect_outputs(&mut stage);
         }
         if !stage.is_host() {
             stage.unknown = stage.find_unknown(&self.cwd);
         }
         for (_, name, _) in stage.args.iter().filter_map(|argument| split_temporary(argument)) {
-            let is_waste = [".cudafe1.c", ".gpu", ".unused_id"].iter().any(|it| name.ends_with(it));
+            let is_unused =
+                [".cudafe1.c", ".gpu", ".unused_id"].iter().any(|it| name.ends_with(it));
             match self.stages.iter().position(|earlier| earlier.writes.iter().any(|it| it == name))
             {
                 Some(writer) => {
                     stage.reads.push(name.to_owned());
                     stage.needs.push(writer);
                 }
-                None if is_waste => {}
+                None if is_unused => {}
                 None => stage.writes.push(name.to_owned()),
             }
         }
@@ -217,7 +218,7 @@ impl Plan {
 
     /// Makes the stage write a temporary file in place of the user's, so that the output's name is
     /// in no key and a half-written file is never seen.
-    fn redirect_products(&mut self, stage: &mut Stage) {
+    fn redirect_outputs(&mut self, stage: &mut Stage) {
         let extension = match stage.tool {
             Tool::Cicc => "ptx",
             Tool::Ptxas | Tool::Nvlink => "cubin",
@@ -232,12 +233,12 @@ impl Plan {
             let is_output = !before.is_empty() || (index > 0 && stage.args[index - 1] == "-o");
             let path = self.cwd.join(path);
             if is_output && split_temporary(argument).is_none() {
-                let temporary = format!("output{}.{extension}", self.products.len());
-                self.products.push(Product { temporary, path: path.clone() });
+                let temporary = format!("output{}.{extension}", self.outputs.len());
+                self.outputs.push(OutputFile { temporary, path: path.clone() });
             }
             // For `-ptx`, ptxas then reads the output to check any inline assembly.
-            if let Some(product) = self.products.iter().rfind(|product| product.path == path) {
-                stage.args[index] = format!("{before}{}", temporary(&product.temporary));
+            if let Some(output) = self.outputs.iter().rfind(|output| output.path == path) {
+                stage.args[index] = format!("{before}{}", temporary(&output.temporary));
             }
         }
     }
@@ -246,7 +247,7 @@ impl Plan {
     fn check_sources(&self) -> Result<String, String> {
         let inputs = |stage: &'_ Stage| match stage.is_host() {
             true => Vec::from_iter(stage.host_input().map(str::to_owned)),
-            false => Vec::from_iter(stage.given_files().into_iter().map(|it| it.1.to_owned())),
+            false => Vec::from_iter(stage.input_files().into_iter().map(|it| it.1.to_owned())),
         };
         let mut sources = Vec::from_iter(self.stages.iter().flat_map(inputs));
         sources.retain(|source| split_temporary(source).is_none());

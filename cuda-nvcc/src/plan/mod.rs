@@ -25,14 +25,14 @@ const SEEDS_AND_SPLITS_SINCE: (u32, u32) = (12, 9);
 
 /// A file that the command is to make.
 #[derive(Clone, Debug)]
-pub struct Product {
+pub struct OutputFile {
     /// The temporary file in which a stage makes it.
     pub temporary: String,
     pub path: PathBuf,
 }
 
 #[derive(Debug)]
-pub struct Plan {
+pub struct StagePlan {
     pub cwd: PathBuf,
     /// The environment of the tools.
     pub env: BTreeMap<OsString, OsString>,
@@ -42,7 +42,7 @@ pub struct Plan {
     pub notes: String,
     /// In nvcc's order, in which each comes after those that it needs.
     pub stages: Vec<Stage>,
-    pub products: Vec<Product>,
+    pub outputs: Vec<OutputFile>,
     pub depfile: Option<Depfile>,
     /// The first input, as the command line names it.
     pub source: String,
@@ -54,7 +54,7 @@ pub struct Plan {
     pub stable_paths: StablePaths,
 }
 
-impl Plan {
+impl StagePlan {
     /// Asks nvcc what it would do.
     pub fn of(invocation: &Invocation) -> Result<Self, Declined> {
         let line = options::checked(invocation).map_err(Declined)?;

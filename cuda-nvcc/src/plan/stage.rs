@@ -6,22 +6,22 @@ use super::host_flags::{self, Kind};
 use crate::Tool;
 
 /// Stands before and after the name of a temporary file in an argument. No real argument has it.
-const FENCE: char = '\0';
+const TEMPORARY_MARK: char = '\0';
 
 /// How an argument names the temporary file `name`.
 pub fn temporary(name: &str) -> String {
-    format!("{FENCE}{name}{FENCE}")
+    format!("{TEMPORARY_MARK}{name}{TEMPORARY_MARK}")
 }
 
 /// An argument's text before its temporary file, that file's name, and the text after it.
 pub fn split_temporary(argument: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = argument.split_once(FENCE)?;
-    let (name, after) = rest.split_once(FENCE)?;
+    let (before, rest) = argument.split_once(TEMPORARY_MARK)?;
+    let (name, after) = rest.split_once(TEMPORARY_MARK)?;
     Some((before, name, after))
 }
 
 /// `argument` as a tool gets it, with the temporary files in `dir`.
-pub fn place(argument: &str, dir: &Path) -> String {
+pub fn with_real_paths(argument: &str, dir: &Path) -> String {
     match split_temporary(argument) {
         Some((before, name, after)) => format!("{before}{}{after}", dir.join(name).display()),
         None => argument.to_owned(),
@@ -109,10 +109,10 @@ impl Stage {
 
     /// The files other than temporary ones that an NVIDIA tool is told to read, each with the index
     /// of its argument.
-    pub fn given_files(&self) -> Vec<(usize, &str)> {
+    pub fn input_files(&self) -> Vec<(usize, &str)> {
         const EXTENSIONS: [&str; 8] =
             [".o", ".a", ".obj", ".lib", ".ptx", ".cubin", ".fatbin", ".ltoir"];
-        let given = |(index, argument): (usize, &'_ String)| {
+        let inputs = |(index, argument): (usize, &'_ String)| {
             let start = match argument.split_once(",file=") {
                 Some((before, _)) => before.len() + ",file=".len(),
                 None if argument.starts_with('-') => return None,
@@ -121,7 +121,7 @@ impl Stage {
             EXTENSIONS.iter().any(|it| argument.ends_with(it)).then_some((index, start))
         };
         let takes_files = matches!(self.tool, Tool::Ptxas | Tool::Fatbinary | Tool::Nvlink);
-        let found = self.args.iter().enumerate().filter(|_| takes_files).filter_map(given);
+        let found = self.args.iter().enumerate().filter(|_| takes_files).filter_map(inputs);
         found.map(|(index, start)| (index, &self.args[index][start..])).collect()
     }
 
@@ -153,10 +153,10 @@ impl Stage {
             "-nvvmir-library",
             "--frandom-seed",
         ];
-        let given = self.given_files();
+        let inputs = self.input_files();
         let is_unknown = |(index, argument): &(usize, &String)| {
-            let is_known = argument.contains(FENCE)
-                || given.iter().any(|(at, _)| at == index)
+            let is_known = argument.contains(TEMPORARY_MARK)
+                || inputs.iter().any(|(at, _)| at == index)
                 || KNOWN.iter().any(|option| argument.starts_with(option))
                 || (*index > 0 && KNOWN.contains(&self.args[index - 1].as_str()));
             let value = argument.rsplit('=').next().unwrap_or_default();

@@ -1,11 +1,12 @@
-//! Runs one tool with nvcc's arguments, and takes what is accidental out of its output.
+//! Runs one tool with nvcc's arguments, and makes its output reproducible: without temporary
+//! paths, process ids or thread counts.
 
 use std::fs;
 use std::process::Command;
 
 use super::children::{Exit, Printed, exit_code};
 use super::job::Job;
-use super::{Done, Stop};
+use super::{StageError, StageResult};
 use crate::plan::stage;
 use crate::text::{bytes, module_id};
 use crate::{Declined, Fault, Tool};
@@ -27,7 +28,10 @@ impl Job<'_> {
             }
             Tool::Ptxas if self.splits() => args.push(format!("-split-compile={threads}")),
             Tool::HostCompiler if self.stage.unknown.is_none() => {
-                let host = self.reading.as_ref().and_then(|reading| reading.host.as_ref());
+                let host = self
+                    .preprocessing
+                    .as_ref()
+                    .and_then(|preprocessing| preprocessing.host.as_ref());
                 if host.is_some_and(|host| host.is_gcc) {
                     args.push(format!("-Wa,--MD,{}", self.assembler_depfile().display()));
                 }
@@ -41,7 +45,7 @@ impl Job<'_> {
     }
 
     /// Runs any tool but the preprocessor.
-    pub fn compile(&self, threads: usize) -> Result<Printed, Stop> {
+    pub fn compile(&self, threads: usize) -> Result<Printed, StageError> {
         let directly = || {
             let exit = self.execute(&self.additions(threads))?;
             self.repeat_with_fixed_id(exit, threads)
@@ -77,13 +81,15 @@ impl Job<'_> {
 
     fn command(&self, additions: &[String], args: &[String]) -> Command {
         let mut command = self.run.plan.command(&self.stage.program);
-        command.args(additions).args(args.iter().map(|it| stage::place(it, self.run.work)));
+        command
+            .args(additions)
+            .args(args.iter().map(|it| stage::with_real_paths(it, self.run.work)));
         // What a tool leaves behind when it is killed then goes with our directory.
         command.env("TMPDIR", self.run.work);
         command
     }
 
-    pub fn execute(&self, additions: &[String]) -> Result<Exit, Stop> {
+    pub fn execute(&self, additions: &[String]) -> Result<Exit, StageError> {
         let exit = self.start(self.command(additions, &self.stage.args))?;
         self.check(exit)
     }
@@ -98,28 +104,28 @@ impl Job<'_> {
     }
 
     /// Makes sure that the tool succeeded and wrote its files.
-    pub fn check(&self, exit: Exit) -> Result<Exit, Stop> {
+    pub fn check(&self, exit: Exit) -> Result<Exit, StageError> {
         let tool = self.stage.tool;
         let fail = |mut printed: Printed, code, fault, text: &str| {
             printed.stderr.extend(format!("nvcc error   : {tool} {text}\n").bytes());
-            Err(Stop::Failed { status: exit_code(code), printed, fault: Some(fault) })
+            Err(StageError::Failed { status: exit_code(code), printed, fault: Some(fault) })
         };
         let is_missing = |name: &String| !self.path(name).metadata().is_ok_and(|it| it.len() > 0);
         if self.run.services.children.is_cancelled() {
-            Err(Stop::Abandoned)
+            Err(StageError::Abandoned)
         } else if exit.was_killed() {
             fail(exit.printed, 137, Fault::Killed(tool), "died due to signal 9 (Kill signal)")
         } else if exit.signal().is_some_and(|signal| !STOP_SIGNALS.contains(&signal)) {
-            Err(Stop::Declined(Declined(format!("{tool} crashed"))))
+            Err(StageError::Declined(Declined(format!("{tool} crashed"))))
         } else if !exit.status.success() {
-            Err(Stop::Failed { status: exit.status, printed: exit.printed, fault: None })
+            Err(StageError::Failed { status: exit.status, printed: exit.printed, fault: None })
         } else if let Err(error) = fs::write(self.path(&format!("{}.room", self.index)), [0]) {
             // On a full disk ptxas writes part of its output, and reports success.
             Err(error.into())
         } else if !self.stage.writes.iter().any(is_missing) {
             Ok(exit)
         } else if self.stage.mentions("syntax-only") {
-            Err(Stop::Declined(Declined("it only checks the syntax".to_owned())))
+            Err(StageError::Declined(Declined("it only checks the syntax".to_owned())))
         } else {
             fail(exit.printed, 1, Fault::NoOutput(tool), "reported success but wrote no output")
         }
@@ -127,7 +133,7 @@ impl Job<'_> {
 
     /// Before CUDA 12.9 there is no seed. If the tool has put its process id into the output, it is
     /// run again and given an id, so that the output is reproducible.
-    fn repeat_with_fixed_id(&self, exit: Exit, threads: usize) -> Result<Printed, Stop> {
+    fn repeat_with_fixed_id(&self, exit: Exit, threads: usize) -> Result<Printed, StageError> {
         let (Some(seed), Some(tag), Some(file), false) = (
             self.seed(),
             self.tag(),
@@ -161,8 +167,9 @@ impl Job<'_> {
     }
 
     /// Finds the files that the assembler read for `.incbin` and `.include`.
-    pub fn note_assembler_inputs(&self, done: &mut Done) {
-        let Some(reading) = self.reading.as_ref().filter(|_| self.stage.tool == Tool::HostCompiler)
+    pub fn note_assembler_inputs(&self, done: &mut StageResult) {
+        let Some(preprocessing) =
+            self.preprocessing.as_ref().filter(|_| self.stage.tool == Tool::HostCompiler)
         else {
             return;
         };
@@ -171,19 +178,19 @@ impl Job<'_> {
             .as_ref()
             .and_then(|rule| shlex::split(&rule.split_once(": ")?.1.replace("$$", "$")));
         let Some(names) = names else {
-            if reading.text.has_assembler_include {
-                done.doubt = Some("its assembler may read other files".to_owned());
+            if preprocessing.text.has_assembler_include {
+                done.why_uncached = Some("its assembler may read other files".to_owned());
             }
             return;
         };
         // The list also has the assembler's own input, and the source's name as a label.
-        let label = reading.text.names[0].rsplit('/').next();
+        let label = preprocessing.text.names[0].rsplit('/').next();
         let paths = names
             .iter()
             .filter(|name| Some(name.as_str()) != label)
             .map(|it| self.run.plan.cwd.join(it));
         for path in paths.filter(|path| !path.starts_with(self.run.work) && path.is_file()) {
-            done.doubt = Some(format!("its assembler reads {}", path.display()));
+            done.why_uncached = Some(format!("its assembler reads {}", path.display()));
             if let Ok(state) = self.run.services.files.state(&path, None) {
                 done.lookups.files.insert(path, state);
             }

@@ -7,28 +7,28 @@ use std::sync::mpsc;
 use std::thread;
 
 use super::job::Job;
-use super::{Done, Run, Stop};
+use super::{Run, StageError, StageResult};
 use crate::Fault;
 use crate::progress::Reporter;
 use crate::schedule::{Permit, Reply, Ticket};
 
 enum Message {
     Answer(usize, Option<Permit>),
-    Finished(usize, Permit, Box<thread::Result<Result<Done, Stop>>>),
+    Finished(usize, Permit, Box<thread::Result<Result<StageResult, StageError>>>),
 }
 
 struct Graph<'a> {
     run: &'a Run<'a>,
     batch_failed: &'a AtomicBool,
     sender: mpsc::Sender<Message>,
-    done: Vec<Option<Done>>,
+    done: Vec<Option<StageResult>>,
     /// The stages that are queued or running.
     active: BTreeMap<usize, (Job<'a>, Ticket)>,
     /// The stages that the system has killed once, and that get another try.
     killed: HashSet<usize>,
     /// The first stage, in nvcc's order, that did not succeed. The stages before it still run,
     /// since nvcc would have shown their diagnostics, or stopped at one of them.
-    stop: Option<(usize, Stop)>,
+    stop: Option<(usize, StageError)>,
 }
 
 impl<'a> Graph<'a> {
@@ -54,7 +54,7 @@ impl<'a> Graph<'a> {
         }
         if jobs.is_empty()
             && self.active.is_empty()
-            && matches!(self.stop, Some((_, Stop::Failed { .. })))
+            && matches!(self.stop, Some((_, StageError::Failed { .. })))
         {
             self.batch_failed.store(true, Ordering::Relaxed);
         }
@@ -70,12 +70,12 @@ impl<'a> Graph<'a> {
             .extend(jobs.into_iter().zip(tickets).map(|(job, ticket)| (job.index, (job, ticket))));
     }
 
-    fn finish(&mut self, index: usize, result: Result<Done, Stop>) {
+    fn finish(&mut self, index: usize, result: Result<StageResult, StageError>) {
         self.active.remove(&index);
         match result {
             Ok(done) => self.done[index] = Some(done),
             Err(_) if !self.is_wanted(index) => {}
-            Err(Stop::Failed { fault: Some(Fault::Killed(_)), .. })
+            Err(StageError::Failed { fault: Some(Fault::Killed(_)), .. })
                 if self.killed.insert(index) =>
             {
                 self.run.services.scheduler.expect_less_memory();
@@ -96,7 +96,7 @@ pub fn run<'a>(
     permit: Option<Permit>,
     batch_failed: &'a AtomicBool,
     reporter: &mut Reporter<'_>,
-) -> (Vec<Done>, Option<Stop>) {
+) -> (Vec<StageResult>, Option<StageError>) {
     let (sender, receiver) = mpsc::channel();
     let done = run.plan.stages.iter().map(|_| None).collect();
     let (active, killed, stop) = Default::default();
@@ -116,7 +116,7 @@ pub fn run<'a>(
                         let _ = sender.send(Message::Finished(index, permit, Box::new(result)));
                     });
                 }
-                Message::Answer(index, _) => graph.finish(index, Err(Stop::Abandoned)),
+                Message::Answer(index, _) => graph.finish(index, Err(StageError::Abandoned)),
                 Message::Finished(index, permit, result) => {
                     graph.finish(index, result.unwrap_or_else(|panic| panic::resume_unwind(panic)));
                     graph.advance(Some(permit));

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::job::Job;
-use super::{Done, Run, keys};
+use super::{Run, StageResult, keys};
 use crate::digest::{Digest, Key};
 use crate::plan::Stage;
 use crate::plan::host_flags::{self, Kind};
@@ -42,7 +42,7 @@ impl Run<'_> {
 }
 
 /// The expected time from the start of `job` to the end of its command.
-pub fn remaining_time(job: &Job<'_>, done: &[Option<Done>]) -> Duration {
+pub fn remaining_time(job: &Job<'_>, done: &[Option<StageResult>]) -> Duration {
     let (run, stages) = (job.run, &job.run.plan.stages);
     // Without history, the time goes by the size of the code. The toolkit's headers are mostly
     // declarations, so they count for little.
@@ -50,9 +50,10 @@ pub fn remaining_time(job: &Job<'_>, done: &[Option<Done>]) -> Duration {
     let weight = |(name, bytes): (&String, &usize)| {
         if !toolkit.is_empty() && name.starts_with(&*toolkit) { bytes / 100 } else { *bytes }
     };
-    let texts = done.iter().flatten().filter_map(|done| done.reading.as_deref()).map(|it| &it.text);
+    let texts =
+        done.iter().flatten().filter_map(|done| done.preprocessing.as_deref()).map(|it| &it.text);
     let code: usize =
-        texts.map(|it| it.names.iter().zip(&it.weights).map(weight).sum()).max().unwrap_or(0);
+        texts.map(|it| it.names.iter().zip(&it.code_bytes).map(weight).sum()).max().unwrap_or(0);
     let guess = |index: usize| {
         let ptx = job.input_size().filter(|_| index == job.index);
         Duration::from_micros(match stages[index].tool {
@@ -63,28 +64,28 @@ pub fn remaining_time(job: &Job<'_>, done: &[Option<Done>]) -> Duration {
         })
     };
     let known = |tool| Some(run.history()?.times.iter().find(|(known, _)| *known == tool)?.1);
-    let mut paths = vec![Duration::ZERO; stages.len()];
+    let mut remaining = vec![Duration::ZERO; stages.len()];
     for index in (job.index..stages.len()).rev() {
         let users = (index + 1..stages.len()).filter(|later| stages[*later].needs.contains(&index));
-        let rest = users.map(|user| paths[user]).max().unwrap_or_default();
-        paths[index] = rest + known(stages[index].tool).unwrap_or_else(|| guess(index));
+        let rest = users.map(|user| remaining[user]).max().unwrap_or_default();
+        remaining[index] = rest + known(stages[index].tool).unwrap_or_else(|| guess(index));
     }
-    paths[job.index]
+    remaining[job.index]
 }
 
 /// Counts a command that has succeeded, and keeps its history if it compiled.
-pub fn record(run: &Run<'_>, done: &[Done], outcome: &Outcome) {
+pub fn record(run: &Run<'_>, done: &[StageResult], outcome: &Outcome) {
     let Some(store) = &run.services.store else { return };
     let (cached, ran): (Vec<_>, Vec<_>) = outcome.stages.iter().partition(|stage| stage.cached);
     let miss = outcome.compiled().then(|| {
         let now = History::of(run, done);
-        let ran_for_sure = |(stage, done): &(&Stage, &Done)| {
-            stage.tool.is_compiler() && !done.cached && done.doubt.is_none()
+        let missed = |(stage, done): &(&Stage, &StageResult)| {
+            stage.tool.is_compiler() && !done.cached && done.why_uncached.is_none()
         };
-        let doubt = done.iter().find_map(|done| done.doubt.clone());
-        let reason = match (doubt, run.history()) {
-            (Some(doubt), _) if !run.real_stages(done).any(|it| ran_for_sure(&it)) => {
-                MissReason::NotCacheable(doubt)
+        let why_uncached = done.iter().find_map(|done| done.why_uncached.clone());
+        let reason = match (why_uncached, run.history()) {
+            (Some(why), _) if !run.real_stages(done).any(|it| missed(&it)) => {
+                MissReason::NotCacheable(why)
             }
             (_, Some(before)) => now.differences_from(before),
             (_, None) => MissReason::FirstCompile,
@@ -112,7 +113,7 @@ pub fn record(run: &Run<'_>, done: &[Done], outcome: &Outcome) {
 }
 
 impl History {
-    fn of(run: &Run<'_>, done: &[Done]) -> Self {
+    fn of(run: &Run<'_>, done: &[StageResult]) -> Self {
         let (plan, services) = (run.plan, run.services);
         let mut times = HashMap::<Tool, Duration>::new();
         for (stage, done) in run.real_stages(done) {
@@ -123,8 +124,9 @@ impl History {
                 .and_modify(|slowest| *slowest = time.max(*slowest))
                 .or_insert(time);
         }
-        let readings = done.iter().filter_map(|done| done.reading.as_deref());
-        let lookups = readings.map(|it| &it.lookups).chain(done.iter().map(|done| &done.lookups));
+        let preprocessings = done.iter().filter_map(|done| done.preprocessing.as_deref());
+        let lookups =
+            preprocessings.map(|it| &it.lookups).chain(done.iter().map(|done| &done.lookups));
         let tool_files = plan.stages.iter().flat_map(|stage| plan.tool_files(stage));
         let digest =
             |path: PathBuf| services.files.state(&path, services.store.as_ref()).ok()?.digest;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::keys::Keys;
-use super::preprocess::Reading;
-use super::{Done, Run, Stop, history};
+use super::preprocess::Preprocessing;
+use super::{Run, StageError, StageResult, history};
 use crate::Tool;
 use crate::digest::Key;
-use crate::inputs::dates::Dated;
-use crate::inputs::evidence::Lookups;
+use crate::inputs::snapshot::Lookups;
+use crate::inputs::source_times::SourceTime;
 use crate::plan::Stage;
 use crate::schedule::Task;
 
@@ -27,73 +27,86 @@ pub struct Job<'a> {
     pub index: usize,
     pub stage: &'a Stage,
     /// What the preprocessor made of its input.
-    pub reading: Option<Arc<Reading>>,
+    pub preprocessing: Option<Arc<Preprocessing>>,
     /// The objects and libraries that it reads, as they were before it ran.
-    pub given: Lookups,
+    pub inputs: Lookups,
     /// The sources whose times ptxas records.
-    pub dated: Vec<Dated>,
+    pub source_times: Vec<SourceTime>,
     /// `None` for a stage that is not cached.
     pub keys: Option<Keys>,
     /// Why it cannot be cached.
-    pub doubt: Option<String>,
+    pub why_uncached: Option<String>,
     /// Whether it was killed once, and now runs with no other compiler beside it.
     pub alone: bool,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(run: &'a Run<'a>, index: usize, done: &[Option<Done>]) -> Self {
+    pub fn new(run: &'a Run<'a>, index: usize, done: &[Option<StageResult>]) -> Self {
         let stage = &run.plan.stages[index];
-        let reading = stage.needs.iter().find_map(|need| done[*need].as_ref()?.reading.clone());
-        let (given, dated, keys, doubt) = Default::default();
-        let mut job = Self { run, index, stage, reading, given, dated, keys, doubt, alone: false };
+        let preprocessing =
+            stage.needs.iter().find_map(|need| done[*need].as_ref()?.preprocessing.clone());
+        let (inputs, source_times, keys, why_uncached) = Default::default();
+        let mut job = Self {
+            run,
+            index,
+            stage,
+            preprocessing,
+            inputs,
+            source_times,
+            keys,
+            why_uncached,
+            alone: false,
+        };
         if stage.tool != Tool::Preprocessor {
             let keys = job
-                .find_given()
-                .and_then(|()| job.find_dated())
+                .find_input_files()
+                .and_then(|()| job.find_source_times())
                 .and_then(|()| Keys::of(&job, done));
-            (job.doubt, job.keys) = (keys.as_ref().err().cloned(), keys.ok().flatten());
+            (job.why_uncached, job.keys) = (keys.as_ref().err().cloned(), keys.ok().flatten());
         }
         job
     }
 
     /// Records the files that the command line names, and each place where a library may be.
-    fn find_given(&mut self) -> Result<(), String> {
+    fn find_input_files(&mut self) -> Result<(), String> {
         let (stage, plan, services) = (self.stage, self.run.plan, self.run.services);
         let mut paths =
-            Vec::from_iter(stage.given_files().into_iter().map(|it| plan.cwd.join(it.1)));
+            Vec::from_iter(stage.input_files().into_iter().map(|it| plan.cwd.join(it.1)));
         if stage.tool == Tool::Nvlink {
             let values = |option| stage.args.iter().filter_map(move |it| it.strip_prefix(option));
-            self.given.search.extend(values("-L").map(|dir| plan.cwd.join(dir)));
+            self.inputs.search.extend(values("-L").map(|dir| plan.cwd.join(dir)));
             let from_variable =
                 plan.variable("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
-            self.given.search.extend(from_variable.map(|dir| plan.cwd.join(dir)));
+            self.inputs.search.extend(from_variable.map(|dir| plan.cwd.join(dir)));
             for library in values("-l") {
                 let names = match library.strip_prefix(':') {
                     Some(name) => vec![name.to_owned()],
                     None => vec![format!("lib{library}.so"), format!("lib{library}.a")],
                 };
                 paths.extend(
-                    self.given.search.iter().flat_map(|dir| names.iter().map(|it| dir.join(it))),
+                    self.inputs.search.iter().flat_map(|dir| names.iter().map(|it| dir.join(it))),
                 );
             }
         }
         for path in paths {
             let state = services.files.state(&path, services.store.as_ref());
             let state = state.map_err(|error| format!("{}: {error}", path.display()))?;
-            self.given.files.insert(path, state);
+            self.inputs.files.insert(path, state);
         }
         Ok(())
     }
 
-    fn find_dated(&mut self) -> Result<(), String> {
+    fn find_source_times(&mut self) -> Result<(), String> {
         // Without an output, ptxas only checks the PTX.
         if self.stage.tool != Tool::Ptxas || !self.stage.has("-o") {
             return Ok(());
         }
         let inputs = self.stage.reads.iter().map(|name| self.path(name));
-        for path in Vec::from_iter(inputs.chain(self.given.files.keys().cloned())) {
-            let dated = fs::read(path).ok().and_then(|ptx| Dated::in_ptx(&ptx, &self.run.plan.cwd));
-            self.dated.extend(dated.ok_or("the sources that its PTX names are not known")?);
+        for path in Vec::from_iter(inputs.chain(self.inputs.files.keys().cloned())) {
+            let source_times =
+                fs::read(path).ok().and_then(|ptx| SourceTime::in_ptx(&ptx, &self.run.plan.cwd));
+            self.source_times
+                .extend(source_times.ok_or("the sources that its PTX names are not known")?);
         }
         Ok(())
     }
@@ -124,9 +137,10 @@ impl<'a> Job<'a> {
     /// The id keeps apart the objects made from one file with different macros, so the seed comes
     /// from the code. Relocatable objects for different architectures may be linked together too.
     pub fn seed(&self) -> Option<u32> {
-        let reading = self.reading.as_ref().filter(|_| self.stage.has("--gen_module_id_file"))?;
+        let preprocessing =
+            self.preprocessing.as_ref().filter(|_| self.stage.has("--gen_module_id_file"))?;
         let mut key = Key::new("seed");
-        key.add(&reading.text.code);
+        key.add(&preprocessing.text.code);
         if self.stage.tool == Tool::Cudafe && self.stage.has("--device-c") {
             key.add_all(self.run.plan.stages.iter().filter_map(Stage::arch));
         }
@@ -134,19 +148,19 @@ impl<'a> Job<'a> {
         seed.filter(|_| !self.stage.has("--frandom-seed"))
     }
 
-    pub fn task(&self, done: &[Option<Done>]) -> Task {
+    pub fn task(&self, done: &[Option<StageResult>]) -> Task {
         let tool = self.stage.tool;
         if tool == Tool::Preprocessor && !self.stage.is_header_scan {
-            return Task { alone: self.alone, ..Task::scouting() };
+            return Task { alone: self.alone, ..Task::preparation() };
         }
         // A launcher keys its own cache on the command line, which must then stay the same.
         let may_vary = self.splits() && self.launcher().is_none();
         Task {
-            path: history::remaining_time(self, done).as_millis() as u64,
-            width: if may_vary { MOST_THREADS } else { 1 },
+            remaining_ms: history::remaining_time(self, done).as_millis() as u64,
+            max_threads: if may_vary { MOST_THREADS } else { 1 },
             is_compiler: tool.is_compiler(),
             alone: self.alone,
-            claim: self.keys.as_ref().map(|keys| keys.base.clone()),
+            cache_key: self.keys.as_ref().map(|keys| keys.base.clone()),
         }
     }
 
@@ -157,7 +171,7 @@ impl<'a> Job<'a> {
     }
 
     /// Runs the tool, unless another process has made the result while this job was waiting.
-    pub fn run(&self, threads: usize) -> Result<Done, Stop> {
+    pub fn run(&self, threads: usize) -> Result<StageResult, StageError> {
         if self.stage.tool == Tool::Preprocessor {
             return self.preprocess();
         }
@@ -166,13 +180,22 @@ impl<'a> Job<'a> {
         }
         let started = Instant::now();
         let printed = self.compile(threads)?;
-        let (time, lookups, doubt) = (started.elapsed(), self.given.clone(), self.doubt.clone());
-        let dated = self.dated.clone();
-        let mut done = Done { printed, dated, time, threads, lookups, doubt, ..Done::default() };
+        let (time, lookups, why_uncached) =
+            (started.elapsed(), self.inputs.clone(), self.why_uncached.clone());
+        let source_times = self.source_times.clone();
+        let mut done = StageResult {
+            printed,
+            source_times,
+            time,
+            threads,
+            lookups,
+            why_uncached,
+            ..StageResult::default()
+        };
         self.note_assembler_inputs(&mut done);
         self.keep(&mut done)?;
-        if let Some(doubt) = &done.doubt {
-            self.log(format_args!("not cached, because {doubt}"));
+        if let Some(why) = &done.why_uncached {
+            self.log(format_args!("not cached, because {why}"));
         }
         Ok(done)
     }

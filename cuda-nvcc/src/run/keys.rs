@@ -6,13 +6,13 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::Done;
+use super::StageResult;
 use super::job::Job;
-use super::preprocess::Reading;
+use super::preprocess::Preprocessing;
 use crate::Tool;
 use crate::digest::{Digest, Key};
 use crate::inputs::files;
-use crate::plan::Plan;
+use crate::plan::StagePlan;
 use crate::plan::host_flags::Kind;
 use crate::plan::stage::split_temporary;
 
@@ -25,9 +25,9 @@ const TOOL_PATHS: [&str; 2] = ["CICC_PATH", "NVVMIR_LIBRARY_DIR"];
 const WORDING: [&str; 7] =
     ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "GCC_COLORS", "GCC_URLS"];
 
-/// What a result depends on, beyond the code, the flags and the tool.
+/// What a key covers, beyond the code, the flags and the tool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Binding {
+pub struct KeyScope {
     /// The source's path and the module id, or the names of the objects that are linked.
     pub origin: bool,
     /// File names, line numbers and the locale.
@@ -40,12 +40,12 @@ pub struct Keys {
     origin: Digest,
     layout: Digest,
     /// What every result of this stage depends on.
-    pub least: Binding,
+    pub min_scope: KeyScope,
 }
 
 impl Keys {
     /// Gives `None` if there is no cache, and fails with the reason if the stage cannot be cached.
-    pub fn of(job: &Job<'_>, done: &[Option<Done>]) -> Result<Option<Self>, String> {
+    pub fn of(job: &Job<'_>, done: &[Option<StageResult>]) -> Result<Option<Self>, String> {
         let (stage, plan) = (job.stage, job.run.plan);
         if let Some(flag) = &stage.unknown {
             return Err(format!("the effects of {flag} are not known"));
@@ -75,35 +75,36 @@ impl Keys {
 
         let ignores_paths = plan.ignores_debug_paths && stage.tool == Tool::Cicc;
         keys.base.add([u8::from(ignores_paths)]);
-        let is_opaque = stage.tool == Tool::Cicc && !stage.makes_only_ptx();
-        let is_located = (stage.records_locations() || is_opaque) && !ignores_paths;
-        if is_located {
+        let is_binary = stage.tool == Tool::Cicc && !stage.makes_only_ptx();
+        let has_locations = (stage.records_locations() || is_binary) && !ignores_paths;
+        if has_locations {
             keys.layout.add(logical_cwd(plan).as_os_str().as_encoded_bytes());
         }
-        let sees_locations = job.reading.as_ref().is_some_and(|it| it.text.sees_locations);
+        let sees_locations = job.preprocessing.as_ref().is_some_and(|it| it.text.sees_locations);
         Ok(Some(Self {
             base: keys.base.finish(),
             origin: keys.origin.finish(),
             layout: keys.layout.finish(),
-            least: Binding { origin: is_located, layout: is_located || sees_locations },
+            min_scope: KeyScope { origin: has_locations, layout: has_locations || sees_locations },
         }))
     }
 
-    pub fn at(&self, binding: Binding) -> Digest {
+    pub fn at(&self, scope: KeyScope) -> Digest {
         let mut key = Key::new("entry");
         key.add(&self.base);
-        key.add_all(binding.origin.then_some(&self.origin));
-        key.add_all(binding.layout.then_some(&self.layout));
+        key.add_all(scope.origin.then_some(&self.origin));
+        key.add_all(scope.layout.then_some(&self.layout));
         key.finish()
     }
 
     /// The keys that a usable result may have, the most specific first.
     pub fn candidates(&self) -> impl Iterator<Item = Digest> {
         let all = [(true, true), (false, true), (true, false), (false, false)];
-        let bindings = all.into_iter().map(|(origin, layout)| Binding { origin, layout });
-        let suffices =
-            |it: &Binding| it.origin >= self.least.origin && it.layout >= self.least.layout;
-        bindings.filter(suffices).map(|binding| self.at(binding))
+        let scopes = all.into_iter().map(|(origin, layout)| KeyScope { origin, layout });
+        let suffices = |it: &KeyScope| {
+            it.origin >= self.min_scope.origin && it.layout >= self.min_scope.layout
+        };
+        scopes.filter(suffices).map(|scope| self.at(scope))
     }
 }
 
@@ -133,8 +134,9 @@ impl Builder<'_> {
             self.base
                 .add_all(job.run.plan.variable("LIBRARY_PATH").map(|it| it.as_encoded_bytes()));
         }
-        self.base.add_all(job.dated.iter().map(|source| format!("{:?}", source.date)));
-        let given = stage.given_files();
+        self.base
+            .add_all(job.source_times.iter().map(|source| format!("{:?}", source.mtime_and_size)));
+        let inputs = stage.input_files();
         for (index, argument) in stage.args.iter().enumerate() {
             let option = index.checked_sub(1).map_or("", |before| stage.args[before].as_str());
             if let Some((before, name, after)) = split_temporary(argument) {
@@ -151,8 +153,8 @@ impl Builder<'_> {
             } else if option == "--orig_src_file_name" {
                 self.base.add(argument.rsplit('/').next().unwrap_or_default());
                 self.origin.add(argument);
-            } else if let Some((_, name)) = given.iter().find(|(at, _)| *at == index) {
-                let state = job.given.files.get(&job.run.plan.cwd.join(name));
+            } else if let Some((_, name)) = inputs.iter().find(|(at, _)| *at == index) {
+                let state = job.inputs.files.get(&job.run.plan.cwd.join(name));
                 self.base.add_all(state.and_then(|state| state.digest.as_ref()));
                 self.layout.add(argument);
                 // fatbinary may compress a name, and we would then not find it in the output.
@@ -162,8 +164,8 @@ impl Builder<'_> {
                 self.base.add(argument);
             }
         }
-        let named = Vec::from_iter(given.iter().map(|(_, name)| job.run.plan.cwd.join(name)));
-        for (path, state) in &job.given.files {
+        let named = Vec::from_iter(inputs.iter().map(|(_, name)| job.run.plan.cwd.join(name)));
+        for (path, state) in &job.inputs.files {
             // A thin archive only names its members.
             if state.digest.is_some() && files::starts_with(path, b"!<thin>\n") {
                 return Err(format!("{} is a thin archive", path.display()));
@@ -176,8 +178,10 @@ impl Builder<'_> {
     }
 
     fn temporary(&mut self, name: &str, option: &str) -> Result<(), String> {
-        if let Some(reading) = self.job.reading.as_ref().filter(|_| name.ends_with(".ii")) {
-            let text = &reading.text;
+        if let Some(preprocessing) =
+            self.job.preprocessing.as_ref().filter(|_| name.ends_with(".ii"))
+        {
+            let text = &preprocessing.text;
             // cudafe++ copies the layout into its output.
             self.base.add(if self.job.stage.tool == Tool::Cicc { &text.code } else { &text.exact });
             self.layout.add(&text.exact);
@@ -190,11 +194,14 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn host_compile(&mut self, done: &[Option<Done>]) -> Result<(), String> {
+    fn host_compile(&mut self, done: &[Option<StageResult>]) -> Result<(), String> {
         let (job, stage) = (self.job, self.job.stage);
-        let reading = job.reading.as_ref().ok_or("its input could not be preprocessed")?;
-        let host =
-            reading.host.as_ref().ok_or("the host compiler does not answer as gcc and clang do")?;
+        let preprocessing =
+            job.preprocessing.as_ref().ok_or("its input could not be preprocessed")?;
+        let host = preprocessing
+            .host
+            .as_ref()
+            .ok_or("the host compiler does not answer as gcc and clang do")?;
         // gcc takes the assembler on `PATH` only if it has none of its own.
         let has_assembler = host.programs.iter().any(|path| path.ends_with("as") && path.is_file());
         let assembler = job.run.plan.find_program("as").filter(|_| !has_assembler);
@@ -203,38 +210,41 @@ impl Builder<'_> {
         self.base.add_all(&host.options);
         self.base.add_all(stage.host_flags(&[Kind::Warning, Kind::Debug, Kind::Code]).concat());
         // The object records its source's name. Comments can decide warnings, and so -Werror.
-        self.base.add(reading.text.names[0].rsplit('/').next().unwrap_or_default());
-        self.base.add(&reading.text.code).add_all(contents(reading));
+        self.base.add(preprocessing.text.names[0].rsplit('/').next().unwrap_or_default());
+        self.base.add(&preprocessing.text.code).add_all(contents(preprocessing));
         let scan = done[stage.needs[0]].iter();
         self.base.add_all(scan.map(|scan| &scan.printed.stderr));
 
         let macros = stage.host_flags(&[Kind::Text]).concat();
         let stable = |flag: &String| job.run.plan.stable_paths.in_text(flag.as_bytes());
-        self.layout.add(&reading.text.exact).add_all(macros.iter().map(stable));
+        self.layout.add(&preprocessing.text.exact).add_all(macros.iter().map(stable));
         // A diagnostic quotes the line from the original source, comments and all.
-        let readings =
-            done[..job.index].iter().flatten().filter_map(|done| done.reading.as_deref());
-        self.layout.add_all(readings.flat_map(contents));
+        let preprocessings =
+            done[..job.index].iter().flatten().filter_map(|done| done.preprocessing.as_deref());
+        self.layout.add_all(preprocessings.flat_map(contents));
         Ok(())
     }
 }
 
-fn contents(reading: &Reading) -> impl Iterator<Item = &Digest> {
-    reading.read.iter().filter_map(|path| reading.lookups.files.get(path)?.digest.as_ref())
+fn contents(preprocessing: &Preprocessing) -> impl Iterator<Item = &Digest> {
+    preprocessing
+        .read
+        .iter()
+        .filter_map(|path| preprocessing.lookups.files.get(path)?.digest.as_ref())
 }
 
-pub fn tool_variables(plan: &Plan) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let bears = |name: &[u8]| {
+pub fn tool_variables(plan: &StagePlan) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let is_relevant = |name: &[u8]| {
         TOOL_VARIABLES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
             && !TOOL_PATHS.iter().any(|path| name == path.as_bytes())
     };
     let all =
         plan.env.iter().map(|(name, value)| (name.as_encoded_bytes(), value.as_encoded_bytes()));
-    all.filter(move |(name, value)| bears(name) && !value.is_empty())
+    all.filter(move |(name, value)| is_relevant(name) && !value.is_empty())
 }
 
 /// The working directory as debug information names it: by `PWD` if that leads there.
-pub fn logical_cwd(plan: &Plan) -> PathBuf {
+pub fn logical_cwd(plan: &StagePlan) -> PathBuf {
     let real = plan.cwd.canonicalize().unwrap_or_else(|_| plan.cwd.clone());
     let named = plan.variable("PWD").map(PathBuf::from);
     named.filter(|named| named.canonicalize().is_ok_and(|it| it == real)).unwrap_or(real)

@@ -12,7 +12,7 @@ use std::time::Duration;
 use cuda_platform_core::files;
 use cuda_platform_core::stamp::Stamp;
 
-use super::Stop;
+use super::StageError;
 use super::children::{Exit, Printed};
 use super::job::Job;
 use crate::digest::Key;
@@ -87,10 +87,10 @@ impl Launcher {
     pub fn run(
         &self,
         job: &Job<'_>,
-        directly: impl FnOnce() -> Result<Printed, Stop>,
-    ) -> Result<Printed, Stop> {
+        directly: impl FnOnce() -> Result<Printed, StageError>,
+    ) -> Result<Printed, StageError> {
         let dir = files::scratch_in(job.run.work)?;
-        let copy = Copy::prepare(job, dir.path())?;
+        let copy = PortableCopy::prepare(job, dir.path())?;
         let mut command = job.run.plan.command(&self.path);
         command.current_dir(dir.path()).arg(&job.stage.program).args(copy.arguments());
         let result = job.start(command);
@@ -124,11 +124,12 @@ impl Job<'_> {
         let stage = self.stage;
         let is_portable = match stage.tool {
             Tool::Cicc => {
-                let sees_locations = self.reading.as_ref().is_none_or(|it| it.text.sees_locations);
+                let sees_locations =
+                    self.preprocessing.as_ref().is_none_or(|it| it.text.sees_locations);
                 stage.makes_only_ptx() && !stage.records_locations() && !sees_locations
             }
             Tool::Ptxas => {
-                stage.has("-o") && stage.given_files().is_empty() && self.dated.is_empty()
+                stage.has("-o") && stage.input_files().is_empty() && self.source_times.is_empty()
             }
             _ => false,
         };
@@ -138,7 +139,7 @@ impl Job<'_> {
 }
 
 /// A stage's files in a directory of their own, with aliases for all paths.
-struct Copy<'a> {
+struct PortableCopy<'a> {
     job: &'a Job<'a>,
     dir: &'a Path,
     aliases: Option<Aliases<'a>>,
@@ -146,9 +147,10 @@ struct Copy<'a> {
     tags: Option<(String, String)>,
 }
 
-impl<'a> Copy<'a> {
+impl<'a> PortableCopy<'a> {
     fn prepare(job: &'a Job<'a>, dir: &'a Path) -> io::Result<Self> {
-        let aliases = job.reading.as_ref().map(|reading| Aliases::of(&reading.text));
+        let aliases =
+            job.preprocessing.as_ref().map(|preprocessing| Aliases::of(&preprocessing.text));
         let tags = job.tag().map(|tag| (tag, module_id::tag(SOURCE_ALIAS)));
         for name in &job.stage.reads {
             let mut contents = fs::read(job.path(name))?;
@@ -168,7 +170,7 @@ impl<'a> Copy<'a> {
         let stage = self.job.stage;
         let (mut args, mut input, mut output) = (self.job.additions(1), Vec::new(), Vec::new());
         for (index, argument) in stage.args.iter().enumerate() {
-            let placed = stage::place(argument, "".as_ref());
+            let placed = stage::with_real_paths(argument, "".as_ref());
             let is_read = split_temporary(argument)
                 .is_some_and(|it| stage.reads.iter().any(|read| read == it.1));
             match index.checked_sub(1).map_or("", |before| stage.args[before].as_str()) {

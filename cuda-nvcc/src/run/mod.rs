@@ -27,16 +27,16 @@ use cuda_platform_core::files;
 
 use self::children::Printed;
 use self::history::History;
-use self::preprocess::Reading;
+use self::preprocess::Preprocessing;
 pub use self::services::Services;
 use self::shortcut::Shortcut;
 pub use self::whole::whole;
 pub use self::windows::cached_whole;
 use crate::digest::Digest;
-use crate::inputs::dates::Dated;
-use crate::inputs::evidence::Lookups;
+use crate::inputs::snapshot::Lookups;
+use crate::inputs::source_times::SourceTime;
 use crate::plan::host_flags::Kind;
-use crate::plan::{Plan, Stage};
+use crate::plan::{Stage, StagePlan};
 use crate::progress::Reporter;
 use crate::schedule::Permit;
 use crate::text::preprocessed::Header;
@@ -45,7 +45,7 @@ use crate::{Declined, Fault, Inputs, Invocation, Outcome, StageReport};
 /// A command whose stages are being run.
 struct Run<'a> {
     services: &'a Services,
-    plan: &'a Plan,
+    plan: &'a StagePlan,
     /// The directory of the temporary files.
     work: &'a Path,
     history: OnceLock<Option<History>>,
@@ -53,7 +53,7 @@ struct Run<'a> {
 
 /// A stage that has succeeded.
 #[derive(Debug, Default)]
-struct Done {
+struct StageResult {
     printed: Printed,
     cached: bool,
     time: Duration,
@@ -61,18 +61,18 @@ struct Done {
     /// The cache entry that has its files.
     entry: Option<Digest>,
     /// Why it must be run each time.
-    doubt: Option<String>,
+    why_uncached: Option<String>,
     /// For a preprocessor, what it made and read.
-    reading: Option<Arc<Reading>>,
+    preprocessing: Option<Arc<Preprocessing>>,
     /// The files that it read or looked for, and that no preprocessor reported.
     lookups: Lookups,
     /// The sources whose times are in its output.
-    dated: Vec<Dated>,
+    source_times: Vec<SourceTime>,
 }
 
 /// Why a stage did not succeed.
 #[derive(Debug)]
-enum Stop {
+enum StageError {
     Failed {
         status: ExitStatus,
         printed: Printed,
@@ -84,7 +84,7 @@ enum Stop {
     Abandoned,
 }
 
-impl From<io::Error> for Stop {
+impl From<io::Error> for StageError {
     fn from(error: io::Error) -> Self {
         if !matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
             return Self::Declined(Declined(error.to_string()));
@@ -106,15 +106,15 @@ pub fn in_stages(
     if cfg!(windows) {
         return Err(Declined("stages are not run on Windows".to_owned()));
     }
-    let planned = Plan::of(invocation).map_err(Stop::Declined);
+    let planned = StagePlan::of(invocation).map_err(StageError::Declined);
     match planned.and_then(|plan| carry_out(services, &plan, permit, batch_failed)) {
         Ok(outcome) => Ok(Some(Outcome { warnings: services.warnings.take(), ..outcome })),
-        Err(Stop::Declined(declined)) if !services.children.is_cancelled() => {
+        Err(StageError::Declined(declined)) if !services.children.is_cancelled() => {
             services.log(format_args!("left to nvcc, because {declined}"));
             services.count(|stats| stats.declined += 1);
             Err(declined)
         }
-        Err(Stop::Failed { status, printed: Printed { stdout, stderr }, fault }) => {
+        Err(StageError::Failed { status, printed: Printed { stdout, stderr }, fault }) => {
             Ok(Some(Outcome { status, stdout, stderr, fault, ..Outcome::default() }))
         }
         Err(_) => Ok(None),
@@ -123,10 +123,10 @@ pub fn in_stages(
 
 fn carry_out(
     services: &Services,
-    plan: &Plan,
+    plan: &StagePlan,
     permit: Option<Permit>,
     batch_failed: &AtomicBool,
-) -> Result<Outcome, Stop> {
+) -> Result<Outcome, StageError> {
     let mut reporter = Reporter::new(services.options.progress.as_deref());
     let mut shortcut = Shortcut::new(services, plan);
     if let Some(outcome) = shortcut.take()? {
@@ -139,7 +139,7 @@ fn carry_out(
         return Ok(outcome);
     }
     if !plan.temp_dir.is_dir() {
-        return Err(Stop::Declined(Declined("TMPDIR is not a directory".to_owned())));
+        return Err(StageError::Declined(Declined("TMPDIR is not a directory".to_owned())));
     }
     let work = files::scratch_in(&plan.temp_dir)?;
     let run = Run { services, plan, work: work.path(), history: OnceLock::new() };
@@ -149,14 +149,14 @@ fn carry_out(
     let mut outcome = run.outcome(&done);
     match stop {
         None => {}
-        Some(Stop::Failed { status, printed, fault }) => {
+        Some(StageError::Failed { status, printed, fault }) => {
             outcome.stdout.extend(printed.stdout);
             outcome.stderr.extend(printed.stderr);
             return Ok(Outcome { status, fault, ..outcome });
         }
         Some(stop) => return Err(stop),
     }
-    let contents = plan.products.iter().map(|product| fs::read(run.work.join(&product.temporary)));
+    let contents = plan.outputs.iter().map(|output| fs::read(run.work.join(&output.temporary)));
     let headers = run.headers(&done);
     deliver(plan, &contents.collect::<io::Result<Vec<_>>>()?, &headers)?;
     shortcut.record(&done, &outcome, headers, started);
@@ -167,11 +167,14 @@ fn carry_out(
 
 impl Run<'_> {
     /// The stages that nvcc itself would run, with what came of each.
-    fn real_stages<'a>(&'a self, done: &'a [Done]) -> impl Iterator<Item = (&'a Stage, &'a Done)> {
+    fn real_stages<'a>(
+        &'a self,
+        done: &'a [StageResult],
+    ) -> impl Iterator<Item = (&'a Stage, &'a StageResult)> {
         self.plan.stages.iter().zip(done).filter(|(stage, _)| !stage.is_header_scan)
     }
 
-    fn outcome(&self, done: &[Done]) -> Outcome {
+    fn outcome(&self, done: &[StageResult]) -> Outcome {
         let mut outcome = Outcome { stderr: self.plan.notes.clone().into(), ..Outcome::default() };
         for (stage, done) in self.real_stages(done) {
             outcome.stdout.extend(&done.printed.stdout);
@@ -187,11 +190,11 @@ impl Run<'_> {
         Outcome { inputs: self.inputs(done), ..outcome }
     }
 
-    fn inputs(&self, done: &[Done]) -> Inputs {
+    fn inputs(&self, done: &[StageResult]) -> Inputs {
         let mut inputs = Inputs::default();
         inputs.files.extend(self.plan.response_files.iter().cloned());
         for (stage, done) in self.plan.stages.iter().zip(done) {
-            for lookups in done.reading.iter().map(|it| &it.lookups).chain([&done.lookups]) {
+            for lookups in done.preprocessing.iter().map(|it| &it.lookups).chain([&done.lookups]) {
                 let found = lookups.files.values().filter(|file| file.digest.is_some());
                 inputs.files.extend(found.map(|file| file.path.clone()));
                 inputs
@@ -201,12 +204,12 @@ impl Run<'_> {
                     inputs.beside.entry(dir.clone()).or_default().extend(names.iter().cloned());
                 }
             }
-            let Some(reading) = &done.reading else { continue };
-            for (dir, name) in &reading.tested {
+            let Some(preprocessing) = &done.preprocessing else { continue };
+            for (dir, name) in &preprocessing.tested {
                 inputs.directories.extend(dir.join(name).parent().map(Path::to_owned));
                 inputs.tested.entry(dir.clone()).or_default().insert(name.clone());
             }
-            if reading.doubt.is_some() {
+            if preprocessing.why_incomplete.is_some() {
                 inputs.mark_incomplete(stage.host_flags(&[Kind::Text]).concat());
             }
         }
@@ -214,16 +217,17 @@ impl Run<'_> {
     }
 
     /// The headers for the dependency file.
-    fn headers(&self, done: &[Done]) -> Vec<Header> {
-        let readings = self.real_stages(done).filter_map(|(_, done)| done.reading.as_ref());
+    fn headers(&self, done: &[StageResult]) -> Vec<Header> {
+        let preprocessings =
+            self.real_stages(done).filter_map(|(_, done)| done.preprocessing.as_ref());
         let mut seen = HashSet::new();
-        let headers = readings.flat_map(|reading| &reading.text.headers);
+        let headers = preprocessings.flat_map(|preprocessing| &preprocessing.text.headers);
         headers.filter(|header| seen.insert((&header.path, header.is_system))).cloned().collect()
     }
 }
 
 /// Writes the command's outputs.
-fn deliver(plan: &Plan, contents: &[Vec<u8>], headers: &[Header]) -> io::Result<()> {
+fn deliver(plan: &StagePlan, contents: &[Vec<u8>], headers: &[Header]) -> io::Result<()> {
     let write = |path: &Path, bytes: &[u8]| {
         // A rename would replace a link or a device such as `/dev/null`.
         let is_special = path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file());
@@ -233,5 +237,5 @@ fn deliver(plan: &Plan, contents: &[Vec<u8>], headers: &[Header]) -> io::Result<
     if let Some(depfile) = &plan.depfile {
         write(&plan.cwd.join(&depfile.path), depfile.render(&plan.source, headers).as_bytes())?;
     }
-    plan.products.iter().zip(contents).try_for_each(|(product, bytes)| write(&product.path, bytes))
+    plan.outputs.iter().zip(contents).try_for_each(|(output, bytes)| write(&output.path, bytes))
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::job::Job;
-use super::{Done, Stop};
+use super::{StageError, StageResult};
 use crate::Declined;
-use crate::inputs::evidence::Lookups;
 use crate::inputs::host::Host;
+use crate::inputs::snapshot::Lookups;
 use crate::plan::host_flags::{self, Kind};
 use crate::plan::stage;
 use crate::text::hazards;
@@ -19,9 +19,9 @@ use crate::text::preprocessed::Preprocessed;
 /// gcc includes this by itself, and `-dI` does not show that.
 const IMPLICIT_HEADER: &str = "stdc-predef.h";
 
-/// One preprocessing.
+/// What one run of the preprocessor made, and what it read.
 #[derive(Debug)]
-pub struct Reading {
+pub struct Preprocessing {
     pub text: Preprocessed,
     pub host: Option<Arc<Host>>,
     /// Its `files` are the ones that were read.
@@ -31,31 +31,34 @@ pub struct Reading {
     /// The names that `__has_include` may test, each with the directory of the file that does.
     pub tested: BTreeSet<(PathBuf, String)>,
     /// Why `lookups` may not be all that the text depends on.
-    pub doubt: Option<String>,
+    pub why_incomplete: Option<String>,
 }
 
 impl Job<'_> {
-    pub fn preprocess(&self) -> Result<Done, Stop> {
+    pub fn preprocess(&self) -> Result<StageResult, StageError> {
         let (stage, run, started) = (self.stage, self.run, Instant::now());
         let is_usual = stage.unknown.is_none() || stage.is_header_scan;
         let host = is_usual.then(|| run.services.hosts.ask(run.plan, stage)).flatten();
         let printed = match self.execute(&Vec::from_iter(host.is_some().then(|| "-dI".to_owned())))
         {
             // The compile itself will say what is wrong.
-            Err(Stop::Failed { .. }) if stage.is_header_scan => return Ok(Done::default()),
+            Err(StageError::Failed { .. }) if stage.is_header_scan => {
+                return Ok(StageResult::default());
+            }
             result => result?.printed,
         };
         let output = self.path(stage.file("-o").unwrap_or_default());
         let mut bytes = fs::read(&output)?;
-        let source = stage::place(stage.host_input().unwrap_or_default(), run.work);
+        let source = stage::with_real_paths(stage.host_input().unwrap_or_default(), run.work);
         // The temporary directory has a new name each time, so its files get names of their own.
         let work = run.work.join("").display().to_string();
         if stage.is_header_scan {
             bytes = crate::text::bytes::replace(&bytes, &work, TEMPORARY);
         }
         let read = |bytes: &mut [u8]| {
-            Preprocessed::read(bytes, &source.replace(&work, TEMPORARY))
-                .ok_or_else(|| Stop::Declined(Declined("a header's name is not UTF-8".into())))
+            Preprocessed::read(bytes, &source.replace(&work, TEMPORARY)).ok_or_else(|| {
+                StageError::Declined(Declined("a header's name is not UTF-8".into()))
+            })
         };
         let mut text = read(&mut bytes)?;
         if let Some(stable) = run.plan.stable_paths.in_markers(&bytes) {
@@ -70,17 +73,17 @@ impl Job<'_> {
         if !stage.is_header_scan {
             fs::write(&output, &bytes)?;
         }
-        let (lookups, read, tested, doubt) = Default::default();
-        let mut reading = Reading { text, host, lookups, read, tested, doubt };
-        self.note_flags(&mut reading);
-        self.note_files(&mut reading);
-        let (time, reading) = (started.elapsed(), Some(Arc::new(reading)));
-        Ok(Done { printed, time, reading, ..Done::default() })
+        let (lookups, read, tested, why_incomplete) = Default::default();
+        let mut preprocessing = Preprocessing { text, host, lookups, read, tested, why_incomplete };
+        self.note_flags(&mut preprocessing);
+        self.note_files(&mut preprocessing);
+        let (time, preprocessing) = (started.elapsed(), Some(Arc::new(preprocessing)));
+        Ok(StageResult { printed, time, preprocessing, ..StageResult::default() })
     }
 
-    fn note_flags(&self, reading: &mut Reading) {
+    fn note_flags(&self, preprocessing: &mut Preprocessing) {
         let (stage, cwd) = (self.stage, &self.run.plan.cwd);
-        let Reading { lookups, doubt, host, .. } = reading;
+        let Preprocessing { lookups, why_incomplete, host, .. } = preprocessing;
         lookups.search.extend(host.iter().flat_map(|host| host.search.iter().cloned()));
         for flag in stage.host_flags(&[Kind::Search]) {
             let options = ["-I", "-isystem", "-iquote", "-idirafter"];
@@ -94,20 +97,21 @@ impl Job<'_> {
             } else if let Some(definition) = host_flags::value(flag, &["-D"])
                 && let Err(hazard) = hazards::scan(format!("#define {definition}").as_bytes())
             {
-                *doubt = Some(format!("-D{definition} {}", hazard.describe()));
+                *why_incomplete = Some(format!("-D{definition} {}", hazard.describe()));
             }
         }
         if let Some(flag) = &stage.unknown {
-            *doubt = Some(format!("the effects of {flag} are not known"));
+            *why_incomplete = Some(format!("the effects of {flag} are not known"));
         } else if host.is_none() {
-            *doubt = Some("the host compiler does not answer as gcc and clang do".to_owned());
+            *why_incomplete =
+                Some("the host compiler does not answer as gcc and clang do".to_owned());
         } else if stage.mentions("=native") {
-            *doubt = Some("the code depends on this machine's processor".to_owned());
+            *why_incomplete = Some("the code depends on this machine's processor".to_owned());
         }
     }
 
-    fn note_files(&self, reading: &mut Reading) {
-        let Reading { text, lookups, read, tested, doubt, .. } = reading;
+    fn note_files(&self, preprocessing: &mut Preprocessing) {
+        let Preprocessing { text, lookups, read, tested, why_incomplete, .. } = preprocessing;
         let cwd = &self.run.plan.cwd;
         let real = |name: &str| (!name.starts_with(TEMPORARY)).then(|| cwd.join(name));
         let dir_of = |path: &Path| path.parent().unwrap_or(cwd).to_owned();
@@ -122,7 +126,7 @@ impl Job<'_> {
         let mut seen = HashSet::new();
         for path in names.filter(|name| seen.insert(*name)).filter_map(|name| real(name)) {
             let Ok((state, scan)) = self.run.services.files.scan(&path) else {
-                *doubt = Some(format!("{} cannot be read", path.display()));
+                *why_incomplete = Some(format!("{} cannot be read", path.display()));
                 continue;
             };
             match &*scan {
@@ -135,7 +139,7 @@ impl Job<'_> {
                 }
                 Err(hazard) => {
                     lookups.beside.entry(dir_of(&path)).or_default();
-                    *doubt = Some(format!("{} {}", path.display(), hazard.describe()));
+                    *why_incomplete = Some(format!("{} {}", path.display(), hazard.describe()));
                 }
             }
             lookups.files.insert(path.clone(), state);

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Done;
+use super::StageResult;
 use super::children::Printed;
 use super::job::Job;
-use super::keys::Binding;
+use super::keys::KeyScope;
 use crate::Tool;
 use crate::digest::Digest;
-use crate::inputs::dates::Dated;
+use crate::inputs::source_times::SourceTime;
 use crate::text::locations::{Anchors, Style};
 use crate::text::{bytes, module_id};
 
@@ -24,23 +24,23 @@ pub struct Record {
     time: Duration,
     /// The tag of the module id that it was made with.
     tag: Option<String>,
-    /// The parts whose locations follow the code, by index.
+    /// The parts that name source lines, by index, with what is needed to update those lines.
     anchors: Vec<(usize, Anchors)>,
 }
 
 impl Job<'_> {
     /// The stage's result from the cache, with its files in place.
-    pub fn reuse(&self) -> Option<Done> {
+    pub fn reuse(&self) -> Option<StageResult> {
         let done = self.keys.as_ref()?.candidates().find_map(|key| self.reuse_entry(key))?;
         self.log("cached");
         Some(done)
     }
 
-    fn reuse_entry(&self, key: Digest) -> Option<Done> {
+    fn reuse_entry(&self, key: Digest) -> Option<StageResult> {
         let (record, mut parts) = self.run.services.store.as_ref()?.get::<Record>(&key)?;
         for (index, anchors) in &record.anchors {
             let part = parts.get_mut(*index)?;
-            *part = anchors.apply(part, &self.reading.as_ref()?.text)?;
+            *part = anchors.apply(part, &self.preprocessing.as_ref()?.text)?;
         }
         let is_complete = parts.len() == FIRST_FILE + self.stage.writes.len();
         let files = is_complete.then(|| parts.split_off(FIRST_FILE))?;
@@ -52,15 +52,15 @@ impl Job<'_> {
             fs::write(self.path(name), contents).ok()?;
         }
         let [stdout, stderr] = parts.try_into().ok()?;
-        let (printed, lookups) = (Printed { stdout, stderr }, self.given.clone());
-        Some(Done {
+        let (printed, lookups) = (Printed { stdout, stderr }, self.inputs.clone());
+        Some(StageResult {
             printed,
             cached: true,
             time: record.time,
             entry: Some(key),
             lookups,
-            dated: self.dated.clone(),
-            ..Done::default()
+            source_times: self.source_times.clone(),
+            ..StageResult::default()
         })
     }
 
@@ -69,34 +69,36 @@ impl Job<'_> {
     }
 
     /// Stores what the tool has just made.
-    pub fn keep(&self, done: &mut Done) -> io::Result<()> {
+    pub fn keep(&self, done: &mut StageResult) -> io::Result<()> {
         let (services, stage) = (self.run.services, self.stage);
-        let (Some(store), Some(keys), None) = (&services.store, &self.keys, &done.doubt) else {
+        let (Some(store), Some(keys), None) = (&services.store, &self.keys, &done.why_uncached)
+        else {
             return Ok(());
         };
         // Unlike the other tools, these read the user's files and not our copies.
-        let reread = self.reading.iter().filter(|_| stage.tool == Tool::HostCompiler);
+        let reread = self.preprocessing.iter().filter(|_| stage.tool == Tool::HostCompiler);
         let mut read =
-            reread.map(|it| &it.lookups).chain([&self.given]).flat_map(|it| it.files.values());
+            reread.map(|it| &it.lookups).chain([&self.inputs]).flat_map(|it| it.files.values());
         if let Some(changed) = read.find(|old| !services.files.is_current(old, Some(store))) {
-            done.doubt = Some(format!("{} changed during the compile", changed.path.display()));
+            done.why_uncached =
+                Some(format!("{} changed during the compile", changed.path.display()));
             return Ok(());
         }
-        if !self.dated.iter().all(Dated::is_current) {
-            done.doubt = Some("a source was saved during the compile".to_owned());
+        if !self.source_times.iter().all(SourceTime::is_current) {
+            done.why_uncached = Some("a source was saved during the compile".to_owned());
             return Ok(());
         }
         let files = stage.writes.iter().map(|name| fs::read(self.path(name)));
         let files = files.collect::<io::Result<Vec<_>>>()?;
-        let anchors = self.anchors(&done.printed, &files).filter(|_| !keys.least.layout);
-        let binding = Binding {
-            origin: keys.least.origin || self.shows_origin(&files),
+        let anchors = self.anchors(&done.printed, &files).filter(|_| !keys.min_scope.layout);
+        let scope = KeyScope {
+            origin: keys.min_scope.origin || self.shows_origin(&files),
             layout: anchors.is_none(),
         };
         let record =
             Record { time: done.time, tag: self.tag(), anchors: anchors.unwrap_or_default() };
         let parts = [&done.printed.stdout, &done.printed.stderr].into_iter().chain(&files);
-        let key = keys.at(binding);
+        let key = keys.at(scope);
         if store.put(&key, &record, &Vec::from_iter(parts.map(Vec::as_slice))) {
             done.entry = Some(key);
         }
@@ -114,7 +116,7 @@ impl Job<'_> {
         {
             return None;
         }
-        let text = &self.reading.as_ref()?.text;
+        let text = &self.preprocessing.as_ref()?.text;
         let mut anchors = vec![(1, Anchors::find(&printed.stderr, Style::Diagnostic, text)?)];
         for (index, name) in self.stage.writes.iter().enumerate() {
             if name.ends_with(".stub.c") {
@@ -129,8 +131,8 @@ impl Job<'_> {
     fn shows_origin(&self, files: &[Vec<u8>]) -> bool {
         let mut files = self.stage.writes.iter().zip(files);
         let Some(tag) = self.tag() else {
-            let given = self.stage.given_files();
-            let names = || given.iter().filter_map(|(_, path)| path.rsplit('/').next());
+            let inputs = self.stage.input_files();
+            let names = || inputs.iter().filter_map(|(_, path)| path.rsplit('/').next());
             return files.any(|(_, contents)| names().any(|name| bytes::contains(contents, name)));
         };
         let is_ignored = self.run.plan.ignores_debug_paths && self.stage.tool == Tool::Cicc;

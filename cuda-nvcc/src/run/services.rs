@@ -1,23 +1,24 @@
-//! What the commands of one engine share.
+//! What the commands of one engine share: job slots, the cache, and what is known of files and
+//! host compilers.
 
 use std::fmt;
 use std::sync::Arc;
 
 use super::children::Children;
 use super::launcher::Launcher;
-use crate::cache::Store;
-use crate::inputs::files::Files;
+use crate::cache::CacheAccess;
+use crate::inputs::files::FileDigests;
 use crate::inputs::host::Hosts;
 use crate::schedule::Scheduler;
 use crate::warnings::Warnings;
-use crate::{Cache, Options, Outcome, Stats};
+use crate::{Cache, EngineOptions, Outcome, Stats};
 
 #[derive(Debug)]
 pub struct Services {
     pub scheduler: Arc<Scheduler>,
-    pub(super) options: Options,
-    pub(super) store: Option<Store>,
-    pub(super) files: Files,
+    pub(super) options: EngineOptions,
+    pub(super) store: Option<CacheAccess>,
+    pub(super) files: FileDigests,
     pub(super) hosts: Hosts,
     pub(super) children: Children,
     pub(super) launcher: Option<Launcher>,
@@ -25,7 +26,7 @@ pub struct Services {
 }
 
 impl Services {
-    pub fn new(options: Options) -> Self {
+    pub fn new(options: EngineOptions) -> Self {
         let warnings = Arc::new(Warnings::default());
         let cache = options.home.as_deref().map(Cache::at);
         Self {
@@ -33,8 +34,8 @@ impl Services {
             launcher: options.launcher.clone().map(|path| Launcher::new(path, cache.as_ref())),
             store: cache
                 .filter(|_| options.cache_limit > 0)
-                .map(|cache| Store::new(cache, options.cache_limit, warnings.clone())),
-            files: Files::default(),
+                .map(|cache| CacheAccess::new(cache, options.cache_limit, warnings.clone())),
+            files: FileDigests::default(),
             hosts: Hosts::default(),
             children: Children::default(),
             warnings,

@@ -1,4 +1,5 @@
-//! Serves a command that has been run before without even preprocessing it.
+//! Serves a command that has been run before without even preprocessing it, as ccache's direct
+//! mode does.
 //!
 //! A false alarm here costs one preprocessing, after which the stages still hit.
 
@@ -9,11 +10,11 @@ use cuda_platform_core::stamp::Stamp;
 use serde::{Deserialize, Serialize};
 
 use super::reuse::{FIRST_FILE, Record};
-use super::{Done, Services, deliver, keys};
+use super::{Services, StageResult, deliver, keys};
 use crate::digest::{Digest, Key};
-use crate::inputs::dates::Dated;
-use crate::inputs::evidence::{Evidence, Lookups};
-use crate::plan::Plan;
+use crate::inputs::snapshot::{InputSnapshot, Lookups};
+use crate::inputs::source_times::SourceTime;
+use crate::plan::StagePlan;
 use crate::text::preprocessed::Header;
 use crate::{Inputs, Outcome, StageReport};
 
@@ -56,15 +57,15 @@ const IGNORED_PREFIXES: [&str; 9] = [
 /// The last run of a command. Its entry's parts are stdout and stderr.
 #[derive(Serialize, Deserialize)]
 struct Manifest {
-    evidence: Evidence,
-    /// Whether the evidence is known to be what the preprocessor saw. If something in it was
+    snapshot: InputSnapshot,
+    /// Whether the snapshot is known to be what the preprocessor saw. If something in it was
     /// changing at the time, it takes a second run that finds it the same before and after.
     is_confirmed: bool,
-    /// For each product, a stage's entry and the index of a part of it.
-    products: Vec<(Digest, usize)>,
-    /// For each stage, the answer of a host compiler that must be asked again.
-    answers: Vec<Option<Digest>>,
-    dated: Vec<Dated>,
+    /// For each output, the cache entry of the stage that wrote it, and which of its parts it is.
+    outputs: Vec<(Digest, usize)>,
+    /// For each stage, the digest of the host compiler's `-v`, if that must be checked each time.
+    host_digests: Vec<Option<Digest>>,
+    source_times: Vec<SourceTime>,
     headers: Vec<Header>,
     stages: Vec<StageReport>,
     inputs: Inputs,
@@ -72,14 +73,14 @@ struct Manifest {
 
 pub struct Shortcut<'a> {
     services: &'a Services,
-    plan: &'a Plan,
+    plan: &'a StagePlan,
     key: Digest,
-    /// The last run's evidence, if it still held before this run.
-    held: Option<Evidence>,
+    /// The last run's snapshot, if it was still current when this run began.
+    previous: Option<InputSnapshot>,
 }
 
 impl<'a> Shortcut<'a> {
-    pub fn new(services: &'a Services, plan: &'a Plan) -> Self {
+    pub fn new(services: &'a Services, plan: &'a StagePlan) -> Self {
         let mut key = Key::new("manifest");
         key.add_all(
             [&plan.cwd, &keys::logical_cwd(plan)].map(|it| it.as_os_str().as_encoded_bytes()),
@@ -98,34 +99,33 @@ impl<'a> Shortcut<'a> {
                 key.add_all([name, value].map(|it| it.as_encoded_bytes()));
             }
         }
-        Self { services, plan, key: key.finish(), held: None }
+        Self { services, plan, key: key.finish(), previous: None }
     }
 
     /// Writes the command's outputs, if nothing that it reads has changed.
     pub fn take(&mut self) -> io::Result<Option<Outcome>> {
         let Some(store) = &self.services.store else { return Ok(None) };
         let Some((manifest, printed)) = store.get::<Manifest>(&self.key) else { return Ok(None) };
-        let answers_alike = |(stage, old): (_, &Option<Digest>)| {
+        let is_same_host = |(stage, old): (_, &Option<Digest>)| {
             let ask = || self.services.hosts.ask(self.plan, stage);
-            old.is_none() || ask().is_some_and(|host| host.changeable_answer == *old)
+            old.is_none() || ask().is_some_and(|host| host.unstable_digest == *old)
         };
-        if !manifest.evidence.holds(&self.services.files, Some(store))
-            || !manifest.dated.iter().all(Dated::is_current)
-            || !self.plan.stages.iter().zip(&manifest.answers).all(answers_alike)
+        if !manifest.snapshot.is_current(&self.services.files, Some(store))
+            || !manifest.source_times.iter().all(SourceTime::is_current)
+            || !self.plan.stages.iter().zip(&manifest.host_digests).all(is_same_host)
         {
             return Ok(None);
         }
-        self.held = Some(manifest.evidence);
-        let product =
+        self.previous = Some(manifest.snapshot);
+        let output =
             |(key, part): &(Digest, usize)| store.get::<Record>(key)?.1.into_iter().nth(*part);
-        let products =
-            manifest.is_confirmed.then(|| manifest.products.iter().map(product).collect());
-        let (Some(Some::<Vec<_>>(products)), Ok([stdout, stderr])) =
-            (products, <[_; 2]>::try_from(printed))
+        let outputs = manifest.is_confirmed.then(|| manifest.outputs.iter().map(output).collect());
+        let (Some(Some::<Vec<_>>(outputs)), Ok([stdout, stderr])) =
+            (outputs, <[_; 2]>::try_from(printed))
         else {
             return Ok(None);
         };
-        deliver(self.plan, &products, &manifest.headers)?;
+        deliver(self.plan, &outputs, &manifest.headers)?;
         let (stages, mut inputs) = (manifest.stages, manifest.inputs);
         inputs.files.extend(self.plan.response_files.iter().cloned());
         Ok(Some(Outcome { stdout, stderr, stages, inputs, ..Outcome::default() }))
@@ -134,53 +134,68 @@ impl<'a> Shortcut<'a> {
     /// Remembers a run that began at `started`.
     pub fn record(
         &self,
-        done: &[Done],
+        done: &[StageResult],
         outcome: &Outcome,
         headers: Vec<Header>,
         started: SystemTime,
     ) {
         let (services, plan) = (self.services, self.plan);
         let Some(store) = &services.store else { return };
-        let readings = || done.iter().filter_map(|done| done.reading.as_deref());
-        let doubts = done.iter().map(|done| &done.doubt).chain(readings().map(|it| &it.doubt));
-        if let Some(doubt) = doubts.flatten().next() {
+        let preprocessings = || done.iter().filter_map(|done| done.preprocessing.as_deref());
+        let reasons = done
+            .iter()
+            .map(|done| &done.why_uncached)
+            .chain(preprocessings().map(|it| &it.why_incomplete));
+        if let Some(why) = reasons.flatten().next() {
             return services
-                .log(format_args!("{}: is preprocessed each time, because {doubt}", plan.source));
+                .log(format_args!("{}: is preprocessed each time, because {why}", plan.source));
         }
         let mut lookups = Lookups::default();
-        readings().for_each(|reading| lookups.merge(&reading.lookups));
+        preprocessings().for_each(|preprocessing| lookups.merge(&preprocessing.lookups));
         done.iter().for_each(|done| lookups.files.extend(done.lookups.files.clone()));
-        let programs = readings().flat_map(|reading| &reading.host).flat_map(|host| &host.programs);
+        let programs = preprocessings()
+            .flat_map(|preprocessing| &preprocessing.host)
+            .flat_map(|host| &host.programs);
         for path in programs {
             let Ok(state) = services.files.state(path, Some(store)) else { return };
             lookups.files.insert(path.clone(), state);
         }
-        let product = |name: &String| {
+        let output = |name: &String| {
             plan.stages.iter().zip(done).find_map(|(stage, done)| {
                 let index = stage.writes.iter().position(|written| written == name)?;
                 Some((done.entry.clone()?, FIRST_FILE + index))
             })
         };
-        let products = plan.products.iter().map(|it| product(&it.temporary)).collect();
-        let (Some(products), Ok(evidence)) =
-            (products, Evidence::gather(&lookups, &services.files, Some(store)))
+        let outputs = plan.outputs.iter().map(|it| output(&it.temporary)).collect();
+        let (Some(outputs), Ok(snapshot)) =
+            (outputs, InputSnapshot::take(&lookups, &services.files, Some(store)))
         else {
             return;
         };
-        let was_the_same = |held: &Evidence| {
-            held.agrees_with(&evidence) && evidence.holds(&services.files, Some(store))
+        let was_the_same = |previous: &InputSnapshot| {
+            previous.agrees_with(&snapshot) && snapshot.is_current(&services.files, Some(store))
         };
         let is_confirmed =
-            evidence.predates(started) || self.held.as_ref().is_some_and(was_the_same);
+            snapshot.predates(started) || self.previous.as_ref().is_some_and(was_the_same);
         let cached = |stage: &StageReport| StageReport { cached: true, ..stage.clone() };
         let mut inputs = outcome.inputs.clone();
         inputs.files.retain(|path| lookups.files.contains_key(path));
         let stages = outcome.stages.iter().map(cached).collect();
-        let answer = |done: &Done| done.reading.as_ref()?.host.as_ref()?.changeable_answer.clone();
-        let answers = done.iter().map(answer).collect();
-        let dated = done.iter().flat_map(|done| done.dated.clone()).collect();
-        let manifest =
-            Manifest { evidence, is_confirmed, products, answers, dated, headers, stages, inputs };
+        let host_digest = |done: &StageResult| {
+            done.preprocessing.as_ref()?.host.as_ref()?.unstable_digest.clone()
+        };
+        let host_digests = done.iter().map(host_digest).collect();
+        let source_times = done.iter().flat_map(|done| done.source_times.clone()).collect();
+        let manifest = Manifest {
+            snapshot,
+            is_confirmed,
+            outputs,
+            host_digests,
+            source_times,
+            headers,
+            stages,
+            inputs,
+        };
         store.put(&self.key, &manifest, &[&outcome.stdout, &outcome.stderr]);
     }
 }

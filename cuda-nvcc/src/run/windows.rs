@@ -16,7 +16,7 @@ use cuda_platform_core::stamp::Stamp;
 
 use super::{Services, whole};
 use crate::digest::{Digest, Key};
-use crate::plan::batch::{self, Batch};
+use crate::plan::batch::{self, BatchFile};
 use crate::plan::options::{self, without_threads};
 use crate::schedule::Task;
 use crate::text::bytes;
@@ -38,7 +38,7 @@ pub fn cached_whole(
     batch_failed: &AtomicBool,
 ) -> Option<io::Result<Outcome>> {
     let examine = || {
-        let _permit = services.scheduler.wait_for(Task::scouting())?;
+        let _permit = services.scheduler.wait_for(Task::preparation())?;
         KeyedCommand::of(services, invocation)
     };
     let Some((store, before)) = services.store.as_ref().and_then(|it| Some((it, examine()?)))
@@ -89,7 +89,7 @@ impl KeyedCommand {
         let mut dry_run = invocation.clone();
         dry_run.args = [vec!["--dryrun".into()], without_threads(&invocation.args)].concat();
         // Unlike nvcc for Linux, this one prints its dry run to stdout.
-        let batch = Batch::parse(&String::from_utf8(run(dry_run.command())?.stdout).ok()?)?;
+        let batch = BatchFile::parse(&String::from_utf8(run(dry_run.command())?.stdout).ok()?)?;
 
         let mut key = Key::new("whole command");
         key.add(batch.commands_without([output, work.path().to_str()?]));

@@ -17,16 +17,16 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use jobserver::{Acquired, Client};
 
 pub use self::policy::Task;
-use self::policy::{Member, Running};
+use self::policy::{Process, Running};
 use crate::cache::shared_json;
-use crate::{Cache, Options, locked};
+use crate::{Cache, EngineOptions, locked};
 
 /// How often to look for slots that other processes have given up.
 const POLL: Duration = Duration::from_millis(25);
 /// How often, in milliseconds, a process with nothing waiting shows that it is alive.
-const HEARTBEAT: u64 = 500;
+const HEARTBEAT_MS: u64 = 500;
 /// A process that has been silent this long was killed or suspended, and its slots are free.
-const SILENCE: u64 = 4000;
+const DEAD_AFTER_MS: u64 = 4000;
 
 /// Is called once, on any thread, with the permit or with `None` if the task was withdrawn.
 pub type Reply = Box<dyn FnOnce(Option<Permit>) + Send>;
@@ -52,7 +52,7 @@ impl Drop for Permit {
 
 #[derive(Default)]
 struct State {
-    own: Member,
+    own: Process,
     replies: BTreeMap<u64, Reply>,
     next_ticket: u64,
     /// The slots borrowed from the jobserver.
@@ -76,14 +76,14 @@ impl fmt::Debug for Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(options: &Options) -> Arc<Self> {
+    pub fn new(options: &EngineOptions) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let own = Member {
+        let own = Process {
             machine: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
             group: process_group(),
             jobs: options.jobs.map_or(cores, NonZeroUsize::get),
-            room: memory::room_for_compilers(&options.system),
-            ..Member::default()
+            max_compilers: memory::room_for_compilers(&options.system),
+            ..Process::default()
         };
         Arc::new(Self {
             // Containers that share a `home` can have the same process id.
@@ -139,7 +139,7 @@ impl Scheduler {
     /// Halves the number of compilers that may run at once, after the system has killed one.
     pub fn expect_less_memory(&self) {
         let own = &mut locked(&self.state).own;
-        own.room = (own.room.min(own.jobs) / 2).max(1);
+        own.max_compilers = (own.max_compilers.min(own.jobs) / 2).max(1);
     }
 
     /// Applies `change`, and then starts what can start.
@@ -149,7 +149,7 @@ impl Scheduler {
         if state.is_closed {
             state.own.waiting.clear();
         }
-        let mut dispatch = |members: &mut _| self.dispatch(&mut state, members);
+        let mut dispatch = |processes: &mut _| self.dispatch(&mut state, processes);
         let shared =
             self.ledger.as_ref().and_then(|path| shared_json::update(path, &mut dispatch).ok());
         // Without the ledger, this process schedules as if it were alone.
@@ -174,17 +174,18 @@ impl Scheduler {
         result
     }
 
-    fn dispatch(&self, state: &mut State, members: &mut HashMap<u64, Member>) {
+    fn dispatch(&self, state: &mut State, processes: &mut HashMap<u64, Process>) {
         let now = now();
-        members.retain(|_, member| member.heartbeat.abs_diff(now) < SILENCE);
+        processes.retain(|_, process| process.heartbeat.abs_diff(now) < DEAD_AFTER_MS);
         state.own.heartbeat = now;
         state.own.is_starved = false;
-        members.insert(self.id, state.own.clone());
+        processes.insert(self.id, state.own.clone());
         let in_use =
-            |own: &Member| own.running.values().map(|running| running.threads).sum::<usize>();
-        for (ticket, threads) in policy::choose(members, self.id, self.cores, now) {
+            |own: &Process| own.running.values().map(|running| running.threads).sum::<usize>();
+        for (ticket, threads) in policy::choose(processes, self.id, self.cores, now) {
             let before = in_use(&state.own);
-            let threads = self.hold(&mut state.borrowed, before + threads).saturating_sub(before);
+            let threads =
+                self.borrow_slots(&mut state.borrowed, before + threads).saturating_sub(before);
             if threads == 0 {
                 state.own.is_starved = true;
                 break;
@@ -195,14 +196,14 @@ impl Scheduler {
         }
         state.borrowed.truncate(in_use(&state.own).saturating_sub(1));
         if state.own.running.is_empty() && state.own.waiting.is_empty() {
-            members.remove(&self.id);
+            processes.remove(&self.id);
         } else {
-            members.insert(self.id, state.own.clone());
+            processes.insert(self.id, state.own.clone());
         }
     }
 
     /// Borrows slots without waiting, so as to hold `wanted`. Gives how many of them are held.
-    fn hold(&self, borrowed: &mut Vec<Acquired>, wanted: usize) -> usize {
+    fn borrow_slots(&self, borrowed: &mut Vec<Acquired>, wanted: usize) -> usize {
         let Some(jobserver) = &self.jobserver else { return wanted };
         while borrowed.len() + 1 < wanted {
             // Not every kind of pipe can be read without waiting, so there we look first.
@@ -230,7 +231,7 @@ fn poll(scheduler: &Weak<Scheduler>) {
             return;
         }
         let is_due =
-            !state.own.waiting.is_empty() || now().abs_diff(state.own.heartbeat) > HEARTBEAT;
+            !state.own.waiting.is_empty() || now().abs_diff(state.own.heartbeat) > HEARTBEAT_MS;
         drop(state);
         if is_due {
             scheduler.change(|_| ());

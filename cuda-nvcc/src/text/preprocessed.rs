@@ -53,7 +53,7 @@ pub struct Preprocessed {
     /// Whether the code can observe its own locations.
     pub sees_locations: bool,
     /// The bytes of code from each of `names`, not counting system headers.
-    pub weights: Vec<usize>,
+    pub code_bytes: Vec<usize>,
     pub has_assembler_include: bool,
 }
 
@@ -148,7 +148,7 @@ struct Reader {
     code: Vec<u8>,
     names: Vec<String>,
     indices: HashMap<String, usize>,
-    weights: Vec<usize>,
+    code_bytes: Vec<usize>,
     places: Vec<Place>,
     headers: Vec<Header>,
     includes: BTreeSet<Include>,
@@ -167,7 +167,7 @@ impl Reader {
         }
         self.indices.insert(name.to_owned(), self.names.len());
         self.names.push(name.to_owned());
-        self.weights.push(0);
+        self.code_bytes.push(0);
         self.names.len() - 1
     }
 
@@ -212,7 +212,7 @@ impl Reader {
         self.code.push(b'\n');
         self.places.push(Place { file: self.file, line: self.line, indent });
         if !self.in_system_header {
-            self.weights[self.file] += code.len();
+            self.code_bytes[self.file] += code.len();
         }
     }
 }
@@ -250,7 +250,7 @@ impl Preprocessed {
             reader.line = reader.line.wrapping_add(1);
             start = end + 1;
         }
-        let Reader { code, names, places, headers, includes, weights, .. } = reader;
+        let Reader { code, names, places, headers, includes, code_bytes, .. } = reader;
         let is_location = |at: usize| {
             LOCATION_BUILTINS
                 .iter()
@@ -268,7 +268,7 @@ impl Preprocessed {
             places,
             headers,
             includes,
-            weights,
+            code_bytes,
         })
     }
 }

@@ -96,7 +96,7 @@ fn build_on_a_new_machine(version: &str, programs: &Path, redis: u16) -> (u32, u
 
     rig.write("include/v.h", LAUNCHING);
     rig.write("a.cu", "#include <v.h>\n");
-    let options = cuda_platform_nvcc::Options {
+    let options = cuda_platform_nvcc::EngineOptions {
         launcher: Some(programs.join("sccache")),
         ..rig.options.clone()
     };

@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cuda_platform_core::layout;
-use cuda_platform_nvcc::{Cache, Engine, Invocation, Options, Outcome, Tool};
+use cuda_platform_nvcc::{Cache, Engine, EngineOptions, Invocation, Outcome, Tool};
 use cuda_platform_tests::{Machine, write, write_script};
 
 /// Leaves out the CUDA headers, which are nine tenths of a tiny kernel's compile time.
@@ -46,7 +46,7 @@ pub struct Rig {
     pub root: PathBuf,
     pub nvcc: PathBuf,
     pub env: BTreeMap<OsString, OsString>,
-    pub options: Options,
+    pub options: EngineOptions,
 }
 
 impl Rig {
@@ -61,7 +61,7 @@ impl Rig {
         let env = [("PATH", std::env::var_os("PATH").unwrap()), ("TMPDIR", temp.into())];
         Self {
             env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
-            options: Options { home: Some(machine.path("home")), ..Options::default() },
+            options: EngineOptions { home: Some(machine.path("home")), ..EngineOptions::default() },
             nvcc: root.join("bin/nvcc"),
             machine,
             dir,

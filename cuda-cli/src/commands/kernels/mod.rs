@@ -67,7 +67,7 @@ struct Parameter {
 pub fn run(args: &Args) -> Result<()> {
     let found = sets::find(&args.cargo)?;
     let settings = inputs::settings()?;
-    let engine = Engine::new(cuda_platform_nvcc::Options {
+    let engine = Engine::new(cuda_platform_nvcc::EngineOptions {
         home: settings.home.clone(),
         cache_limit: settings.cache_limit,
         ..Default::default()

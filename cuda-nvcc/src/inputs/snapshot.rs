@@ -13,8 +13,8 @@ use std::time::SystemTime;
 use cuda_platform_core::stamp::{self, Stamp};
 use serde::{Deserialize, Serialize};
 
-use super::files::{FileState, Files};
-use crate::cache::Store;
+use super::files::{FileDigests, FileState};
+use crate::cache::CacheAccess;
 
 /// Where a command may have looked for files.
 #[derive(Clone, Debug, Default)]
@@ -48,35 +48,35 @@ struct DirState {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct InputSnapshot {
     /// The components of all names, in lower case because some file systems ignore case.
-    vocabulary: BTreeSet<String>,
+    name_parts: BTreeSet<String>,
     dirs: Vec<DirState>,
     files: Vec<FileState>,
 }
 
 /// Names, split into lower-case components.
 #[derive(Default)]
-struct Tree {
+struct NameTree {
     is_name: bool,
-    children: BTreeMap<String, Tree>,
+    children: BTreeMap<String, NameTree>,
 }
 
-struct Gatherer<'a> {
-    vocabulary: BTreeSet<String>,
+struct Walker<'a> {
+    name_parts: BTreeSet<String>,
     dirs: BTreeMap<PathBuf, DirState>,
     files: BTreeMap<PathBuf, FileState>,
     read: &'a dyn Fn(&Path) -> io::Result<FileState>,
 }
 
-impl Gatherer<'_> {
-    /// The relative names and the absolute ones.
-    fn plant(&mut self, names: &BTreeSet<String>) -> [Tree; 2] {
-        let mut trees = [Tree::default(), Tree::default()];
+impl Walker<'_> {
+    /// Notes the components of `names`, and gives a tree of the relative names and one of the absolute.
+    fn add_names(&mut self, names: &BTreeSet<String>) -> [NameTree; 2] {
+        let mut trees = [NameTree::default(), NameTree::default()];
         for name in names {
             let mut node = &mut trees[usize::from(name.starts_with('/'))];
             for part in name.split('/').filter(|part| !["", "."].contains(part)) {
-                self.vocabulary.insert(part.to_lowercase());
+                self.name_parts.insert(part.to_lowercase());
                 node = node.children.entry(part.to_lowercase()).or_default();
             }
             node.is_name = true;
@@ -84,7 +84,7 @@ impl Gatherer<'_> {
         trees
     }
 
-    fn walk(&mut self, path: &Path, tree: &Tree) -> io::Result<()> {
+    fn walk(&mut self, path: &Path, tree: &NameTree) -> io::Result<()> {
         if tree.is_name && !self.files.contains_key(path) {
             self.files.insert(path.to_owned(), (self.read)(path)?);
         }
@@ -92,7 +92,7 @@ impl Gatherer<'_> {
             return Ok(());
         }
         if !self.dirs.contains_key(path) {
-            self.dirs.insert(path.to_owned(), list(path, &self.vocabulary)?);
+            self.dirs.insert(path.to_owned(), list(path, &self.name_parts)?);
         }
         let Some(entries) = &self.dirs[path].entries else { return Ok(()) };
         let entries = entries.iter().map(String::as_str).chain([".."]);
@@ -105,14 +105,14 @@ impl Gatherer<'_> {
     }
 }
 
-fn list(path: &Path, vocabulary: &BTreeSet<String>) -> io::Result<DirState> {
+fn list(path: &Path, name_parts: &BTreeSet<String>) -> io::Result<DirState> {
     let stamp = path.metadata().ok().as_ref().and_then(Stamp::if_reliable);
     let entries = match path.read_dir() {
         Ok(listing) => {
             let mut entries = BTreeSet::new();
             for entry in listing {
                 let name = entry?.file_name().into_string().ok();
-                entries.extend(name.filter(|name| vocabulary.contains(&name.to_lowercase())));
+                entries.extend(name.filter(|name| name_parts.contains(&name.to_lowercase())));
             }
             Some(entries)
         }
@@ -124,41 +124,47 @@ fn list(path: &Path, vocabulary: &BTreeSet<String>) -> io::Result<DirState> {
     Ok(DirState { path: path.to_owned(), stamp, entries })
 }
 
-impl Evidence {
-    pub fn gather(lookups: &Lookups, files: &Files, store: Option<&Store>) -> io::Result<Self> {
-        let mut gatherer = Gatherer {
-            vocabulary: BTreeSet::new(),
+impl InputSnapshot {
+    pub fn take(
+        lookups: &Lookups,
+        files: &FileDigests,
+        store: Option<&CacheAccess>,
+    ) -> io::Result<Self> {
+        let mut walker = Walker {
+            name_parts: BTreeSet::new(),
             dirs: BTreeMap::new(),
             files: lookups.files.clone(),
             read: &|path| files.state(path, store),
         };
-        // A listing is filtered by the vocabulary, so every name is planted before any is walked.
-        let [relative, absolute] = gatherer.plant(&lookups.names);
+        // A directory's listing keeps only the entries that occur in some name, so all names must be
+        // known before the first directory is listed.
+        let [relative, absolute] = walker.add_names(&lookups.names);
         let beside =
-            Vec::from_iter(lookups.beside.iter().map(|(dir, it)| (dir, gatherer.plant(it))));
-        gatherer.walk("/".as_ref(), &absolute)?;
+            Vec::from_iter(lookups.beside.iter().map(|(dir, it)| (dir, walker.add_names(it))));
+        walker.walk("/".as_ref(), &absolute)?;
         for dir in &lookups.search {
-            gatherer.walk(dir, &relative)?;
+            walker.walk(dir, &relative)?;
         }
         for (dir, [relative, _]) in &beside {
-            gatherer.walk(dir, relative)?;
+            walker.walk(dir, relative)?;
         }
-        let Gatherer { vocabulary, dirs, files, .. } = gatherer;
+        let Walker { name_parts, dirs, files, .. } = walker;
         Ok(Self {
-            vocabulary,
+            name_parts,
             dirs: dirs.into_values().collect(),
             files: files.into_values().collect(),
         })
     }
 
     /// Whether everything is as it was recorded.
-    pub fn holds(&self, files: &Files, store: Option<&Store>) -> bool {
-        let dir_holds = |old: &DirState| {
+    pub fn is_current(&self, files: &FileDigests, store: Option<&CacheAccess>) -> bool {
+        let is_dir_current = |old: &DirState| {
             let stamp = old.stamp.as_ref();
             stamp.is_some_and(|it| old.path.metadata().is_ok_and(|now| Stamp::of(&now) == *it))
-                || list(&old.path, &self.vocabulary).is_ok_and(|now| now.entries == old.entries)
+                || list(&old.path, &self.name_parts).is_ok_and(|now| now.entries == old.entries)
         };
-        self.dirs.iter().all(dir_holds) && self.files.iter().all(|old| files.is_current(old, store))
+        self.dirs.iter().all(is_dir_current)
+            && self.files.iter().all(|old| files.is_current(old, store))
     }
 
     /// Whether both describe the same files, whatever their times.

@@ -9,20 +9,20 @@ use serde::{Deserialize, Serialize};
 use crate::text::bytes;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Dated {
+pub struct SourceTime {
     path: PathBuf,
     /// The modification time in seconds and the size, if the file exists.
-    pub date: Option<(u64, u64)>,
+    pub mtime_and_size: Option<(u64, u64)>,
 }
 
-impl Dated {
+impl SourceTime {
     fn at(path: PathBuf) -> Self {
-        let date = path.metadata().ok().map(|metadata| {
+        let mtime_and_size = path.metadata().ok().map(|metadata| {
             let modified =
                 metadata.modified().ok().and_then(|it| it.duration_since(UNIX_EPOCH).ok());
             (modified.unwrap_or_default().as_secs(), metadata.len())
         });
-        Self { path, date }
+        Self { path, mtime_and_size }
     }
 
     /// The files of the `.file` directives in `ptx`, or `None` if a name has an escape in it.
@@ -34,10 +34,10 @@ impl Dated {
                 bytes::number(line.trim_ascii_start())?.1.trim_ascii_start().strip_prefix(b"\"")?;
             Some(&name[..bytes::find(name, b"\"")?])
         });
-        let dated = |name| {
+        let time_of = |name| {
             Some(Self::at(cwd.join(str::from_utf8(name).ok().filter(|it| !it.contains('\\'))?)))
         };
-        names.map(dated).collect()
+        names.map(time_of).collect()
     }
 
     pub fn is_current(&self) -> bool {
