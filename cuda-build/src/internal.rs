@@ -4,16 +4,15 @@ pub use crate::cargo::directive::{Directive, path_text};
 pub use crate::cargo::link::run_path;
 pub use crate::features::features_named;
 #[cfg(feature = "kernels")]
-pub use crate::kernels::{
-    compile_fatbin,
-    record::{KernelSet, RecordedSource},
-};
+pub use crate::kernels::compile::record::{KernelSet, RecordedSource};
+#[cfg(feature = "kernels")]
+pub use crate::kernels::compile_fatbin;
 
 /// What `cargo cuda-platform kernels` uses.
 #[cfg(feature = "typed")]
 pub mod typed {
+    pub use crate::kernels::compile::signatures::describe;
     pub use crate::kernels::typed::demangle;
-    pub use crate::kernels::typed::describe::describe;
     pub use crate::kernels::typed::model::Signatures;
     pub use crate::kernels::typed::rust::method_names;
     pub use crate::kernels::typed::saved::{SAVE_HINT, SignatureFile, reconcile};
@@ -23,7 +22,7 @@ pub mod typed {
 pub mod testing {
     pub use crate::cargo::link::{library as link_library, search as link_search};
     #[cfg(feature = "kernels")]
-    pub use crate::kernels::depfile::parse as parse_depfile;
+    pub use crate::kernels::compile::depfile::parse as parse_depfile;
     #[cfg(feature = "typed")]
     pub use crate::kernels::typed::{
         read::read as read_signatures,

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::images::{self, Format};
-use super::paths::Paths;
-use super::session::Session;
-use super::sources::Input;
-use super::{Built, engine, library, module};
+use super::Built;
+use super::compile::engine;
+use super::compile::images::{self, Format};
+use super::emit::{library, module};
+use super::plan::paths::Paths;
+use super::plan::session::Session;
+use super::plan::sources::Input;
 use crate::{Cuda, Result};
 
 /// The default of [`Kernels::split_compile`]. It changes the code that nvcc makes, so it may be on

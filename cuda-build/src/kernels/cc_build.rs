@@ -2,7 +2,7 @@
 
 use cuda_platform_core::{Component, Linkage, Tool};
 
-use super::nvcc;
+use super::compile::nvcc;
 use crate::cargo::link;
 use crate::{Cuda, Result};
 

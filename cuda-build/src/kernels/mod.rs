@@ -4,30 +4,14 @@
 //! lines. The engine in `cuda-platform-nvcc` schedules and caches those. What they make is put in
 //! `OUT_DIR`, with Rust source that embeds it or directives that link it.
 
-mod arch_defines;
 mod builder;
 mod cc_build;
-mod cxx_library;
-pub mod depfile;
-mod device_runtime;
-mod engine;
-mod flags;
-mod host_flags;
-mod images;
-mod job;
-mod library;
-mod module;
-mod nvcc;
-mod paths;
-mod pattern;
-pub mod record;
-mod rerun;
-mod session;
-mod sources;
-mod targets;
+pub mod compile;
+mod describe;
+mod emit;
+mod plan;
 #[cfg(feature = "typed")]
 pub mod typed;
-mod variables;
 
 use std::path::{Path, PathBuf};
 
@@ -82,11 +66,13 @@ pub fn compile_fatbin(
     let engine =
         Engine::new(cuda_platform_nvcc::EngineOptions { log: selection.log, ..Default::default() });
     let mut options = builder::Options::default();
-    options.inputs.push(sources::Input::Inline { name: name.to_owned(), code: code.to_owned() });
+    options
+        .inputs
+        .push(plan::sources::Input::Inline { name: name.to_owned(), code: code.to_owned() });
     let dir = std::path::absolute(dir)?;
-    let paths = paths::Paths { root: dir.clone(), out_dir: dir };
-    let session = session::Session::new(selection, env, &options, &engine, paths)?;
-    let (built, _) = images::build(&session, images::Format::Fatbin)?;
+    let paths = plan::paths::Paths { root: dir.clone(), out_dir: dir };
+    let session = plan::session::Session::new(selection, env, &options, &engine, paths)?;
+    let (built, _) = compile::images::build(&session, compile::images::Format::Fatbin)?;
     let file = built.sources.into_iter().flat_map(|source| source.files).next();
     file.ok_or_else(|| {
         Error::new(ErrorKind::Unsupported, "this build has no CUDA to compile a kernel with")

@@ -9,9 +9,8 @@
 //! | [`rust`] | The generated code |
 
 pub mod demangle;
-pub mod describe;
 mod display;
-mod merge;
+pub mod merge;
 pub mod model;
 pub mod read;
 #[allow(missing_docs)]
@@ -23,13 +22,14 @@ use std::{panic, thread, vec};
 
 use cuda_platform_core::list;
 
-use self::describe::Described;
 use self::rust::TypedSource;
 use self::saved::{SAVE_HINT, SignatureFile};
-use super::nvcc::Nvcc;
-use super::record::KernelSet;
-use super::session::{Planned, Session};
-use super::{Kernels, module};
+use super::Kernels;
+use super::compile::nvcc::Nvcc;
+use super::compile::record::KernelSet;
+use super::compile::signatures::Described;
+use super::emit::module;
+use super::plan::session::{Planned, Session};
 use crate::Result;
 
 impl Kernels<'_> {
@@ -84,7 +84,7 @@ pub(super) fn beside<T>(
     let engine = session.engine;
     let (built, described) = thread::scope(|scope| {
         let reader = compiler.map(|(Nvcc { common, .. }, set)| {
-            scope.spawn(move || (set, describe::describe(engine, common, set)))
+            scope.spawn(move || (set, super::compile::signatures::describe(engine, common, set)))
         });
         (build(), reader.map(|it| it.join().unwrap_or_else(|panic| panic::resume_unwind(panic))))
     });

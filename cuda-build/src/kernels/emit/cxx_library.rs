@@ -8,10 +8,10 @@ use cuda_platform_core::layout::shared_library_name;
 use cuda_platform_core::{Version, process};
 use cuda_platform_select::{Context, Env, cc_variables};
 
-use super::session::Session;
 use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
+use crate::kernels::plan::session::Session;
 
 /// The subdirectory of `OUT_DIR` for the host compiler's own library, and nothing else of it.
 const DIR: &str = "cuda-platform-libstdc++";

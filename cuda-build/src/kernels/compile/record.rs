@@ -10,8 +10,8 @@ use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
 use super::nvcc::Nvcc;
-use super::session::{Planned, Session};
 use crate::cargo::outputs;
+use crate::kernels::plan::session::{Planned, Session};
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR`. Its name has the format's version.
@@ -80,7 +80,7 @@ pub struct Variant {
 
 impl KernelSet {
     /// The set that `nvcc` is to build, as yet without compile times.
-    pub(super) fn new(session: &Session<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Self> {
+    pub(crate) fn new(session: &Session<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Self> {
         let Session { paths, flags, options, selection, .. } = session;
         let mut sources = Vec::new();
         for Planned { source, targets, stand_in } in plan {
@@ -127,7 +127,7 @@ impl KernelSet {
     }
 
     /// Adds this set, with the times of the session's compiles, to those in `OUT_DIR`.
-    pub(super) fn write(mut self, session: &Session<'_>) -> Result<()> {
+    pub(crate) fn write(mut self, session: &Session<'_>) -> Result<()> {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         for source in &mut self.sources {
             source.compile_seconds = session.compile_time(&source.path).as_secs_f64();

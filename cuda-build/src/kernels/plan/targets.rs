@@ -3,10 +3,10 @@
 use cuda_platform_core::{Arch, Capability, Code, list};
 use cuda_platform_select::{ArchSupport, Archs, Selection, Target};
 
-use super::bad_input;
-use super::builder::Options;
-use super::images::Format;
 use super::sources::SourceFile;
+use crate::kernels::bad_input;
+use crate::kernels::builder::Options;
+use crate::kernels::compile::images::Format;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The build's targets, narrowed by the crate's `archs`, `exclude_archs` and `min_arch` calls.

@@ -9,7 +9,7 @@ use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
 use cuda_platform_select::{DISK_FULL_HINT, Store};
 
 use super::nvcc::Output;
-use super::sources::SourceFile;
+use crate::kernels::plan::sources::SourceFile;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// A command line for the engine. [`Nvcc`](super::nvcc::Nvcc) makes these.

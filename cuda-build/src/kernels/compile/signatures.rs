@@ -10,9 +10,9 @@ use cuda_platform_core::nvcc_args::{self, Opt};
 use cuda_platform_nvcc::{Engine, Invocation};
 use cuda_platform_select::{Context, scratch_for_nvcc};
 
-use super::model::Signatures;
-use super::{merge, read};
-use crate::kernels::record::{KernelSet, RecordedSource, Variant};
+use super::record::{KernelSet, RecordedSource, Variant};
+use crate::kernels::typed::model::Signatures;
+use crate::kernels::typed::{merge, read};
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR` of the files that include the sources. Each is named after its text, so

@@ -3,8 +3,8 @@
 use cuda_platform_nvcc::StablePaths;
 use cuda_platform_select::{HostCompiler, through_nvcc};
 
-use super::flags::Flags;
 use crate::Toolkit;
+use crate::kernels::plan::flags::Flags;
 
 /// Those for every compile. Assertions in headers put `__FILE__` into the code, so the directories
 /// in `stable` get their names there too.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_select::Context;
 
-use super::builder::Options;
 use super::flags::Flags;
 use super::paths::Paths;
-use super::{bad_input, pattern};
 use crate::Result;
 use crate::cargo::outputs;
+use crate::kernels::bad_input;
+use crate::kernels::builder::Options;
+use crate::kernels::describe::pattern;
 
 /// The extensions that a folder is searched for.
 pub const DEVICE: &[&str] = &["cu"];

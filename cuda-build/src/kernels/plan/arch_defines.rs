@@ -8,10 +8,11 @@ use std::fmt::Write;
 use cuda_platform_core::{Arch, Capability, digest, files};
 use cuda_platform_select::{Archs, Target};
 
-use super::builder::Options;
+use super::flags;
 use super::paths::Paths;
-use super::{bad_input, flags};
 use crate::Result;
+use crate::kernels::bad_input;
+use crate::kernels::builder::Options;
 
 #[derive(Debug, Default)]
 pub struct ArchDefines(Vec<ArchDefine>);

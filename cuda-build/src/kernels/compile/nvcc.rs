@@ -10,11 +10,11 @@ use cuda_platform_core::{Tool, list};
 use cuda_platform_nvcc::Invocation;
 use cuda_platform_select::{Env, Selection, Target};
 
-use super::flags::{self, Flags};
 use super::host_flags;
 use super::job::Job;
-use super::paths::Paths;
-use super::sources::SourceFile;
+use crate::kernels::plan::flags::{self, Flags};
+use crate::kernels::plan::paths::Paths;
+use crate::kernels::plan::sources::SourceFile;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// nvlink 13.0 passes over an archive that has a device-linked object in it. So each relocatable

@@ -9,18 +9,18 @@ use cuda_platform_core::{Arch, process};
 use cuda_platform_nvcc::{Engine, Inputs, Outcome};
 use cuda_platform_select::{Env, Selection, Target};
 
-use super::builder::Options;
-use super::depfile;
 use super::flags::Flags;
-use super::images::Format;
-use super::job::Job;
-use super::nvcc::Nvcc;
 use super::paths::Paths;
-use super::rerun::Reruns;
 use super::sources::{self, Input, SourceFile};
 use super::targets::ArchLimits;
 use crate::Result;
 use crate::cargo::directive::Directive;
+use crate::kernels::builder::Options;
+use crate::kernels::compile::depfile;
+use crate::kernels::compile::images::Format;
+use crate::kernels::compile::job::Job;
+use crate::kernels::compile::nvcc::Nvcc;
+use crate::kernels::emit::rerun::Reruns;
 
 pub struct Session<'a> {
     pub selection: &'a Selection,

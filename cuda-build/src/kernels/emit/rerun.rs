@@ -12,10 +12,10 @@ use cuda_platform_core::{files, layout};
 use cuda_platform_nvcc::{HeaderLookups, Inputs};
 use cuda_platform_select::{Selection, Store};
 
-use super::flags::Flags;
-use super::paths::Paths;
 use crate::Result;
 use crate::cargo::directive::Directive;
+use crate::kernels::plan::flags::Flags;
+use crate::kernels::plan::paths::Paths;
 
 /// The directories of the host compiler's and the C library's headers, which are too large to scan
 /// on every build.

@@ -7,13 +7,15 @@ use std::path::PathBuf;
 use cuda_platform_core::{Component, Linkage};
 use cuda_platform_select::Context;
 
-use super::images::Format;
-use super::nvcc::{Output, UNLINKED_DIR};
-use super::record::KernelSet;
-use super::session::{Planned, Session};
-use super::{Built, BuiltSource, bad_input, cxx_library, device_runtime, sources};
+use super::{cxx_library, device_runtime};
 use crate::cargo::directive::Directive;
 use crate::cargo::{link, outputs};
+use crate::kernels::compile::images::Format;
+use crate::kernels::compile::nvcc::{Output, UNLINKED_DIR};
+use crate::kernels::compile::record::KernelSet;
+use crate::kernels::plan::session::{Planned, Session};
+use crate::kernels::plan::sources;
+use crate::kernels::{Built, BuiltSource, bad_input};
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The subdirectory for archives, which keeps the rest of `OUT_DIR` off the linker's search path.

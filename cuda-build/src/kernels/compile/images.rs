@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::Code;
 use cuda_platform_select::{Context, Target};
 
-use super::module::{self, Image, Item};
 use super::nvcc::{Nvcc, Output};
 use super::record::KernelSet;
-use super::session::{Planned, Session};
-use super::sources::{self, SourceFile};
-use super::{Built, BuiltSource};
 use crate::Result;
 use crate::cargo::outputs;
+use crate::kernels::emit::module::{self, Image, Item};
+use crate::kernels::plan::session::{Planned, Session};
+use crate::kernels::plan::sources::{self, SourceFile};
+use crate::kernels::{Built, BuiltSource};
 
 /// The kinds of image, in the order in which a program should prefer them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ pub fn build(session: &Session<'_>, format: Format) -> Result<(Built, Vec<Item>)
     };
     #[cfg(feature = "typed")]
     let (made, mut typed) =
-        super::typed::beside(session, &plan, nvcc.as_ref().zip(set.as_ref()), make)?;
+        crate::kernels::typed::beside(session, &plan, nvcc.as_ref().zip(set.as_ref()), make)?;
     #[cfg(not(feature = "typed"))]
     let made = make()?;
     set.map(|set| set.write(session)).transpose()?;

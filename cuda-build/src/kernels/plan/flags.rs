@@ -6,10 +6,11 @@ use cuda_platform_core::nvcc_args::{self, CommandLine, Opt};
 use cuda_platform_select::Env;
 
 use super::arch_defines::ArchDefines;
-use super::builder::Options;
 use super::paths::Paths;
-use super::{bad_input, variables};
+use super::variables;
 use crate::Result;
+use crate::kernels::bad_input;
+use crate::kernels::builder::Options;
 
 /// The flags that conflict with those that we pass, each with a hint.
 const REFUSED: &[(&[Opt], &str)] = &[

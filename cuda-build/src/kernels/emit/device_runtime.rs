@@ -12,9 +12,9 @@ use std::path::Path;
 use cuda_platform_core::{Tool, digest, process};
 use cuda_platform_select::Context;
 
-use super::session::Session;
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
+use crate::kernels::plan::session::Session;
 use crate::{Result, Toolkit};
 
 /// Each of these and an object's module id make the name of a symbol.

@@ -7,12 +7,12 @@ use std::sync::{Mutex, PoisonError};
 
 use cuda_platform_core::{Code, list};
 
-use super::bad_input;
-use super::images::Format;
-use super::sources::SourceFile;
-#[cfg(feature = "typed")]
-use super::typed::rust::{self, Flavour, TypedSource};
 use crate::cargo::outputs;
+use crate::kernels::bad_input;
+use crate::kernels::compile::images::Format;
+use crate::kernels::plan::sources::SourceFile;
+#[cfg(feature = "typed")]
+use crate::kernels::typed::rust::{self, Flavour, TypedSource};
 use crate::{Error, Result};
 
 /// The file for `cuda_platform::include_kernels!`, which supplies the types that it uses.

@@ -10,9 +10,9 @@ use std::sync::Once;
 use cuda_platform_core::files::TempDir;
 use cuda_platform_select::{is_mangled_by_nvcc, scratch_for_nvcc};
 
-use super::bad_input;
 use crate::Result;
 use crate::cargo::directive::path_text;
+use crate::kernels::bad_input;
 
 const WORK_DIR: &str = "cuda-platform-work";
 const WATCH_DIR: &str = "cuda-platform-watch";

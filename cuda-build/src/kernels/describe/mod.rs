@@ -1,0 +1,3 @@
+//! What a build script asks for.
+
+pub mod pattern;
