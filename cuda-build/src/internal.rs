@@ -11,7 +11,7 @@ pub use crate::kernels::compile_fatbin;
 /// What `cargo cuda-platform kernels` uses.
 #[cfg(feature = "typed")]
 pub mod typed {
-    pub use crate::kernels::compile::signatures::describe;
+    pub use crate::kernels::compile::signatures::read_set;
     pub use crate::kernels::typed::demangle;
     pub use crate::kernels::typed::model::Signatures;
     pub use crate::kernels::typed::rust::method_names;

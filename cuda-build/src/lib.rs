@@ -28,11 +28,14 @@
 //! to.
 
 mod cargo;
+#[cfg(feature = "kernels")]
+mod cc_build;
+mod cuda;
 mod features;
 #[cfg(feature = "kernels")]
 mod kernels;
 
-pub use cargo::cuda::{Cuda, configure};
+pub use cuda::{Cuda, configure};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,
 };

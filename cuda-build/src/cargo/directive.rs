@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use cuda_platform_select::Env;
+
 use crate::{Error, ErrorKind, Result};
 
 /// An instruction to cargo.
@@ -25,6 +27,12 @@ pub enum Directive {
 /// Writes the directives to cargo, or none of them if one cannot be written as a single line.
 pub fn print(directives: &[Directive]) -> Result<()> {
     Ok(std::io::stdout().lock().write_all(&render(directives)?)?)
+}
+
+/// Prints `directives`, and asks for a rerun when any variable read so far from `env` changes.
+pub fn print_and_watch(mut directives: Vec<Directive>, env: &Env) -> Result<()> {
+    directives.extend(env.watched().into_iter().map(Directive::RerunIfEnvChanged));
+    print(&directives)
 }
 
 fn render(directives: &[Directive]) -> Result<Vec<u8>> {

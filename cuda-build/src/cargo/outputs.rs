@@ -6,7 +6,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Once;
 
 #[cfg(feature = "kernels")]
 use cuda_platform_core::files;
@@ -16,6 +15,11 @@ use cuda_platform_select::{Context, Result};
 
 /// Each line has a file's stamp, a space, and its path from `OUT_DIR`.
 const LIST: &str = "cuda-platform-outputs";
+
+/// The directories that each run of the script starts without: for nvcc's outputs, and for the
+/// links that cargo watches.
+pub const WORK_DIR: &str = "cuda-platform-work";
+pub const WATCH_DIR: &str = "cuda-platform-watch";
 
 /// Writes `contents` to the file `name` in `out_dir`.
 #[cfg(feature = "kernels")]
@@ -36,16 +40,15 @@ pub fn add(out_dir: &Path, name: &str) -> Result<()> {
 
 /// Removes what the last run of the script listed, unless the script has since replaced it.
 pub fn remove_stale(out_dir: &Path) {
-    // A script may call `configure` again after it has built something.
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let list = fs::read_to_string(out_dir.join(LIST)).unwrap_or_default();
-        for (stamp, name) in list.lines().filter_map(|line| line.split_once(' ')) {
-            let file = out_dir.join(name);
-            if file.metadata().is_ok_and(|metadata| Stamp::portable(&metadata).as_str() == stamp) {
-                let _ = fs::remove_file(file);
-            }
+    let list = fs::read_to_string(out_dir.join(LIST)).unwrap_or_default();
+    for (stamp, name) in list.lines().filter_map(|line| line.split_once(' ')) {
+        let file = out_dir.join(name);
+        if file.metadata().is_ok_and(|metadata| Stamp::portable(&metadata).as_str() == stamp) {
+            let _ = fs::remove_file(file);
         }
-        let _ = fs::remove_file(out_dir.join(LIST));
-    });
+    }
+    let _ = fs::remove_file(out_dir.join(LIST));
+    for dir in [WORK_DIR, WATCH_DIR] {
+        let _ = fs::remove_dir_all(out_dir.join(dir));
+    }
 }

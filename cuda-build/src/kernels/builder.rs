@@ -1,21 +1,16 @@
 //! [`Kernels`], the builder with which a build script describes its kernels.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::Built;
-use super::compile::engine;
-use super::compile::images::{self, Format};
-use super::emit::{library, module};
-use super::plan::paths::Paths;
-use super::plan::session::Session;
-use super::plan::sources::Input;
-use crate::{Cuda, Result};
+use cuda_platform_select::{Env, Selection};
 
-/// The default of [`Kernels::split_compile`]. It changes the code that nvcc makes, so it may be on
-/// only while `cargo xtask bench split` finds kernels within 2% of their speed.
-const SPLIT_COMPILE_BY_DEFAULT: bool = true;
+use super::describe::{Description, Input};
+use super::emit::built::Built;
+use super::pipeline::{Pipeline, Product, SharedState};
+use super::plan::format::Format;
+use crate::Result;
 
-/// A set of kernels and their options, from [`Cuda::kernels`].
+/// A set of kernels and their options, from [`Cuda::kernels`](crate::Cuda::kernels).
 ///
 /// Name the sources, then end with [`fatbin`](Self::fatbin), [`ptx`](Self::ptx),
 /// [`cubin`](Self::cubin) or [`static_lib`](Self::static_lib). Relative paths start at the crate's
@@ -55,45 +50,13 @@ const SPLIT_COMPILE_BY_DEFAULT: bool = true;
 #[derive(Clone, Debug)]
 #[must_use = "nothing is built until `fatbin`, `ptx`, `cubin` or `static_lib` is called"]
 pub struct Kernels<'a> {
-    cuda: &'a Cuda,
-    pub(super) options: Options,
-}
-
-/// The arguments of the builder's methods. They are checked only when the kernels are built, so
-/// that the methods themselves cannot fail.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub inputs: Vec<Input>,
-    pub excluded: Vec<String>,
-    pub includes: Vec<PathBuf>,
-    pub defines: Vec<(String, Option<String>)>,
-    /// The arguments of `define_for`.
-    pub arch_defines: Vec<(String, String, Option<String>)>,
-    pub flags: Vec<String>,
-    pub archs: Option<String>,
-    pub excluded_archs: Vec<String>,
-    /// Patterns, each with its lowest architecture.
-    pub minimums: Vec<(String, String)>,
-    pub relocatable: bool,
-    pub device_debug: bool,
-    pub strict_constexpr: bool,
-    split_compile: Option<bool>,
-    /// Whether the sources get typed modules, and the file that their signatures are saved in.
-    pub typed: bool,
-    pub signature_file: Option<PathBuf>,
-    #[cfg(feature = "typed")]
-    pub mappings: super::typed::rust::Mappings,
-}
-
-impl Options {
-    pub fn splits_front_end(&self) -> bool {
-        self.split_compile.unwrap_or(SPLIT_COMPILE_BY_DEFAULT)
-    }
+    pipeline: Pipeline<'a>,
+    description: Description,
 }
 
 impl<'a> Kernels<'a> {
-    pub(super) fn new(cuda: &'a Cuda) -> Self {
-        Self { cuda, options: Options::default() }
+    pub(crate) fn new(selection: &'a Selection, env: &'a Env, shared: &'a SharedState) -> Self {
+        Self { pipeline: Pipeline { selection, env, shared }, description: Description::default() }
     }
 
     /// Adds a source file.
@@ -103,7 +66,7 @@ impl<'a> Kernels<'a> {
 
     /// Adds several source files.
     pub fn files(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
-        self.options
+        self.description
             .inputs
             .extend(paths.into_iter().map(|path| Input::File(path.as_ref().to_owned())));
         self
@@ -112,7 +75,7 @@ impl<'a> Kernels<'a> {
     /// Adds every `.cu` file in a folder and below it, and for a static library every `.cpp`, `.cc`
     /// and `.cxx` file too. Names that start with a dot are passed over.
     pub fn dir(&mut self, path: impl AsRef<Path>) -> &mut Self {
-        self.options.inputs.push(Input::Dir(path.as_ref().to_owned()));
+        self.description.inputs.push(Input::Dir(path.as_ref().to_owned()));
         self
     }
 
@@ -131,7 +94,7 @@ impl<'a> Kernels<'a> {
     /// # Ok::<(), cuda_platform_build::Error>(())
     /// ```
     pub fn source(&mut self, name: impl Into<String>, code: impl Into<String>) -> &mut Self {
-        self.options.inputs.push(Input::Inline { name: name.into(), code: code.into() });
+        self.description.inputs.push(Input::Inline { name: name.into(), code: code.into() });
         self
     }
 
@@ -142,19 +105,19 @@ impl<'a> Kernels<'a> {
     /// stands for any number of folders. A path that is absolute, or that starts with `..` as it
     /// does in [`dir`](Self::dir), works too.
     pub fn exclude(&mut self, pattern: impl Into<String>) -> &mut Self {
-        self.options.excluded.push(pattern.into());
+        self.description.excluded.push(pattern.into());
         self
     }
 
     /// Adds a folder to search for headers.
     pub fn include(&mut self, dir: impl AsRef<Path>) -> &mut Self {
-        self.options.includes.push(dir.as_ref().to_owned());
+        self.description.includes.push(dir.as_ref().to_owned());
         self
     }
 
     /// Defines a macro. The value reaches the preprocessor as it is, commas and quotes included.
     pub fn define<'v>(&mut self, name: &str, value: impl Into<Option<&'v str>>) -> &mut Self {
-        self.options.defines.push((name.to_owned(), value.into().map(str::to_owned)));
+        self.description.defines.push((name.to_owned(), value.into().map(str::to_owned)));
         self
     }
 
@@ -168,7 +131,7 @@ impl<'a> Kernels<'a> {
         value: impl Into<Option<&'v str>>,
     ) -> &mut Self {
         let value = value.into().map(str::to_owned);
-        self.options.arch_defines.push((archs.to_owned(), name.to_owned(), value));
+        self.description.arch_defines.push((archs.to_owned(), name.to_owned(), value));
         self
     }
 
@@ -181,7 +144,7 @@ impl<'a> Kernels<'a> {
 
     /// Passes several arguments to nvcc.
     pub fn flags(&mut self, flags: impl IntoIterator<Item = impl Into<String>>) -> &mut Self {
-        self.options.flags.extend(flags.into_iter().map(Into::into));
+        self.description.flags.extend(flags.into_iter().map(Into::into));
         self
     }
 
@@ -190,13 +153,13 @@ impl<'a> Kernels<'a> {
     /// It is for code that exists only on certain GPUs. GPUs that the list does not reach are
     /// taken to be left out on purpose.
     pub fn archs(&mut self, list: impl Into<String>) -> &mut Self {
-        self.options.archs = Some(list.into());
+        self.description.archs = Some(list.into());
         self
     }
 
     /// Builds nothing for these architectures or families, such as `"75, blackwell"`.
     pub fn exclude_archs(&mut self, list: impl Into<String>) -> &mut Self {
-        self.options.excluded_archs.push(list.into());
+        self.description.excluded_archs.push(list.into());
         self
     }
 
@@ -205,7 +168,7 @@ impl<'a> Kernels<'a> {
     /// Patterns are those of [`exclude`](Self::exclude). If no architecture is left, the source's
     /// constant holds no code.
     pub fn min_arch(&mut self, pattern: impl Into<String>, arch: impl Into<String>) -> &mut Self {
-        self.options.minimums.push((pattern.into(), arch.into()));
+        self.description.minimums.push((pattern.into(), arch.into()));
         self
     }
 
@@ -215,20 +178,20 @@ impl<'a> Kernels<'a> {
     /// The set's sources are device-linked with each other and with `cudadevrt`. With `fatbin` and
     /// `cubin`, each source gets the whole linked image, which has no PTX. `ptx` links nothing.
     pub fn relocatable(&mut self, on: bool) -> &mut Self {
-        self.options.relocatable = on;
+        self.description.relocatable = on;
         self
     }
 
     /// Makes unoptimised device code for a debugger (`-G`). Off by default, in every profile.
     pub fn device_debug(&mut self, on: bool) -> &mut Self {
-        self.options.device_debug = on;
+        self.description.device_debug = on;
         self
     }
 
     /// Lets device code call `constexpr` host functions (`--expt-relaxed-constexpr`). On by
     /// default.
     pub fn relaxed_constexpr(&mut self, on: bool) -> &mut Self {
-        self.options.strict_constexpr = !on;
+        self.description.strict_constexpr = !on;
         self
     }
 
@@ -237,7 +200,7 @@ impl<'a> Kernels<'a> {
     /// The PTX may differ from that of plain nvcc, but not with the number of threads. It has no
     /// effect on a static library or before CUDA 12.9.
     pub fn split_compile(&mut self, on: bool) -> &mut Self {
-        self.options.split_compile = Some(on);
+        self.description.split_compile = Some(on);
         self
     }
 
@@ -250,7 +213,7 @@ impl<'a> Kernels<'a> {
     /// If an option cannot be used, a source does not compile, or the code would not load on a
     /// GPU that the build is for.
     pub fn fatbin(&self) -> Result<Built> {
-        self.images(Format::Fatbin)
+        self.pipeline.run(&self.description, Product::Images(Format::Fatbin))
     }
 
     /// Builds `$OUT_DIR/<name>.ptx` from each source, for the lowest architecture.
@@ -259,7 +222,7 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin). A driver older than the toolkit cannot load PTX.
     pub fn ptx(&self) -> Result<Built> {
-        self.images(Format::Ptx)
+        self.pipeline.run(&self.description, Product::Images(Format::Ptx))
     }
 
     /// Builds `$OUT_DIR/<name>.sm_<arch>.cubin` from each source, for each architecture.
@@ -268,7 +231,7 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin).
     pub fn cubin(&self) -> Result<Built> {
-        self.images(Format::Cubin)
+        self.pipeline.run(&self.description, Product::Images(Format::Cubin))
     }
 
     /// Builds host and device code into the static library `name`, and links it with cudart and
@@ -278,29 +241,46 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin).
     pub fn static_lib(&self, name: &str) -> Result<Built> {
-        self.run(|session| Ok((library::build(session, name)?, Vec::new())))
+        self.pipeline.run(&self.description, Product::Library(name))
+    }
+}
+
+#[cfg(feature = "typed")]
+impl Kernels<'_> {
+    /// Gives each source a Rust module, with a method for each kernel and variable, so that rustc
+    /// checks every launch. It needs the feature `typed`.
+    ///
+    /// ```no_run
+    /// let cuda = cuda_platform_build::configure()?;
+    /// cuda.kernels().dir("kernels").typed().fatbin()?;
+    /// # Ok::<(), cuda_platform_build::Error>(())
+    /// ```
+    ///
+    /// `kernels/ops.cu` becomes the module `ops` of `cuda_platform::include_kernels!()`. In
+    /// `$OUT_DIR/kernels.rs` the same module uses the crate's own cudarc. What Rust cannot express
+    /// is left out or made opaque, with a warning.
+    pub fn typed(&mut self) -> &mut Self {
+        self.description.typed = true;
+        self
     }
 
-    fn images(&self, format: Format) -> Result<Built> {
-        self.run(|session| images::build(session, format))
+    /// Uses the Rust type at `path`, such as `half::f16`, for the C++ type `name`, such as
+    /// `__half`. It implies [`typed`](Self::typed).
+    ///
+    /// `name` has its namespaces and is no typedef. The Rust type must be `Copy`, `Debug`, and
+    /// valid for any bytes that C++ may store, zeros included. Its size and alignment are checked.
+    pub fn map_type(&mut self, name: impl Into<String>, path: impl Into<String>) -> &mut Self {
+        self.description.mappings.insert(name.into(), path.into());
+        self.typed()
     }
 
-    fn run(
-        &self,
-        build: impl FnOnce(&Session<'_>) -> Result<(Built, Vec<module::Item>)>,
-    ) -> Result<Built> {
-        let Cuda { selection, env } = self.cuda;
-        let out_dir = self.cuda.out_dir()?;
-        let paths =
-            Paths { root: env.from_cargo("CARGO_MANIFEST_DIR")?.into(), out_dir: out_dir.clone() };
-        let engine = engine::for_script(selection, env);
-        let session = Session::new(selection, env, &self.options, engine, paths)?;
-        let outcome = build(&session);
-        // The warnings of the files that did compile are worth seeing beside an error.
-        let emitted = session.finish().and_then(|directives| self.cuda.emit(directives));
-        let (built, items) = outcome?;
-        emitted?;
-        module::add(&out_dir, items)?;
-        Ok(built)
+    /// Names the file of signatures from which a build without CUDA, such as that of docs.rs, makes
+    /// the typed modules. It implies [`typed`](Self::typed).
+    ///
+    /// `cargo cuda-platform kernels --save` writes the file. A build with CUDA warns if it is out
+    /// of date.
+    pub fn signatures(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.description.signature_file = Some(path.as_ref().to_owned());
+        self.typed()
     }
 }

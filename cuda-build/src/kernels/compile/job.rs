@@ -8,11 +8,43 @@ use cuda_platform_core::{Component, missing};
 use cuda_platform_nvcc::{Fault, Invocation, Outcome, Tool};
 use cuda_platform_select::{DISK_FULL_HINT, Store};
 
-use super::nvcc::Output;
+use crate::kernels::plan::format::Format;
 use crate::kernels::plan::sources::SourceFile;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
-/// A command line for the engine. [`Nvcc`](super::nvcc::Nvcc) makes these.
+/// The kind of file that a job makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Ptx,
+    Cubin,
+    Fatbin,
+    /// A host object with device code in it.
+    Object,
+}
+
+impl From<Format> for Output {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Cubin => Self::Cubin,
+            Format::Fatbin => Self::Fatbin,
+            Format::Ptx => Self::Ptx,
+        }
+    }
+}
+
+impl Output {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Ptx => "ptx",
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::Object if cfg!(windows) => "obj",
+            Self::Object => "o",
+        }
+    }
+}
+
+/// A command line for the engine.
 #[derive(Debug)]
 pub struct Job<'a> {
     pub toolkit: &'a Toolkit,
@@ -22,7 +54,7 @@ pub struct Job<'a> {
     pub source: Option<&'a SourceFile>,
     pub invocation: Invocation,
     pub kind: Output,
-    /// The file that it makes, which lasts as long as the session.
+    /// The file that it makes, which lasts as long as the `Nvcc` that made the job.
     pub output: PathBuf,
     /// The `nvcc -M` runs that list its headers, for when the engine cannot.
     pub header_listings: Vec<Invocation>,

@@ -1,11 +1,13 @@
-//! Running nvcc.
+//! From a plan to nvcc command lines, which the engine schedules and caches, and to their outputs.
 
 pub mod depfile;
 pub mod engine;
-pub mod host_flags;
+mod host_flags;
 pub mod images;
-pub mod job;
+mod job;
 pub mod nvcc;
+pub mod objects;
 pub mod record;
+pub mod runner;
 #[cfg(feature = "typed")]
 pub mod signatures;

@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cuda_platform_core::files::TempDir;
 use cuda_platform_core::{Tool, list};
 use cuda_platform_nvcc::Invocation;
-use cuda_platform_select::{Env, Selection, Target};
+use cuda_platform_select::Target;
 
 use super::host_flags;
-use super::job::Job;
+use super::job::{Job, Output};
 use crate::kernels::plan::flags::{self, Flags};
 use crate::kernels::plan::paths::Paths;
+use crate::kernels::plan::set::{CheckedSet, Planned};
 use crate::kernels::plan::sources::SourceFile;
 use crate::{Error, ErrorKind, Result, Toolkit};
 
@@ -21,28 +22,6 @@ use crate::{Error, ErrorKind, Result, Toolkit};
 /// library has a second copy without that object in this subdirectory, where other device links
 /// find it.
 pub const UNLINKED_DIR: &str = "cuda-platform-unlinked";
-
-/// The kind of file that a job makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
-    Ptx,
-    Cubin,
-    Fatbin,
-    /// A host object with device code in it.
-    Object,
-}
-
-impl Output {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Ptx => "ptx",
-            Self::Cubin => "cubin",
-            Self::Fatbin => "fatbin",
-            Self::Object if cfg!(windows) => "obj",
-            Self::Object => "o",
-        }
-    }
-}
 
 /// One toolkit's nvcc, with the options of one set of kernels.
 pub struct Nvcc<'a> {
@@ -62,13 +41,15 @@ pub struct Nvcc<'a> {
 }
 
 impl<'a> Nvcc<'a> {
-    pub fn new(
-        selection: &Selection,
-        toolkit: &'a Toolkit,
-        env: &Env,
-        paths: &'a Paths,
-        flags: &'a Flags,
-    ) -> Result<Self> {
+    /// The nvcc for `plan`; `None` if that has nothing to compile.
+    pub fn for_plan(set: &'a CheckedSet<'a>, plan: &[Planned]) -> Result<Option<Self>> {
+        let has_work = set.description.typed || plan.iter().any(|it| !it.targets.is_empty());
+        let toolkit = set.selection.toolkit.as_ref().filter(|_| has_work);
+        toolkit.map(|toolkit| Self::new(set, toolkit)).transpose()
+    }
+
+    fn new(set: &'a CheckedSet<'a>, toolkit: &'a Toolkit) -> Result<Self> {
+        let CheckedSet { selection, env, paths, flags, .. } = set;
         let nvcc = toolkit.tool(Tool::Nvcc)?;
         let host = selection.host_compiler.as_ref().ok_or_else(|| {
             Error::new(ErrorKind::Unsupported, "the toolkit was not chosen for compiling kernels")

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
@@ -10,8 +9,9 @@ use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
 use super::nvcc::Nvcc;
+use super::runner::Runner;
 use crate::cargo::outputs;
-use crate::kernels::plan::session::{Planned, Session};
+use crate::kernels::plan::set::{CheckedSet, Planned};
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR`. Its name has the format's version.
@@ -80,11 +80,11 @@ pub struct Variant {
 
 impl KernelSet {
     /// The set that `nvcc` is to build, as yet without compile times.
-    pub(crate) fn new(session: &Session<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Self> {
-        let Session { paths, flags, options, selection, .. } = session;
+    pub(crate) fn new(set: &CheckedSet<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Self> {
+        let CheckedSet { paths, flags, description, selection, .. } = set;
         let mut sources = Vec::new();
         for Planned { source, targets, stand_in } in plan {
-            let is_cuda = source.is_cuda() || flags.forces_cuda() || options.typed;
+            let is_cuda = source.is_cuda() || flags.forces_cuda() || description.typed;
             let archs: BTreeSet<Arch> =
                 targets.iter().map(|target| target.via).chain(*stand_in).collect();
             let variant = |arch: Arch| {
@@ -118,23 +118,22 @@ impl KernelSet {
             nvcc: nvcc.common.nvcc.clone(),
             arguments: nvcc.common.args.iter().map(|it| it.to_string_lossy().into()).collect(),
             host_env: selection.host_compiler.iter().flat_map(|host| host.env.clone()).collect(),
-            preprocessor_arguments: flags.for_preprocessor(options),
+            preprocessor_arguments: flags.for_preprocessor(description),
             splits_front_end: flags.splits_front_end,
             is_debug: flags.is_device_debug(),
-            signature_file: options.signature_file.as_ref().map(|file| paths.absolute(file)),
+            signature_file: description.signature_file.as_ref().map(|file| paths.absolute(file)),
             sources,
         })
     }
 
-    /// Adds this set, with the times of the session's compiles, to those in `OUT_DIR`.
-    pub(crate) fn write(mut self, session: &Session<'_>) -> Result<()> {
-        static COUNT: AtomicUsize = AtomicUsize::new(0);
+    /// Adds this set, with the times of its compiles, to those in `OUT_DIR`, which `number` orders.
+    pub(crate) fn write(mut self, number: usize, runner: &Runner<'_>) -> Result<()> {
         for source in &mut self.sources {
-            source.compile_seconds = session.compile_time(&source.path).as_secs_f64();
+            source.compile_seconds = runner.compile_time(&source.path).as_secs_f64();
         }
         // A path that is not UTF-8 has no JSON form, which is no reason to fail a build.
         let Ok(json) = serde_json::to_vec(&self) else { return Ok(()) };
-        let name = format!("{DIR}/{:04}.json", COUNT.fetch_add(1, Ordering::Relaxed));
+        let name = format!("{DIR}/{number:04}.json");
         outputs::write(&self.out_dir, &name, json)
     }
 

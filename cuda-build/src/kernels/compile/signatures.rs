@@ -20,7 +20,7 @@ use crate::{Error, ErrorKind, Result};
 const DIR: &str = "cuda-platform-signatures";
 
 /// The signatures of a set's sources.
-pub struct Described {
+pub struct SetSignatures {
     /// One for each source. An error is the compiler's, and concerns that source alone.
     pub sources: Vec<Result<Signatures>>,
     /// How many compilations the cache did not spare.
@@ -28,7 +28,7 @@ pub struct Described {
 }
 
 /// Reads the signatures of `set`, with command lines that start as `base` does.
-pub fn describe(engine: &Engine, base: &Invocation, set: &KernelSet) -> Described {
+pub fn read_set(engine: &Engine, base: &Invocation, set: &KernelSet) -> SetSignatures {
     let reader = Reader { engine, base, set, compiled: AtomicUsize::new(0) };
     let tasks: Vec<_> = (set.sources.iter())
         .flat_map(|source| source.variants.iter().map(move |variant| (source, variant)))
@@ -53,7 +53,7 @@ pub fn describe(engine: &Engine, base: &Invocation, set: &KernelSet) -> Describe
         let per_arch = own.into_iter().map(|(variant, result)| Ok((&*variant.arch, result?)));
         Ok(merge::merge(&per_arch.collect::<Result<Vec<_>>>()?))
     });
-    Described { sources: sources.collect(), compiled: reader.compiled.into_inner() }
+    SetSignatures { sources: sources.collect(), compiled: reader.compiled.into_inner() }
 }
 
 struct Reader<'a> {

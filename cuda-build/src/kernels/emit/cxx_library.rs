@@ -11,13 +11,13 @@ use cuda_platform_select::{Context, Env, cc_variables};
 use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
-use crate::kernels::plan::session::Session;
+use crate::kernels::plan::set::CheckedSet;
 
 /// The subdirectory of `OUT_DIR` for the host compiler's own library, and nothing else of it.
 const DIR: &str = "cuda-platform-libstdc++";
 
-pub fn link(session: &Session<'_>) -> Result<Vec<Directive>> {
-    let env = session.env;
+pub fn link(set: &CheckedSet<'_>) -> Result<Vec<Directive>> {
+    let env = set.env;
     let [target, host] = ["TARGET", "HOST"].map(|name| env.unwatched(name).unwrap_or_default());
     // This is how users of cc choose another library, or with an empty value none.
     let names = cc_variables("CXXSTDLIB", &target.to_string_lossy(), &host.to_string_lossy());
@@ -25,12 +25,12 @@ pub fn link(session: &Session<'_>) -> Result<Vec<Directive>> {
         let name = name.to_string_lossy().trim().to_owned();
         return Ok(Vec::from_iter((!name.is_empty()).then_some(Directive::LinkLib(name))));
     }
-    let compiler = session.selection.host_compiler.as_ref().map(|it| it.path.as_os_str());
+    let compiler = set.selection.host_compiler.as_ref().map(|it| it.path.as_os_str());
     let Some(archive) = compiler.and_then(|compiler| newer_archive(compiler, env)) else {
         return Ok(vec![Directive::LinkLib("stdc++".to_owned())]);
     };
     // The archive, since the shared library would not be found when the program starts.
-    let out_dir = &session.paths.out_dir;
+    let out_dir = &set.paths.out_dir;
     let contents = fs::read(&archive).cannot("read", &archive)?;
     outputs::write(out_dir, &format!("{DIR}/libstdc++.a"), contents)?;
     Ok(vec![

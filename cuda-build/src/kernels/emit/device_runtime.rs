@@ -14,7 +14,7 @@ use cuda_platform_select::Context;
 
 use crate::cargo::directive::Directive;
 use crate::cargo::outputs;
-use crate::kernels::plan::session::Session;
+use crate::kernels::plan::set::CheckedSet;
 use crate::{Result, Toolkit};
 
 /// Each of these and an object's module id make the name of a symbol.
@@ -32,14 +32,14 @@ const VARIABLES: [&str; 5] = [
 /// Puts the cudadevrt for the library `name` in `dir`, adapts the device link's object `linked` to
 /// it, and gives the directive that links it.
 pub fn link(
-    session: &Session<'_>,
+    set: &CheckedSet<'_>,
     toolkit: &Toolkit,
     name: &str,
     linked: &Path,
     dir: &str,
 ) -> Result<Directive> {
     let package = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
-        .map(|variable| session.env.unwatched(variable).unwrap_or_default().as_encoded_bytes());
+        .map(|variable| set.env.unwatched(variable).unwrap_or_default().as_encoded_bytes());
     let suffix = digest::of_parts(package.into_iter().chain([name.as_bytes()]))[..16].to_owned();
     let original = toolkit.tool(Tool::Cudadevrt)?;
     let copy = linked.with_file_name("cudadevrt.a");
@@ -47,16 +47,16 @@ pub fn link(
 
     if let Some(id) = module_id(&fs::read(linked).cannot("read", linked)?)
         && !toolkit.layout().platform.is_windows()
-        && let Err(why) = rename(session, &id, &suffix, [&copy, linked])
+        && let Err(why) = rename(set, &id, &suffix, [&copy, linked])
     {
-        session.warn(format!(
+        set.warn(format!(
             "the library {name} will not link beside another whose kernels launch kernels: {why}\n\
              hint: install binutils, for objcopy"
         ));
     }
     let library = format!("cuda_platform_cudadevrt_{suffix}");
     let file = format!("{dir}/{}", toolkit.layout().platform.archive(&library));
-    outputs::write(&session.paths.out_dir, &file, fs::read(&copy).cannot("read", &copy)?)?;
+    outputs::write(&set.paths.out_dir, &file, fs::read(&copy).cannot("read", &copy)?)?;
     Ok(Directive::LinkLib(format!("static:-bundle={library}")))
 }
 
@@ -72,17 +72,17 @@ fn module_id(object: &[u8]) -> Option<String> {
 }
 
 /// Adds `suffix` to the names of cudadevrt's symbols in `files`.
-fn rename(session: &Session<'_>, id: &str, suffix: &str, files: [&Path; 2]) -> Result<(), String> {
+fn rename(set: &CheckedSet<'_>, id: &str, suffix: &str, files: [&Path; 2]) -> Result<(), String> {
     // In a cross build, the compiler knows which objcopy is for the target.
-    let compiler = session.selection.host_compiler.as_ref().ok_or("there is no host compiler")?;
-    let mut ask = session.env.command(&compiler.path);
+    let compiler = set.selection.host_compiler.as_ref().ok_or("there is no host compiler")?;
+    let mut ask = set.env.command(&compiler.path);
     ask.arg("-print-prog-name=objcopy");
     let objcopy = process::ask(ask)?;
     let symbols = PREFIXES.map(|prefix| format!("{prefix}{id}"));
     let symbols = symbols.iter().map(String::as_str).chain(VARIABLES);
     let renames: Vec<_> = symbols.map(|it| format!("--redefine-sym={it}={it}_{suffix}")).collect();
     files.into_iter().try_for_each(|file| {
-        let mut command = session.env.command(objcopy.trim());
+        let mut command = set.env.command(objcopy.trim());
         command.args(&renames).arg(file);
         process::ask(command).map(drop)
     })

@@ -1,7 +1,11 @@
-//! What goes into `OUT_DIR`, and what cargo is told.
+//! Putting what was compiled in `OUT_DIR`, with Rust source that embeds it or directives that link it.
 
-pub mod cxx_library;
-pub mod device_runtime;
+pub mod built;
+mod cxx_library;
+mod device_runtime;
+pub mod images;
 pub mod library;
 pub mod module;
 pub mod rerun;
+#[cfg(feature = "typed")]
+pub mod typed;

@@ -14,14 +14,38 @@ use cuda_platform_select::{Selection, Store};
 
 use crate::Result;
 use crate::cargo::directive::Directive;
+use crate::kernels::describe::Input;
 use crate::kernels::plan::flags::Flags;
 use crate::kernels::plan::paths::Paths;
+use crate::kernels::plan::set::CheckedSet;
 
 /// The directories of the host compiler's and the C library's headers, which are too large to scan
 /// on every build.
 const SYSTEM_DIRS: [&str; 4] = ["/usr/include", "/usr/local/include", "/usr/lib", "/usr/lib64"];
 
-pub struct Reruns<'a> {
+/// Tells cargo to watch the folders that `set` names, and the `inputs` of its compiles.
+pub fn watch(set: &CheckedSet<'_>, inputs: &Inputs) -> Result<()> {
+    let mut reruns = Reruns::new(set.selection, &set.paths);
+    for input in &set.description.inputs {
+        if let Input::Dir(dir) = input
+            && !reruns.watch_tree(&set.paths.absolute(dir))
+        {
+            set.warn(format!(
+                "a new kernel in {} will not be noticed, since cargo's target folder is in it\n\
+                 hint: keep kernels in a folder of their own",
+                set.paths.absolute(dir).display()
+            ));
+        }
+    }
+    if let Some(file) = &set.description.signature_file {
+        // This watches a file too, and one that is yet to be made.
+        reruns.watch_tree(&set.paths.absolute(file));
+    }
+    reruns.watch_inputs(inputs, &set.flags);
+    reruns.directives().map(|directives| set.tell_cargo(directives))
+}
+
+struct Reruns<'a> {
     paths: &'a Paths,
     /// `OUT_DIR` and the store. Cargo would see what this build wrote there as a change.
     written: Vec<PathBuf>,
@@ -32,7 +56,7 @@ pub struct Reruns<'a> {
 }
 
 impl<'a> Reruns<'a> {
-    pub fn new(selection: &'a Selection, paths: &'a Paths) -> Self {
+    fn new(selection: &'a Selection, paths: &'a Paths) -> Self {
         let store = selection.home.as_deref().map(|home| Store::in_home(home).dir().to_owned());
         Self {
             paths,
@@ -45,7 +69,7 @@ impl<'a> Reruns<'a> {
     }
 
     /// Watches `dir` and all below it. Returns false if cargo's own output is in there.
-    pub fn watch_tree(&mut self, dir: &Path) -> bool {
+    fn watch_tree(&mut self, dir: &Path) -> bool {
         if self.is_written(dir) || is_system(dir) {
             return true;
         }
@@ -70,7 +94,7 @@ impl<'a> Reruns<'a> {
     }
 
     /// Watches what the compiles read, and the places where a new header would be found.
-    pub fn watch_inputs(&mut self, inputs: &Inputs, flags: &Flags) {
+    fn watch_inputs(&mut self, inputs: &Inputs, flags: &Flags) {
         let searched =
             inputs.directories.iter().chain(&flags.include_dirs).chain(self.toolkit_dirs);
         let mut searched: BTreeSet<&Path> = searched.map(PathBuf::as_path).collect();
@@ -126,7 +150,7 @@ impl<'a> Reruns<'a> {
         !(is_system(dir) || is_toolkits || is_stores)
     }
 
-    pub fn directives(self) -> Result<Vec<Directive>> {
+    fn directives(self) -> Result<Vec<Directive>> {
         let links = if self.missing.is_empty() { None } else { self.write_links()? };
         let watched = self.trees.iter().chain(&self.files).chain(&links);
         Ok(watched.map(|path| Directive::RerunIfChanged(self.paths.relative(path))).collect())

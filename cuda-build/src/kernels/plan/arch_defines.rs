@@ -11,8 +11,7 @@ use cuda_platform_select::{Archs, Target};
 use super::flags;
 use super::paths::Paths;
 use crate::Result;
-use crate::kernels::bad_input;
-use crate::kernels::builder::Options;
+use crate::kernels::describe::{Description, bad_input};
 
 #[derive(Debug, Default)]
 pub struct ArchDefines(Vec<ArchDefine>);
@@ -59,9 +58,9 @@ impl Condition {
 }
 
 impl ArchDefines {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(description: &Description) -> Result<Self> {
         let mut defines = Vec::new();
-        for (archs, name, value) in &options.arch_defines {
+        for (archs, name, value) in &description.arch_defines {
             let condition = Condition::parse(archs).ok_or_else(|| {
                 let message = format!("`define_for` cannot use {archs:?}");
                 bad_input(message, "write it like \"<80\", \">=90\" or \"75, blackwell\"")

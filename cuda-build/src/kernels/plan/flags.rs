@@ -9,8 +9,7 @@ use super::arch_defines::ArchDefines;
 use super::paths::Paths;
 use super::variables;
 use crate::Result;
-use crate::kernels::bad_input;
-use crate::kernels::builder::Options;
+use crate::kernels::describe::{Description, bad_input};
 
 /// The flags that conflict with those that we pass, each with a hint.
 const REFUSED: &[(&[Opt], &str)] = &[
@@ -53,15 +52,16 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn new(options: &Options, paths: &Paths, env: &Env) -> Result<Self> {
-        let mut flags = Self { arguments: includes(paths, &options.includes)?, ..Self::default() };
-        flags.include_dirs.extend(options.includes.iter().map(|dir| paths.absolute(dir)));
-        for (name, value) in &options.defines {
+    pub fn new(description: &Description, paths: &Paths, env: &Env) -> Result<Self> {
+        let mut flags =
+            Self { arguments: includes(paths, &description.includes)?, ..Self::default() };
+        flags.include_dirs.extend(description.includes.iter().map(|dir| paths.absolute(dir)));
+        for (name, value) in &description.defines {
             flags.arguments.push(define(name, value.as_deref())?);
         }
-        check(&options.flags)?;
-        flags.arguments.extend(options.flags.iter().cloned());
-        flags.line = CommandLine::read(&options.flags, |name| env.get(name), &paths.root);
+        check(&description.flags)?;
+        flags.arguments.extend(description.flags.iter().cloned());
+        flags.line = CommandLine::read(&description.flags, |name| env.get(name), &paths.root);
         flags.line.args.extend(variables::flags(env));
         let searched = flags.line.items(&[Opt::IncludeDir, Opt::SystemIncludeDir]);
         flags.include_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
@@ -69,16 +69,16 @@ impl Flags {
         flags.library_dirs.extend(searched.iter().map(|dir| paths.absolute(dir)));
 
         let implied = [
-            (!options.strict_constexpr, "--expt-relaxed-constexpr"),
-            (options.device_debug, "-G"),
-            (options.relocatable && !flags.is_relocatable(), "-rdc=true"),
+            (!description.strict_constexpr, "--expt-relaxed-constexpr"),
+            (description.device_debug, "-G"),
+            (description.relocatable && !flags.is_relocatable(), "-rdc=true"),
         ];
         for (_, flag) in implied.into_iter().filter(|entry| entry.0) {
             flags.arguments.push(flag.to_owned());
             flags.line.args.extend(nvcc_args::parse(&[flag]));
         }
-        flags.arch_defines = ArchDefines::new(options)?;
-        flags.splits_front_end = options.splits_front_end();
+        flags.arch_defines = ArchDefines::new(description)?;
+        flags.splits_front_end = description.splits_front_end();
         Ok(flags)
     }
 
@@ -97,10 +97,10 @@ impl Flags {
     }
 
     /// The search folders, macros, forced includes and language standard, as clang takes them.
-    pub fn for_preprocessor(&self, options: &Options) -> Vec<String> {
+    pub fn for_preprocessor(&self, description: &Description) -> Vec<String> {
         let mut arguments: Vec<_> =
             self.include_dirs.iter().map(|dir| format!("-I{}", dir.display())).collect();
-        arguments.extend(options.defines.iter().map(|(name, value)| match value {
+        arguments.extend(description.defines.iter().map(|(name, value)| match value {
             Some(value) => format!("-D{name}={value}"),
             None => format!("-D{name}"),
         }));

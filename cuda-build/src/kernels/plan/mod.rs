@@ -1,9 +1,10 @@
-//! What is to be built.
+//! From a description to the sources, flags and targets that it comes to with this toolkit.
 
-pub mod arch_defines;
+mod arch_defines;
 pub mod flags;
+pub mod format;
 pub mod paths;
-pub mod session;
+pub mod set;
 pub mod sources;
-pub mod targets;
-pub mod variables;
+mod targets;
+mod variables;

@@ -3,19 +3,15 @@
 //! nvcc runs in the crate's folder and gets relative paths. That keeps its diagnostics short, and
 //! lets other checkouts use what it made.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
 
 use cuda_platform_core::files::TempDir;
 use cuda_platform_select::{is_mangled_by_nvcc, scratch_for_nvcc};
 
 use crate::Result;
 use crate::cargo::directive::path_text;
-use crate::kernels::bad_input;
-
-const WORK_DIR: &str = "cuda-platform-work";
-const WATCH_DIR: &str = "cuda-platform-watch";
+use crate::cargo::outputs;
+use crate::kernels::describe::bad_input;
 
 /// The directories of one build script.
 #[derive(Debug)]
@@ -69,25 +65,13 @@ impl Paths {
 
     /// A new directory for nvcc's outputs, which is removed when the value is dropped.
     pub fn work_dir(&self) -> Result<TempDir> {
-        self.remove_earlier_runs();
-        scratch_for_nvcc(Some(&self.out_dir.join(WORK_DIR)))
+        scratch_for_nvcc(Some(&self.out_dir.join(outputs::WORK_DIR)))
     }
 
     /// A new directory for cargo to watch, which stays until the script runs again.
     #[cfg(unix)]
     pub fn watch_dir(&self) -> Result<PathBuf> {
-        self.remove_earlier_runs();
-        Ok(cuda_platform_core::files::scratch_in(&self.out_dir.join(WATCH_DIR))?.keep())
-    }
-
-    /// Removes the work and watch directories that an earlier run of the script left.
-    fn remove_earlier_runs(&self) {
-        static ONCE: Once = Once::new();
-        ONCE.call_once(|| {
-            for name in [WORK_DIR, WATCH_DIR] {
-                let _ = fs::remove_dir_all(self.out_dir.join(name));
-            }
-        });
+        Ok(cuda_platform_core::files::scratch_in(&self.out_dir.join(outputs::WATCH_DIR))?.keep())
     }
 }
 

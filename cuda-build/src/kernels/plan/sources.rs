@@ -10,20 +10,11 @@ use super::flags::Flags;
 use super::paths::Paths;
 use crate::Result;
 use crate::cargo::outputs;
-use crate::kernels::bad_input;
-use crate::kernels::builder::Options;
-use crate::kernels::describe::pattern;
+use crate::kernels::describe::{Description, Input, bad_input, pattern};
 
 /// The extensions that a folder is searched for.
 pub const DEVICE: &[&str] = &["cu"];
 pub const DEVICE_AND_HOST: &[&str] = &["cu", "cpp", "cc", "cxx"];
-
-#[derive(Clone, Debug)]
-pub enum Input {
-    File(PathBuf),
-    Dir(PathBuf),
-    Inline { name: String, code: String },
-}
 
 #[derive(Clone, Debug)]
 pub struct SourceFile {
@@ -44,16 +35,16 @@ impl SourceFile {
     }
 }
 
-/// The sources that `options` name, each once. Inline ones are written to `OUT_DIR`.
+/// The sources that `description` name, each once. Inline ones are written to `OUT_DIR`.
 pub fn collect(
-    options: &Options,
+    description: &Description,
     paths: &Paths,
     flags: &Flags,
     extensions: &[&str],
     warn: impl Fn(String),
 ) -> Result<Vec<SourceFile>> {
     let mut sources = Vec::new();
-    for input in &options.inputs {
+    for input in &description.inputs {
         match input {
             Input::File(path) => {
                 let path = paths.absolute(path);
@@ -112,12 +103,12 @@ pub fn collect(
         }
     }
     // A pattern may rightly match nothing, as when one builder serves several outputs.
-    let unmatched = options.excluded.iter().filter(|it| !sources.iter().any(|s| s.matches(it)));
+    let unmatched = description.excluded.iter().filter(|it| !sources.iter().any(|s| s.matches(it)));
     unmatched.filter_map(|it| pattern::foreign_syntax(it)).for_each(warn);
     let mut seen = HashSet::new();
     sources.retain(|source| {
         seen.insert(source.path.clone())
-            && !options.excluded.iter().any(|pattern| source.matches(pattern))
+            && !description.excluded.iter().any(|pattern| source.matches(pattern))
     });
     if sources.is_empty() {
         let hint = "name them with `file`, `source` or `dir`, which takes .cu files, and check \

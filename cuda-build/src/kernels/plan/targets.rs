@@ -3,10 +3,9 @@
 use cuda_platform_core::{Arch, Capability, Code, list};
 use cuda_platform_select::{ArchSupport, Archs, Selection, Target};
 
+use super::format::Format;
 use super::sources::SourceFile;
-use crate::kernels::bad_input;
-use crate::kernels::builder::Options;
-use crate::kernels::compile::images::Format;
+use crate::kernels::describe::{Description, bad_input};
 use crate::{Error, ErrorKind, Result, Toolkit};
 
 /// The build's targets, narrowed by the crate's `archs`, `exclude_archs` and `min_arch` calls.
@@ -34,9 +33,9 @@ fn parse(method: &str, text: &str) -> Result<Archs> {
 }
 
 impl<'a> ArchLimits<'a> {
-    pub fn new(selection: &'a Selection, options: &'a Options) -> Result<Self> {
+    pub fn new(selection: &'a Selection, description: &'a Description) -> Result<Self> {
         let (mut targets, mut gpus) = (selection.targets.clone(), selection.target_gpus.clone());
-        let archs = options.archs.as_ref().map(|text| parse("archs", text)).transpose()?;
+        let archs = description.archs.as_ref().map(|text| parse("archs", text)).transpose()?;
         if let (Some(archs), Some(toolkit)) = (archs, &selection.toolkit) {
             targets = archs.resolve(arch_support(toolkit), &gpus).map_err(|why| {
                 let message =
@@ -47,7 +46,7 @@ impl<'a> ArchLimits<'a> {
             gpus.retain(|gpu| targets.iter().any(|target| target.code.runs_on(*gpu)));
         }
         let mut excluded = Vec::new();
-        for text in &options.excluded_archs {
+        for text in &description.excluded_archs {
             let archs = parse("exclude_archs", text)?;
             if !archs.is_explicit() {
                 return Err(bad_input(
@@ -66,7 +65,7 @@ impl<'a> ArchLimits<'a> {
                 "write it like \"80\"; for a suffix use `archs`",
             )),
         };
-        let minimums = options.minimums.iter().map(minimum).collect::<Result<_>>()?;
+        let minimums = description.minimums.iter().map(minimum).collect::<Result<_>>()?;
         Ok(Self { selection, targets, gpus, minimums, excluded })
     }
 

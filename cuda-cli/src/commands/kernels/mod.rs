@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use cuda_platform_build::Result;
 use cuda_platform_build::internal::KernelSet;
-use cuda_platform_build::internal::typed::{Signatures, demangle, describe, method_names};
+use cuda_platform_build::internal::typed::{Signatures, demangle, method_names, read_set};
 use cuda_platform_core::list;
 use cuda_platform_nvcc::Engine;
 use serde::Serialize;
@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn sources(engine: &Engine, set: &KernelSet) -> Result<Vec<Source>> {
-    let described = describe(engine, &set.invocation()?, set).sources;
+    let described = read_set(engine, &set.invocation()?, set).sources;
     let mut sources = Vec::new();
     for ((source, signatures), usage) in
         set.sources.iter().zip(described).zip(usage::measure(engine, set)?)

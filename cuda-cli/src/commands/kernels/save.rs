@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cuda_platform_build::internal::typed::{SAVE_HINT, SignatureFile, describe, reconcile};
+use cuda_platform_build::internal::typed::{SAVE_HINT, SignatureFile, read_set, reconcile};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::list;
 use cuda_platform_nvcc::Engine;
@@ -43,7 +43,7 @@ pub fn run(engine: &Engine, found: &[Found], mode: Mode) -> Result<()> {
         };
         let (mut current, mut changed) = (BTreeMap::new(), Vec::new());
         for set in sets {
-            let described = describe(engine, &set.invocation()?, set).sources;
+            let described = read_set(engine, &set.invocation()?, set).sources;
             for (source, signatures) in set.sources.iter().zip(described) {
                 let archs: Vec<&str> = source.variants.iter().map(|it| &*it.arch).collect();
                 let (mut signatures, old) = (signatures?, saved.get(&source.name).cloned());

@@ -1,6 +1,7 @@
 //! The entry point, and the handle that a build script works with.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Code, Component, Linkage, Origin};
@@ -8,8 +9,8 @@ use cuda_platform_select::{
     Env, FILE_VARIABLE, Installer, Libclang, Pin, Selection, Settings, Store, Toolkit, UnreadFile,
 };
 
-use super::directive::{self, Directive};
-use super::{cfgs, decision, link, metadata};
+use crate::cargo::directive::{self, Directive};
+use crate::cargo::{cfgs, decision, link, metadata, outputs};
 use crate::{Error, ErrorKind, Result, features};
 
 /// Chooses the toolkit for this build, installs it if need be, and tells cargo about it.
@@ -61,6 +62,27 @@ fn unread_settings(env: &Env) -> Vec<Directive> {
 pub struct Cuda {
     pub(crate) selection: Selection,
     pub(crate) env: Env,
+    #[cfg_attr(not(feature = "kernels"), expect(dead_code))]
+    script: &'static Script,
+}
+
+/// The state of this run of a build script. It is no part of [`Cuda`], since a script may call
+/// [`configure`] again after it has built something.
+#[derive(Debug, Default)]
+struct Script {
+    #[cfg(feature = "kernels")]
+    kernels: crate::kernels::SharedState,
+}
+
+impl Script {
+    /// The first call removes what the script's last run left in `OUT_DIR`.
+    fn start(env: &Env) -> &'static Self {
+        static SCRIPT: OnceLock<Script> = OnceLock::new();
+        SCRIPT.get_or_init(|| {
+            env.unwatched("OUT_DIR").inspect(|out_dir| outputs::remove_stale(out_dir.as_ref()));
+            Self::default()
+        })
+    }
 }
 
 // For the other crates of cuda-platform.
@@ -68,9 +90,7 @@ pub struct Cuda {
 impl Cuda {
     fn new() -> Result<Self> {
         let env = Env::current();
-        if let Some(out_dir) = env.unwatched("OUT_DIR") {
-            super::outputs::remove_stale(out_dir.as_ref());
-        }
+        let script = Script::start(&env);
         let selection = decision::for_script(&env)?;
         let mut directives = cfgs::directives(&selection);
         if let Some(toolkit) = &selection.toolkit {
@@ -88,7 +108,7 @@ impl Cuda {
         // A script that watches nothing is rerun for every edit in its crate, so one variable is
         // always watched.
         env.get(FILE_VARIABLE);
-        let cuda = Self { selection, env };
+        let cuda = Self { selection, env, script };
         cuda.emit(directives)?;
         Ok(cuda)
     }
@@ -109,9 +129,8 @@ impl Cuda {
     }
 
     /// Prints `directives`, and asks for a rerun when any variable read so far changes.
-    pub fn emit(&self, mut directives: Vec<Directive>) -> Result<()> {
-        directives.extend(self.env.watched().into_iter().map(Directive::RerunIfEnvChanged));
-        directive::print(&directives)
+    pub fn emit(&self, directives: Vec<Directive>) -> Result<()> {
+        directive::print_and_watch(directives, &self.env)
     }
 
     pub fn out_dir(&self) -> Result<PathBuf> {
@@ -131,6 +150,12 @@ impl Cuda {
     /// ```
     pub fn toolkit(&self) -> Option<&Toolkit> {
         self.selection.toolkit.as_ref()
+    }
+
+    /// Starts a set of kernels that are compiled with the same options.
+    #[cfg(feature = "kernels")]
+    pub fn kernels(&self) -> crate::Kernels<'_> {
+        crate::Kernels::new(&self.selection, &self.env, &self.script.kernels)
     }
 
     /// Whether there is a toolkit and it has `component`.

@@ -2,8 +2,8 @@
 
 use cuda_platform_core::{Component, Linkage, Tool};
 
-use super::compile::nvcc;
 use crate::cargo::link;
+use crate::kernels::compile::nvcc;
 use crate::{Cuda, Result};
 
 impl Cuda {
@@ -11,7 +11,7 @@ impl Cuda {
     /// `None` in a build without CUDA. It links cudart to this crate.
     ///
     /// It is for crates whose own API hands out a `cc::Build`. What it compiles is not cached, so
-    /// prefer [`Kernels::static_lib`](super::Kernels::static_lib) where you can. Debug information
+    /// prefer [`Kernels::static_lib`](crate::kernels::Kernels::static_lib) where you can. Debug information
     /// is off, because with it `cc` passes `-G`.
     ///
     /// ```no_run
