@@ -4,18 +4,12 @@
 //! Every decision is made by the code of `cuda-platform-build` that build scripts run. This program
 //! gives that code the inputs that cargo would, and shows the outcome.
 
-mod cargo;
 mod commands;
-mod crates;
-mod edit;
 mod front;
-mod inputs;
-mod live_line;
-mod progress;
+mod project;
 mod setup;
-mod synced;
-mod ui;
-mod user_file;
+mod terminal;
+mod user_files;
 mod view;
 
 use std::process::ExitCode;
@@ -27,6 +21,8 @@ use commands::{
     bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, kernels, list, pin,
     sync,
 };
+use project::build;
+use terminal::ui;
 
 /// See which CUDA toolkit a build picks and why, pin it, fetch it and ship it
 #[derive(Debug, Parser)]
@@ -37,7 +33,7 @@ enum Command {
     /// Show which toolkit a build would use, and why
     Explain(explain::Args),
     /// Compile and run a kernel, and look for faults in the setup
-    Doctor(inputs::Options),
+    Doctor(build::Options),
     /// List local, installed and available toolkits
     List(list::Args),
     /// Add the dependencies, a build.rs and a first kernel to a crate
@@ -45,7 +41,7 @@ enum Command {
     /// Fix the project's CUDA version in cuda-platform.toml
     Pin(pin::Args),
     /// Install all that a build needs, so that it works offline
-    Fetch(inputs::Options),
+    Fetch(build::Options),
     /// Print the variables that make other tools use the toolkit
     Env(env::Args),
     /// Run a command with those variables

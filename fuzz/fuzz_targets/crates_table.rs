@@ -3,9 +3,9 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../cuda-cli/src/cargo/graph.rs"]
+#[path = "../../cuda-cli/src/project/cargo/graph.rs"]
 mod cargo;
-#[path = "../../cuda-cli/src/crates/table.rs"]
+#[path = "../../cuda-cli/src/project/crates/table.rs"]
 mod table;
 
 const BUILD_CRATE: &str = "cuda-platform-build";

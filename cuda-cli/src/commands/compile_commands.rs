@@ -11,7 +11,9 @@ use cuda_platform_select::Context;
 use serde_json::{Value, json};
 
 use super::kernels::sets;
-use crate::{cargo, ui, user_file};
+use crate::project::cargo;
+use crate::terminal::ui;
+use crate::user_files::save::save;
 
 /// Headers that clang's CUDA support always includes. CUDA 13 has dropped the first, and the second
 /// comes with cuRAND. Empty ones stand in for them, and are searched last.
@@ -64,7 +66,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut kept = existing(&path)?;
     kept.retain(|old| !entries.iter().any(|new| new["file"] == old["file"]));
     entries.extend(kept);
-    user_file::save(&path, &format!("{:#}\n", Value::from(entries)))?;
+    save(&path, &format!("{:#}\n", Value::from(entries)))?;
     ui::status("Wrote", format_args!("{} to {}", ui::count(count, "source"), path.display()));
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
 
-use crate::inputs::{self, Build};
+use crate::project::build::{self, Build};
 use crate::setup::{Setup, Variables};
-use crate::ui;
+use crate::terminal::ui;
 use crate::view::View;
 
 #[derive(Debug, clap::Args)]
@@ -18,7 +18,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "shell")]
     json: bool,
     #[command(flatten)]
-    build: inputs::Options,
+    build: build::Options,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Installs the toolkit, and gives the variables that lead to it.
-pub fn variables(options: &inputs::Options) -> Result<Variables> {
+pub fn variables(options: &build::Options) -> Result<Variables> {
     let mut build = Build::one(options)?;
     build.prepare_for_other_tools();
     let request = build.request()?;

@@ -11,8 +11,9 @@ use cuda_platform_build::Result;
 use cuda_platform_nvcc::Progress;
 use cuda_platform_select::Context;
 
-use crate::live_line::LiveLine;
-use crate::{inputs, ui};
+use crate::project::build;
+use crate::terminal::live_line::LiveLine;
+use crate::terminal::ui;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    build: inputs::Options,
+    build: build::Options,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

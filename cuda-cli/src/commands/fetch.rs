@@ -3,22 +3,22 @@
 use cuda_platform_build::Result;
 use cuda_platform_select::{Installer, Libclang, Name, Provenance};
 
-use crate::inputs::{self, Build};
+use crate::project::build::{self, Build};
 use crate::setup::SingleArch;
-use crate::{progress, ui};
+use crate::terminal::{progress, ui};
 
-pub fn run(options: &inputs::Options) -> Result<()> {
+pub fn run(options: &build::Options) -> Result<()> {
     for mut build in Build::all(options)? {
         build.follow_cargo_offline();
         let mut request = build.request()?;
         // A project that sets `offline` in its file has no other way to get its toolkit.
         if matches!(request.settings.provenance(Name::Offline), Provenance::File(_)) {
             let by_cargo =
-                build.env.unwatched(inputs::CARGO_OFFLINE).and_then(|value| value.to_str());
+                build.env.unwatched(build::CARGO_OFFLINE).and_then(|value| value.to_str());
             request.settings.offline &=
                 by_cargo.and_then(cuda_platform_core::parse_switch) == Some(true);
         }
-        let selection = inputs::install(&request)?;
+        let selection = build::install(&request)?;
         let single_arch = SingleArch::new(&build, &request, &selection.targets);
         single_arch.added_to(&selection.notes).iter().for_each(ui::warning);
         let Some(toolkit) = &selection.toolkit else {

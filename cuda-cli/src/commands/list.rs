@@ -10,8 +10,8 @@ use cuda_platform_select::{
 };
 use serde_json::{Value, json};
 
-use crate::cargo::{self, Config};
-use crate::ui::{self, Page};
+use crate::project::cargo::{self, Config};
+use crate::terminal::ui::{self, Page};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -6,18 +6,18 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::{Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, Settings};
 use toml_edit::{InlineTable, Value};
 
-use crate::cargo::{self, Config};
-use crate::edit::TomlFile;
-use crate::inputs::{self, Build, SETTINGS_FILE};
-use crate::synced::Synced;
-use crate::ui;
+use crate::project::build::{self, Build, SETTINGS_FILE};
+use crate::project::cargo::{self, Config};
+use crate::project::synced::Synced;
+use crate::terminal::ui;
+use crate::user_files::toml::TomlFile;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// 13.2, 13.2.1, 13, or a requirement such as ">=12.4" [default: the present choice]
     version: Option<Pin>,
     #[command(flatten)]
-    build: inputs::Options,
+    build: build::Options,
 }
 
 pub fn run(args: &Args) -> Result<()> {

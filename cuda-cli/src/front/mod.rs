@@ -8,6 +8,7 @@ mod archs;
 mod config;
 #[cfg(unix)]
 mod signals;
+
 use std::env;
 use std::ffi::OsStr;
 use std::io::{self, Write};
@@ -19,9 +20,9 @@ use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 use cuda_platform_select::Context;
 
-pub use config::Config;
+use crate::terminal::ui;
 
-use crate::ui;
+pub use config::Config;
 
 /// The view whose `bin/nvcc` this process is, if it is one.
 pub fn own_view() -> Option<PathBuf> {

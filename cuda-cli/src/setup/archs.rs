@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use cuda_platform_core::{Arch, Capability, list};
 use cuda_platform_select::{Name, Note, Provenance, Request, Target, Topic};
 
-use crate::inputs::Build;
+use crate::project::build::Build;
 
 /// Where such crates start when nothing says what to build for. They compile all their code with the
 /// oldest architecture's features, and below this candle and its like leave out their bf16 kernels.

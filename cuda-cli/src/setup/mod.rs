@@ -4,14 +4,16 @@
 mod archs;
 mod managed_gcc;
 mod variables;
+
 use std::path::PathBuf;
 
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_select::{Installer, Libclang, Request, Selection};
 
-use crate::inputs::{self, Build};
+use crate::front;
+use crate::project::build::{self, Build};
+use crate::terminal::{progress, ui};
 use crate::view::View;
-use crate::{front, progress, ui};
 
 pub use archs::SingleArch;
 pub use variables::Variables;
@@ -30,7 +32,7 @@ pub struct Setup<'a> {
 impl<'a> Setup<'a> {
     /// Installs the toolkit and its views, and says what the user should know.
     pub fn install(build: &'a Build, request: &'a Request<'a>) -> Result<Self> {
-        let selection = inputs::install(request)?;
+        let selection = build::install(request)?;
         let libclang = (request.features.bindings && selection.toolkit.is_some())
             .then(|| Libclang::obtain(&Installer::of(request), &progress::reporter()));
         // The build may have its own way to libclang, or not need it after all.

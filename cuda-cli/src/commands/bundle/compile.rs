@@ -8,7 +8,8 @@ use cuda_platform_select::Selection;
 use serde::Deserialize;
 
 use super::Args;
-use crate::{cargo, ui};
+use crate::project::cargo;
+use crate::terminal::ui;
 
 pub(super) struct Compiler<'a> {
     pub args: &'a Args,

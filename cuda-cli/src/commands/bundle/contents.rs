@@ -11,7 +11,7 @@ use cuda_platform_select::{Request, Selection};
 use super::binary::Binary;
 use super::headers::Headers;
 use super::licences::Licences;
-use crate::ui;
+use crate::terminal::ui;
 use crate::view::OTHER_LIBRARIES;
 
 /// The shared libraries that a bundle's programs need.

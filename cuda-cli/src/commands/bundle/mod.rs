@@ -6,21 +6,22 @@ mod contents;
 mod folder;
 mod headers;
 mod licences;
+
 use std::path::PathBuf;
 
-use binary::Binary;
-use compile::Compiler;
-use contents::{Contents, Libraries};
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::{files, list};
 use cuda_platform_select::{Name, Provenance, Request, Selection};
-use headers::Headers;
 
-use crate::cargo::SYS_CRATE;
-use crate::commands::sync;
-use crate::inputs::{self, Build};
+use self::binary::Binary;
+use self::compile::Compiler;
+use self::contents::{Contents, Libraries};
+use self::headers::Headers;
+use super::sync;
+use crate::project::build::{self, Build};
+use crate::project::cargo::SYS_CRATE;
 use crate::setup::Setup;
-use crate::ui::{self, Page};
+use crate::terminal::ui::{self, Page};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -42,12 +43,12 @@ pub struct Args {
     #[arg(short, long, hide = true, conflicts_with = "profile")]
     release: bool,
     #[command(flatten)]
-    cargo: crate::cargo::Options,
+    cargo: crate::project::cargo::Options,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     // Examples are built with the dev-dependencies.
-    let options = inputs::Options {
+    let options = build::Options {
         cargo: args.cargo.clone(),
         all_targets: !args.example.is_empty(),
         with: Vec::new(),
@@ -68,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
         variables.push((Name::Archs.variable(), "portable"));
         build.is_for_other_machines = true;
     }
-    variables.extend(build.cargo_is_offline.then(|| (inputs::CARGO_OFFLINE.to_owned(), "true")));
+    variables.extend(build.cargo_is_offline.then(|| (build::CARGO_OFFLINE.to_owned(), "true")));
     variables.iter().for_each(|(name, value)| build.set(name, value));
     // A sync forces its own variables, which only another configuration can override.
     let needs_config = build.has_other_cuda_crates() || build.synced.is_some();
@@ -87,7 +88,7 @@ pub fn run(args: &Args) -> Result<()> {
             let note = setup.single_arch().note();
             (setup.selection, note)
         }
-        None => (inputs::install(&request)?, None),
+        None => (build::install(&request)?, None),
     };
     let compiler =
         Compiler { args, options: &build.options.cargo, variables, config, selection: &selection };

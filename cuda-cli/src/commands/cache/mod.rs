@@ -15,8 +15,8 @@ use cuda_platform_nvcc::Cache as KernelCache;
 use cuda_platform_select::{Store, TEST_COMPILES_DIR};
 
 use self::views::StoredView;
-use crate::inputs;
-use crate::ui::{self, Page};
+use crate::project::build;
+use crate::terminal::ui::{self, Page};
 
 /// A purged toolkit has thousands of damaged files.
 const MOST_LISTED: usize = 10;
@@ -58,7 +58,7 @@ struct Home {
 }
 
 pub fn run(command: &Command) -> Result<()> {
-    let dir = inputs::settings()?.home.ok_or_else(|| {
+    let dir = build::settings()?.home.ok_or_else(|| {
         Error::new(ErrorKind::Setting, "there is no cache, as HOME is not set")
             .hint("set CUDA_PLATFORM_HOME to its folder")
     })?;

@@ -8,7 +8,7 @@ use cuda_platform_nvcc::{Cache, Miss, Stats};
 use indicatif::HumanDuration;
 use serde_json::{Value, json};
 
-use crate::ui::{self, Page};
+use crate::terminal::ui::{self, Page};
 
 /// The JSON has all the misses that the cache remembers.
 const MISSES_SHOWN: usize = 10;

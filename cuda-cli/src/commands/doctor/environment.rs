@@ -10,7 +10,7 @@ use cuda_platform_select::{
     Reason, Request, Topic,
 };
 
-use crate::inputs::Build;
+use crate::project::build::Build;
 
 const LIBRARY_PATH: &str = if cfg!(windows) { "PATH" } else { "LD_LIBRARY_PATH" };
 const USE_ENV: &str = "run other tools through `cargo cuda-platform exec`";

@@ -13,7 +13,7 @@ use cuda_platform_core::{Component, Config, call, process};
 use cuda_platform_select::{Env, Name, Selection};
 use serde::{Deserialize, Serialize};
 
-use crate::ui;
+use crate::terminal::ui;
 
 pub const SUBCOMMAND: &str = "__launch";
 

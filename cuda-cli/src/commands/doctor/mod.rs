@@ -2,6 +2,7 @@
 
 mod environment;
 pub mod launch;
+
 use std::fmt::Display;
 use std::path::Path;
 
@@ -12,9 +13,9 @@ use cuda_platform_core::driver::{self, Depth, Fault, Probe};
 use cuda_platform_core::{files, list};
 use cuda_platform_select::{Request, Selection};
 
-use crate::commands::sync;
-use crate::inputs::{self, Build};
-use crate::ui::{self, Page};
+use super::sync;
+use crate::project::build::{self, Build};
+use crate::terminal::ui::{self, Page};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Level {
@@ -65,7 +66,7 @@ impl Findings {
     }
 }
 
-pub fn run(options: &inputs::Options) -> Result<()> {
+pub fn run(options: &build::Options) -> Result<()> {
     let mut build = Build::one(options)?;
     build.prepare_for_other_tools();
     let request = build.request()?;
@@ -73,7 +74,7 @@ pub fn run(options: &inputs::Options) -> Result<()> {
 
     let started = check_driver(&request, &mut findings)?;
     check_sync(&build, &mut findings)?;
-    let selection = inputs::install(&request);
+    let selection = build::install(&request);
     let toolkit = selection.as_ref().ok().and_then(|selection| selection.toolkit.as_ref());
     match (&selection, toolkit) {
         (_, Some(toolkit)) => {

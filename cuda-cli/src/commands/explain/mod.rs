@@ -2,14 +2,15 @@
 
 mod json;
 mod text;
+
 use std::path::PathBuf;
 
 use cuda_platform_build::{Error, Result, Version};
 use cuda_platform_select::{Installer, Libclang, Location, PackageSet, Plan, Request};
 
-use crate::inputs::{self, Build};
+use crate::project::build::{self, Build};
 use crate::setup::SingleArch;
-use crate::ui;
+use crate::terminal::ui;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -20,7 +21,7 @@ pub struct Args {
     #[arg(short, long)]
     verbose: bool,
     #[command(flatten)]
-    build: inputs::Options,
+    build: build::Options,
 }
 
 /// Everything that the text and the JSON show.

@@ -5,9 +5,9 @@ use cuda_platform_core::list;
 use cuda_platform_select::{Candidate, Location, Name, Provenance};
 
 use super::Report;
-use crate::cargo::BUILD_CRATE;
-use crate::progress;
-use crate::ui::{self, Page};
+use crate::project::cargo::BUILD_CRATE;
+use crate::terminal::progress;
+use crate::terminal::ui::{self, Page};
 
 pub(super) fn of(report: &Report<'_>, verbose: bool) -> Page {
     let mut page = Page::default();

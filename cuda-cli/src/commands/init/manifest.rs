@@ -7,9 +7,9 @@ use toml_edit::{Array, InlineTable, Item};
 
 use super::origin::CrateOrigin;
 use super::{Args, TYPED};
-use crate::cargo::{self, BUILD_CRATE};
-use crate::edit::TomlFile;
-use crate::ui;
+use crate::project::cargo::{self, BUILD_CRATE};
+use crate::terminal::ui;
+use crate::user_files::toml::TomlFile;
 
 /// One of our crates, as a project depends on it.
 pub struct Dependency {

@@ -2,6 +2,7 @@
 
 mod manifest;
 mod origin;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,9 +12,9 @@ use cuda_platform_core::files;
 use cuda_platform_select::Context;
 use toml_edit::Item;
 
-use crate::cargo::{self, BUILD_CRATE};
-use crate::edit::TomlFile;
-use crate::ui;
+use crate::project::cargo::{self, BUILD_CRATE};
+use crate::terminal::ui;
+use crate::user_files::toml::TomlFile;
 
 const BUILD_SCRIPT: &str = include_str!("../../../templates/build.rs");
 const KERNEL: &str = include_str!("../../../templates/saxpy.cu");

@@ -8,7 +8,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use toml_edit::{InlineTable, Item, Value};
 
 use super::manifest::{DEPENDENCIES, Dependency};
-use crate::edit::TomlFile;
+use crate::user_files::toml::TomlFile;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum CrateOrigin {

@@ -15,7 +15,8 @@ use cuda_platform_nvcc::Engine;
 use serde::Serialize;
 
 use self::usage::Usage;
-use crate::{cargo, inputs, ui};
+use crate::project::{build, cargo};
+use crate::terminal::ui;
 
 /// It goes up when a field is removed or changes its meaning.
 const JSON_FORMAT: u32 = 1;
@@ -66,7 +67,7 @@ struct Parameter {
 
 pub fn run(args: &Args) -> Result<()> {
     let found = sets::find(&args.cargo)?;
-    let settings = inputs::settings()?;
+    let settings = build::settings()?;
     let engine = Engine::new(cuda_platform_nvcc::EngineOptions {
         home: settings.home.clone(),
         cache_limit: settings.cache_limit,

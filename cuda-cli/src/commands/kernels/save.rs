@@ -8,7 +8,8 @@ use cuda_platform_core::list;
 use cuda_platform_nvcc::Engine;
 
 use super::sets::Found;
-use crate::{ui, user_file};
+use crate::terminal::ui;
+use crate::user_files::save::save;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -55,7 +56,7 @@ pub fn run(engine: &Engine, found: &[Found], mode: Mode) -> Result<()> {
         changed.extend(saved.keys().map(|name| format!("the source `{name}`")));
         match mode {
             Mode::Save => {
-                user_file::save(path, &SignatureFile::new(current).to_json())?;
+                save(path, &SignatureFile::new(current).to_json())?;
                 ui::status("Saved", path.display());
             }
             Mode::Check if changed.is_empty() => ui::status("Fresh", path.display()),

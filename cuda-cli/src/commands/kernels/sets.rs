@@ -7,7 +7,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use serde::Deserialize;
 
-use crate::cargo;
+use crate::project::cargo;
 
 /// A set of kernels, and whether its crate is the user's to edit.
 pub struct Found {

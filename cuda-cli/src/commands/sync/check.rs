@@ -7,9 +7,9 @@ use cuda_platform_select::{Installer, Libclang, Plan};
 
 use super::include::Include;
 use super::{SEARCH_PATHS, config};
-use crate::inputs::Build;
+use crate::project::build::Build;
+use crate::project::synced::{Facts, Synced};
 use crate::setup::Setup;
-use crate::synced::{Facts, Synced};
 
 pub struct Check {
     /// Whether `sync` would leave everything as it is.

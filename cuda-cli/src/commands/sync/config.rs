@@ -5,7 +5,7 @@ use cuda_platform_build::internal::{path_text, run_path};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::rustflags;
-use crate::cargo::Config;
+use crate::project::cargo::Config;
 use crate::setup::{Setup, Variables};
 
 const HEADER: &str =

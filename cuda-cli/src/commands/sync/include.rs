@@ -9,10 +9,10 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use toml_edit::{Document, Item};
 
-use crate::cargo::Config;
-use crate::edit::{BYTE_ORDER_MARK, TomlFile};
-use crate::synced::CONFIG;
-use crate::user_file;
+use crate::project::cargo::Config;
+use crate::project::synced::CONFIG;
+use crate::user_files::save::save;
+use crate::user_files::toml::{BYTE_ORDER_MARK, TomlFile};
 
 pub struct Include(TomlFile);
 
@@ -62,7 +62,7 @@ impl Include {
             },
         };
         text.insert_str(at, &addition);
-        user_file::save(self.path(), &text)
+        save(self.path(), &text)
     }
 
     /// Gives false if the user has rewritten the line, which is then theirs to remove.
@@ -81,7 +81,7 @@ impl Include {
         if rest.is_empty() && !self.path().is_symlink() {
             fs::remove_file(self.path()).cannot("remove", self.path())?;
         } else {
-            user_file::save(self.path(), &rest)?;
+            save(self.path(), &rest)?;
         }
         Ok(true)
     }

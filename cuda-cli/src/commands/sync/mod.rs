@@ -10,11 +10,12 @@ use std::path::Path;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::list;
 
-use crate::inputs::{self, Build};
+use self::include::Include;
+use crate::project::build::{self, Build};
+use crate::project::cargo;
+use crate::project::synced::{self, Facts, Synced};
 use crate::setup::Setup;
-use crate::synced::{self, Facts, Synced};
-use crate::{cargo, ui};
-use include::Include;
+use crate::terminal::ui;
 
 /// The first cargo whose configuration has `include`.
 const OLDEST_CARGO: semver::Version = semver::Version::new(1, 94, 0);
@@ -33,7 +34,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "check")]
     remove: bool,
     #[command(flatten)]
-    build: inputs::Options,
+    build: build::Options,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -50,7 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
 }
 
-fn sync(options: &inputs::Options, root: &Path) -> Result<()> {
+fn sync(options: &build::Options, root: &Path) -> Result<()> {
     if let Some(version) = cargo::version().filter(|version| *version < OLDEST_CARGO) {
         let message = format!(
             "cargo {version} cannot include a configuration file, as {OLDEST_CARGO} and later can"
@@ -125,7 +126,7 @@ pub fn rustflags_warning() -> Option<String> {
     ))
 }
 
-fn check(options: &inputs::Options, root: &Path) -> Result<()> {
+fn check(options: &build::Options, root: &Path) -> Result<()> {
     let stale = |message: &str| {
         Error::new(ErrorKind::Setting, message).hint("run `cargo cuda-platform sync`")
     };

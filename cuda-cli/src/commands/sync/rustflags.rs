@@ -6,7 +6,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table};
 
-use crate::cargo::Config;
+use crate::project::cargo::Config;
 
 const LINUX: &str = "target_os = \"linux\"";
 

@@ -10,7 +10,7 @@ use cuda_platform_build::Result;
 use cuda_platform_core::home;
 use toml_edit::{Item, Value};
 
-use crate::edit::TomlFile;
+use crate::user_files::toml::TomlFile;
 
 pub type Variables = Vec<(OsString, OsString)>;
 
@@ -48,7 +48,8 @@ impl Config {
         }
         let file = TomlFile::read(path)?;
         // What `sync` wrote is our own output, and must not steer the next choice.
-        let names = file.includes().into_iter().filter(|name| name != crate::synced::CONFIG);
+        let names =
+            file.includes().into_iter().filter(|name| name != crate::project::synced::CONFIG);
         let included: Vec<PathBuf> = names.map(|name| path.with_file_name("").join(name)).collect();
         self.0.push(file);
         included.iter().rev().try_for_each(|path| self.add(path))

@@ -10,7 +10,7 @@ use cuda_platform_core::files;
 use cuda_platform_select::{Channel, Content, PackageSet, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::ui;
+use super::ui;
 
 /// A listener for the store that says what is downloaded, with a bar on a terminal.
 pub fn reporter() -> impl Fn(Progress<'_>) {

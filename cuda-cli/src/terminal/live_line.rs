@@ -15,7 +15,7 @@ use console::{Term, style, truncate_str};
 use cuda_platform_nvcc::{Progress, Snapshot};
 use tempfile::{NamedTempFile, TempPath};
 
-use crate::ui;
+use super::ui;
 
 const TICK: Duration = Duration::from_millis(100);
 

@@ -8,7 +8,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use crate::user_file;
+use super::save::save;
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -115,7 +115,7 @@ impl TomlFile {
             return Ok(false);
         }
         let text = mark.to_owned() + &new.replace('\n', self.line_end());
-        user_file::save(&self.path, &text).map(|()| true)
+        save(&self.path, &text).map(|()| true)
     }
 }
 

@@ -13,15 +13,15 @@ use std::time::Duration;
 use std::{fs, io};
 
 use cuda_platform_build::Result;
-use cuda_platform_core::files::TEMPORARY_PREFIX;
+use cuda_platform_core::files::{self, TEMPORARY_PREFIX};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::lock::{Access, Lock};
-use cuda_platform_core::{digest, files, list};
+use cuda_platform_core::{digest, list};
 use cuda_platform_select::{Name, Request};
 use serde::{Deserialize, Serialize};
 
+use super::build::{Build, Options};
 use crate::commands::sync::SEARCH_PATHS;
-use crate::inputs::{Build, Options};
 
 /// The configuration's path from the `.cargo` directory.
 pub const CONFIG: &str = "cuda-platform/config.toml";

@@ -7,16 +7,17 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::features_named;
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
-pub use cuda_platform_select::SETTINGS_FILE;
 use cuda_platform_select::{
     Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings, UnreadFile,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::cargo::{self, BUILD_CRATE, Config, Graph, Variables};
-use crate::crates::{CrateNeeds, Need, Table};
-use crate::synced::Synced;
-use crate::{progress, ui};
+use super::cargo::{self, BUILD_CRATE, Config, Graph, Variables};
+use super::crates::{CrateNeeds, Need, Table};
+use super::synced::Synced;
+use crate::terminal::{progress, ui};
+
+pub use cuda_platform_select::SETTINGS_FILE;
 
 /// The features of the build crate that ask for nvcc and for libclang.
 pub const KERNELS: &str = "kernels";

@@ -1,11 +1,12 @@
 //! What the other crates in a dependency graph need of CUDA.
 
 mod table;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_platform_select::CrateLimit;
 
-use crate::cargo::{Graph, Package};
+use super::cargo::{Graph, Package};
 
 pub use table::{Need, Table};
 

@@ -12,7 +12,7 @@ use semver::VersionReq;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::de::{DeTable, DeValue};
 
-use crate::cargo::Package;
+use crate::project::cargo::Package;
 
 /// Something that must be installed, as `--with` and a row's `needs` name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -180,7 +180,7 @@ impl Table {
             Self::deserialize(toml::Deserializer::from(table))
         });
         table.map_err(|cause| {
-            let line = crate::edit::line_at(text, cause.span());
+            let line = crate::user_files::toml::line_at(text, cause.span());
             Error::new(
                 ErrorKind::Setting,
                 format!("{}:{line}: {}", path.display(), cause.message()),
@@ -205,7 +205,7 @@ fn normalised(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cargo::Graph;
+    use crate::project::cargo::Graph;
 
     fn read(text: &str) -> Result<String> {
         Table::parse(text, "file".as_ref()).map(|table| format!("{table:?}"))

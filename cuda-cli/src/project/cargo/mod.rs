@@ -2,6 +2,7 @@
 
 mod config;
 mod graph;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 

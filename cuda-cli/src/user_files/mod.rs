@@ -1,0 +1,4 @@
+//! Changing files that are the user's.
+
+pub mod save;
+pub mod toml;
