@@ -13,7 +13,7 @@ const ALIGNMENT: usize = 16;
 
 /// Why bytes cannot be given to the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Defect {
+pub enum Defect {
     Truncated,
     Unterminated,
     UnknownFormat,
@@ -30,7 +30,7 @@ impl fmt::Display for Defect {
 }
 
 /// Calls `load` with an aligned copy of `bytes`, or with `bytes` themselves, if they are whole.
-pub(crate) fn with_checked<T>(bytes: &[u8], load: impl FnOnce(&[u8]) -> T) -> Result<T, Defect> {
+pub fn with_checked<T>(bytes: &[u8], load: impl FnOnce(&[u8]) -> T) -> Result<T, Defect> {
     check(bytes)?;
     if bytes.as_ptr().addr().is_multiple_of(ALIGNMENT) {
         return Ok(load(bytes));

@@ -73,10 +73,11 @@ pub use typed::{DevicePtr, DevicePtrMut, Variable};
 /// ```
 pub const CONFIG: Config = sys::CONFIG;
 
-/// What our macros expand to.
+/// What our macros expand to, and what the fuzz targets call.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::embedded::{Embedded, Entry};
+    pub use crate::image::with_checked;
     pub use crate::kernel::Image;
     #[cfg(feature = "plugins")]
     pub use crate::plugin::abi::{Header, Table};

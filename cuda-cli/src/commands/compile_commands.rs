@@ -39,15 +39,15 @@ const FOR_CUDA: [&str; 9] = [
 const NEWEST_FOR_CLANG: u32 = 86;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct CompileCommandsArgs {
     /// The file to write [default: compile_commands.json at the workspace's root]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    cargo: cargo::Options,
+    cargo: cargo::CargoOptions,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &CompileCommandsArgs) -> Result<()> {
     let path = match &args.output {
         Some(path) => path.clone(),
         None => cargo::locate(args.cargo.manifest_path.as_deref(), true)?

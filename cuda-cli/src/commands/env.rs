@@ -4,13 +4,14 @@ use std::ffi::OsString;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
 
-use crate::project::build::{self, Build};
+use crate::project::build::Build;
+use crate::project::options::BuildOptions;
 use crate::setup::{Setup, Variables};
 use crate::terminal::ui;
 use crate::view::View;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct EnvArgs {
     /// The shell to write for
     #[arg(long, value_enum, default_value = if cfg!(windows) { "powershell" } else { "sh" })]
     shell: Shell,
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "shell")]
     json: bool,
     #[command(flatten)]
-    build: build::Options,
+    build: BuildOptions,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -48,7 +49,7 @@ impl Shell {
     }
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &EnvArgs) -> Result<()> {
     let as_text = |(name, value): (String, OsString)| match value.into_string() {
         Ok(value) => Ok((name, value)),
         Err(_) => Err(Error::new(ErrorKind::Input, format!("{name} is not UTF-8"))
@@ -67,7 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Installs the toolkit, and gives the variables that lead to it.
-pub fn variables(options: &build::Options) -> Result<Variables> {
+pub fn variables(options: &BuildOptions) -> Result<Variables> {
     let mut build = Build::one(options)?;
     build.prepare_for_other_tools();
     let request = build.request()?;

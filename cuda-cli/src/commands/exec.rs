@@ -11,20 +11,20 @@ use cuda_platform_build::Result;
 use cuda_platform_nvcc::Progress;
 use cuda_platform_select::Context;
 
-use crate::project::build;
+use crate::project::options::BuildOptions;
 use crate::terminal::live_line::LiveLine;
 use crate::terminal::ui;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ExecArgs {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    build: build::Options,
+    build: BuildOptions,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub fn run(args: &ExecArgs) -> Result<ExitCode> {
     let Some((program, arguments)) = args.command.split_first() else {
         return Ok(ExitCode::FAILURE);
     };

@@ -4,10 +4,11 @@ use cuda_platform_build::Result;
 use cuda_platform_select::{Installer, Libclang, Name, Provenance};
 
 use crate::project::build::{self, Build};
+use crate::project::options::BuildOptions;
 use crate::setup::SingleArch;
 use crate::terminal::{progress, ui};
 
-pub fn run(options: &build::Options) -> Result<()> {
+pub fn run(options: &BuildOptions) -> Result<()> {
     for mut build in Build::all(options)? {
         build.follow_cargo_offline();
         let mut request = build.request()?;

@@ -10,11 +10,11 @@ use cuda_platform_select::{
 };
 use serde_json::{Value, json};
 
-use crate::project::cargo::{self, Config};
+use crate::project::cargo::{self, CargoConfig};
 use crate::terminal::ui::{self, Page};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -40,8 +40,8 @@ struct CatalogEntry {
     has_nvcc: bool,
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let config = Config::load(&cargo::current_dir()?)?;
+pub fn run(args: &ListArgs) -> Result<()> {
+    let config = CargoConfig::load(&cargo::current_dir()?)?;
     let (env, host): (Env, _) =
         (config.script_variables().into_iter().collect(), cargo::host(&config));
     let target =

@@ -3,27 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_select::{Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, Settings};
+use cuda_platform_select::{
+    Env, FILE_VARIABLE, Name, Pin, Plan, Provenance, SETTINGS_FILE, Settings,
+};
 use toml_edit::{InlineTable, Value};
 
-use crate::project::build::{self, Build, SETTINGS_FILE};
-use crate::project::cargo::{self, Config};
+use crate::project::build::Build;
+use crate::project::cargo::{self, CargoConfig};
+use crate::project::options::BuildOptions;
 use crate::project::synced::Synced;
 use crate::terminal::ui;
 use crate::user_files::toml::TomlFile;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct PinArgs {
     /// 13.2, 13.2.1, 13, or a requirement such as ">=12.4" [default: the present choice]
     version: Option<Pin>,
     #[command(flatten)]
-    build: build::Options,
+    build: BuildOptions,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &PinArgs) -> Result<()> {
     let root = args.build.cargo.workspace_root()?.map_or_else(cargo::current_dir, Ok)?;
     // A pointer in a folder above serves other projects too, so its file is left alone.
-    let config = Config::load(&root)?;
+    let config = CargoConfig::load(&root)?;
     let pointer = config.env_entry(FILE_VARIABLE).map(|(file, base)| (PathBuf::from(file), base));
     let own = pointer.as_ref().filter(|(file, base)| *base == root && file.is_absolute());
     let mut settings =
@@ -105,7 +108,7 @@ fn check(mut build: Build, pin: &Pin) -> Result<()> {
 
 /// The project's `.cargo/config.toml`, with the pointer added.
 fn with_pointer(root: &Path) -> Result<TomlFile> {
-    let mut file = TomlFile::read(&Config::file_in(&root.join(".cargo")))?;
+    let mut file = TomlFile::read(&CargoConfig::file_in(&root.join(".cargo")))?;
     if file.get(&["env", FILE_VARIABLE]).is_some() {
         let message = format!("{FILE_VARIABLE} in {} is not an absolute path", file.path.display());
         return Err(Error::new(ErrorKind::Setting, message)
@@ -118,7 +121,7 @@ fn with_pointer(root: &Path) -> Result<TomlFile> {
 }
 
 fn warn_if_overridden(root: &Path, file: &Path) -> Result<()> {
-    let env: Env = Config::load(root)?.script_variables().into_iter().collect();
+    let env: Env = CargoConfig::load(root)?.script_variables().into_iter().collect();
     let overriding =
         match Settings::read(&env, None).map(|settings| settings.provenance(Name::Version)) {
             Ok(Provenance::File(used)) if used == file => return Ok(()),

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use cuda_platform_build::{Component, Release, Result, Tool, Toolkit};
+use cuda_platform_build::{Component, Error, Release, Result, Tool, Toolkit};
 use cuda_platform_select::{Context, Selection, Target};
 use serde::{Deserialize, Serialize};
 
 /// What the front works with. Only the program that wrote it reads it, since the view holds a copy
 /// of that program, so the format needs no version.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Config {
+pub struct FrontConfig {
     /// The real nvcc.
     pub nvcc: PathBuf,
     /// Its toolkit's release and components, which tell what would bring a missing header.
@@ -29,7 +29,7 @@ pub struct Config {
     pub single_arch_targets: Vec<Target>,
 }
 
-impl Config {
+impl FrontConfig {
     pub const FILE: &str = "front.json";
 
     /// The configuration for `selection`, whose toolkit is `toolkit`, with no package named.
@@ -51,6 +51,11 @@ impl Config {
     pub fn read(view: &Path) -> Result<Self> {
         let file = view.join(Self::FILE);
         let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&fs::read(&file)?)?) };
-        read().cannot("read", &file).map_err(super::with_remedy)
+        read().cannot("read", &file).map_err(with_remedy)
     }
+}
+
+/// Adds the hint for a view that no longer works.
+pub fn with_remedy(error: Error) -> Error {
+    error.hint("run `cargo cuda-platform sync`, `env` or `exec` again, to set the toolkit up anew")
 }

@@ -2,9 +2,9 @@
 //!
 //! It hands its command line to the compile engine, and becomes the real nvcc for one that the
 //! engine declines. It selects nothing and reads no settings, so that it starts fast and works
-//! where no variable is set: all that it needs is in the view's [`Config`].
+//! where no variable is set: all that it needs is in the view's [`FrontConfig`].
 
-mod archs;
+pub mod archs;
 mod config;
 #[cfg(unix)]
 mod signals;
@@ -15,14 +15,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
 
-use cuda_platform_build::{Component, Error, Result};
+use cuda_platform_build::{Component, Result};
 use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 use cuda_platform_select::Context;
 
 use crate::terminal::ui;
 
-pub use config::Config;
+pub use config::FrontConfig;
 
 /// The view whose `bin/nvcc` this process is, if it is one.
 pub fn own_view() -> Option<PathBuf> {
@@ -37,7 +37,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     // SAFETY: this process has opened no file yet, so if the descriptors that MAKEFLAGS names are
     // open, they were inherited.
     let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-    let config = Config::read(view)?;
+    let config = FrontConfig::read(view)?;
     let mut invocation = Invocation::new(&config.nvcc, env::args_os().skip(1))?;
     leave_view(&mut invocation, view);
     if switch("CUDA_PLATFORM_FRONT") == Some(false) {
@@ -81,7 +81,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
 }
 
 /// How to get a header of CUDA's that the compiler, which `printed` this, did not find.
-fn header_hint(printed: &str, config: &Config) -> Option<String> {
+fn header_hint(printed: &str, config: &FrontConfig) -> Option<String> {
     missing::remedy_beyond_components(printed, config.release).or_else(|| {
         let (component, header) = Component::missing_in(printed, |it| config.components.contains(&it))?;
         Some(format!(
@@ -113,11 +113,7 @@ fn become_nvcc(invocation: &Invocation) -> Result<ExitCode> {
     let status = Err(std::os::unix::process::CommandExt::exec(&mut invocation.command()));
     #[cfg(not(unix))]
     let status = invocation.command().status();
-    status.map(exit_code).cannot("run", &invocation.nvcc).map_err(with_remedy)
-}
-
-fn with_remedy(error: Error) -> Error {
-    error.hint("run `cargo cuda-platform sync`, `env` or `exec` again, to set the toolkit up anew")
+    status.map(exit_code).cannot("run", &invocation.nvcc).map_err(config::with_remedy)
 }
 
 /// The code that a shell reports for `status`.

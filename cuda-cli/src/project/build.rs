@@ -8,16 +8,15 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::internal::features_named;
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
 use cuda_platform_select::{
-    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, Selection, Settings, UnreadFile,
+    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, SETTINGS_FILE, Selection,
+    Settings, UnreadFile,
 };
-use serde::{Deserialize, Serialize};
 
-use super::cargo::{self, BUILD_CRATE, Config, Graph, Variables};
+use super::cargo::{self, BUILD_CRATE, CargoConfig, Graph, Variables};
 use super::crates::{CrateNeeds, Need, Table};
+use super::options::BuildOptions;
 use super::synced::Synced;
 use crate::terminal::{progress, ui};
-
-pub use cuda_platform_select::SETTINGS_FILE;
 
 /// The features of the build crate that ask for nvcc and for libclang.
 pub const KERNELS: &str = "kernels";
@@ -26,40 +25,13 @@ const BINDINGS: &str = "_bindings";
 /// The variable through which build scripts can learn that cargo is offline.
 pub const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
 
-/// The options that say which build is meant. `sync` remembers them.
-#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
-#[group(skip)]
-#[serde(default)]
-pub struct Options {
-    /// Also ask for these components, such as cublas,nvrtc or libclang
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    pub with: Vec<Need>,
-    /// Count the dev-dependencies too, as `cargo test` does
-    #[arg(long)]
-    pub all_targets: bool,
-    #[command(flatten)]
-    pub cargo: cargo::Options,
-}
-
-impl Options {
-    /// These options, with what they leave open taken from those of the last `sync`.
-    fn or(&self, synced: &Self) -> Self {
-        let with: BTreeSet<Need> = self.with.iter().chain(&synced.with).copied().collect();
-        Self {
-            with: with.into_iter().collect(),
-            all_targets: self.all_targets || synced.all_targets,
-            cargo: self.cargo.or(&synced.cargo),
-        }
-    }
-}
-
 /// One `cargo build`, for one target.
 pub struct Build {
     variables: Variables,
     pub env: Env,
     /// Cargo's configuration, without the file that `sync` wrote.
-    pub config: Config,
-    pub options: Options,
+    pub config: CargoConfig,
+    pub options: BuildOptions,
     pub host: String,
     pub target: String,
     /// The workspace's root; `None` outside of a project.
@@ -81,22 +53,22 @@ pub struct Build {
 
 impl Build {
     /// The build for each target that is asked for.
-    pub fn all(options: &Options) -> Result<Vec<Self>> {
+    pub fn all(options: &BuildOptions) -> Result<Vec<Self>> {
         Self::for_targets(options, false)
     }
 
     /// The one build that is asked for.
-    pub fn one(options: &Options) -> Result<Self> {
+    pub fn one(options: &BuildOptions) -> Result<Self> {
         only(Self::all(options)?)
     }
 
     /// As [`Build::one`], as it will be once the project is synced. Plain `cargo test` must work
     /// then, so dev-dependencies count.
-    pub fn for_sync(options: &Options) -> Result<Self> {
-        only(Self::for_targets(&Options { all_targets: true, ..options.clone() }, true)?)
+    pub fn for_sync(options: &BuildOptions) -> Result<Self> {
+        only(Self::for_targets(&BuildOptions { all_targets: true, ..options.clone() }, true)?)
     }
 
-    fn for_targets(options: &Options, is_syncing: bool) -> Result<Vec<Self>> {
+    fn for_targets(options: &BuildOptions, is_syncing: bool) -> Result<Vec<Self>> {
         let root = options.cargo.workspace_root()?;
         if root.is_none() && !options.cargo.features.is_empty() {
             return Err(Error::new(
@@ -114,14 +86,14 @@ impl Build {
         if let Some(root) = root.as_ref().filter(|root| is_syncing && !dir.starts_with(root)) {
             dir.clone_from(root);
         }
-        let config = Config::load(&dir)?;
+        let config = CargoConfig::load(&dir)?;
         let host = cargo::host(&config);
         let mut targets = BTreeSet::from_iter(options.cargo.target.clone());
         if targets.is_empty() {
             targets.extend(config.targets());
         }
         let for_target = |target: Option<&String>| {
-            let one = cargo::Options {
+            let one = cargo::CargoOptions {
                 target: target.cloned().into_iter().collect(),
                 ..options.cargo.clone()
             };
@@ -245,7 +217,7 @@ impl Build {
         let settings = &mut request.settings;
         settings.notes.extend(self.unread_file(settings.file.as_deref()).map(|it| it.to_string()));
         let cargo =
-            cargo::Options { target: vec![self.target.clone()], ..self.options.cargo.clone() };
+            cargo::CargoOptions { target: vec![self.target.clone()], ..self.options.cargo.clone() };
         settings
             .trace_source(|feature| cargo.crates_that_turn_on(feature, self.options.all_targets));
         Ok(Request { limits, ..request })
@@ -286,7 +258,7 @@ fn features(graph: &Graph, with: &[Need]) -> BTreeSet<String> {
 
 /// The settings in force in the current folder, for the commands that need no project.
 pub fn settings() -> Result<Settings> {
-    let variables = Config::load(&cargo::current_dir()?)?.script_variables();
+    let variables = CargoConfig::load(&cargo::current_dir()?)?.script_variables();
     Settings::read(&variables.into_iter().collect(), None)
 }
 

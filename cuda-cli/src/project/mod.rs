@@ -3,4 +3,5 @@
 pub mod build;
 pub mod cargo;
 pub mod crates;
+pub mod options;
 pub mod synced;

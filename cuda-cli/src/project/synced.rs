@@ -8,6 +8,7 @@
 //! ```
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -20,18 +21,19 @@ use cuda_platform_core::{digest, list};
 use cuda_platform_select::{Name, Request};
 use serde::{Deserialize, Serialize};
 
-use super::build::{Build, Options};
-use crate::commands::sync::SEARCH_PATHS;
+use super::cargo::SYNCED_CONFIG;
+use super::options::BuildOptions;
 
-/// The configuration's path from the `.cargo` directory.
-pub const CONFIG: &str = "cuda-platform/config.toml";
+/// The lists that we put directories in front of. Cargo can only replace them whole.
+pub const SEARCH_PATHS: [&str; 3] = ["PATH", "LIBRARY_PATH", "CPATH"];
+
 const RECORD: &str = "cuda-platform/sync-v1.json";
 const IGNORE: &str = "cuda-platform/.gitignore";
 const LOCK: &str = "cuda-platform/.lock";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Synced {
-    pub options: Options,
+    pub options: BuildOptions,
     pub facts: Facts,
     /// The directories that the configuration depends on.
     pub paths: Vec<PathBuf>,
@@ -49,7 +51,12 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn now(build: &Build, request: &Request<'_>, root: &Path) -> Self {
+    /// `search_path` gives the value of each of the [`SEARCH_PATHS`].
+    pub fn now<'a>(
+        request: &Request<'_>,
+        root: &Path,
+        search_path: impl Fn(&str) -> Option<&'a OsStr>,
+    ) -> Self {
         let machine = request.probe.driver.as_ref().map(|driver| {
             format!("{} [{}]", driver.version, list(driver.gpus.iter().map(|gpu| gpu.capability)))
         });
@@ -57,7 +64,7 @@ impl Facts {
         let settings = Name::ALL.into_iter().filter(|name| *name != Name::Offline);
         let settings = settings.map(|name| request.settings.show(name));
         let search_path =
-            |name: &str| Some((name.to_owned(), build.search_path(name)?.to_str()?.to_owned()));
+            |name: &str| Some((name.to_owned(), search_path(name)?.to_str()?.to_owned()));
         Self {
             machine: machine.unwrap_or_else(|| "none".to_owned()),
             lock_file_sha256: digest::of_file(&root.join("Cargo.lock")).unwrap_or_default(),
@@ -108,7 +115,7 @@ impl Synced {
     }
 
     pub fn config(&self, root: &Path) -> Option<String> {
-        fs::read_to_string(path(root, CONFIG)).ok()
+        fs::read_to_string(path(root, SYNCED_CONFIG)).ok()
     }
 
     /// Gives whether the configuration changed.
@@ -116,7 +123,7 @@ impl Synced {
         let has_changed = self.config(root).as_deref() != Some(config);
         let record = serde_json::to_string_pretty(self).map_err(io::Error::from)?;
         // The directory ignores itself, so the user's own .gitignore stays as it is.
-        for (file, text) in [(IGNORE, "*\n"), (RECORD, &record), (CONFIG, config)] {
+        for (file, text) in [(IGNORE, "*\n"), (RECORD, &record), (SYNCED_CONFIG, config)] {
             files::write_if_changed(&path(root, file), text)?;
         }
         Ok(has_changed)
@@ -125,7 +132,7 @@ impl Synced {
     /// Gives whether there was anything to remove.
     pub fn remove(root: &Path, lock: Lock) -> Result<bool> {
         let mut found = false;
-        for file in [CONFIG, RECORD, IGNORE].map(|file| path(root, file)) {
+        for file in [SYNCED_CONFIG, RECORD, IGNORE].map(|file| path(root, file)) {
             if file.exists() {
                 fs::remove_file(&file).map_err(files::cannot("remove", &file))?;
                 found = true;
@@ -135,7 +142,7 @@ impl Synced {
         // Windows keeps a file in its directory for as long as it is open.
         drop(lock);
         // These go only if the user has nothing in them.
-        for dir in path(root, CONFIG).ancestors().skip(1).take(2) {
+        for dir in path(root, SYNCED_CONFIG).ancestors().skip(1).take(2) {
             let _ = fs::remove_dir(dir);
         }
         Ok(found)

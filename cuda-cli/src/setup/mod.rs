@@ -60,10 +60,10 @@ impl<'a> Setup<'a> {
             let view = View::plain(toolkit, selection.host_compiler.as_ref(), home);
             if request.settings.front {
                 let single = SingleArch::new(build, request, &selection.targets);
-                let config = front::Config {
+                let config = front::FrontConfig {
                     single_arch_packages: single.packages,
                     single_arch_targets: single.targets,
-                    ..front::Config::new(toolkit, &selection, home)?
+                    ..front::FrontConfig::new(toolkit, &selection, home)?
                 };
                 front = Some(view.with_front(toolkit, &config)?);
             }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use cuda_platform_build::{Component, Toolkit};
 use cuda_platform_core::layout::{REAL_TOOLKIT_LINK, entries, shared_library_name};
 
-use super::{LIB, STUBS};
+pub const LIB: &str = "lib64";
+pub const STUBS: &str = "lib64/stubs";
 
 /// Each link's path in the view, and its target.
 pub type Links = BTreeMap<PathBuf, PathBuf>;

@@ -19,9 +19,9 @@
 
 mod driver;
 mod links;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, io};
 
@@ -30,16 +30,14 @@ use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{digest, files};
 use cuda_platform_select::{Env, HostCompiler};
-use links::Links;
 
-use crate::front::Config;
+use self::links::{LIB, Links, STUBS};
+use crate::front::FrontConfig;
 
 pub use links::OTHER_LIBRARIES;
 
 pub const DIRECTORY: &str = "views-v1";
 pub const NVCC: &str = "bin/nvcc";
-const LIB: &str = "lib64";
-const STUBS: &str = "lib64/stubs";
 
 /// In `DIRECTORY`, this lock is taken to write a view. In a view, it is held by those who use it.
 pub const LOCK: &str = ".lock";
@@ -76,7 +74,7 @@ impl View {
     }
 
     /// A view that shows all that this plain one does, and has the front as its nvcc.
-    pub fn with_front(&self, toolkit: &Toolkit, config: &Config) -> Result<Self> {
+    pub fn with_front(&self, toolkit: &Toolkit, config: &FrontConfig) -> Result<Self> {
         let link = |(path, target): (&PathBuf, &PathBuf)| match path.iter().next() {
             Some(top) if top != "bin" && top != path => (top.into(), self.dir.join(top)),
             _ => (path.clone(), target.clone()),
@@ -129,7 +127,7 @@ impl View {
                 Extra::Nothing => true,
                 Extra::Driver(_) => driver::is_in(&self.stub_dir()),
                 Extra::Front(config) => {
-                    fs::read_to_string(self.dir.join(Config::FILE))
+                    fs::read_to_string(self.dir.join(FrontConfig::FILE))
                         .is_ok_and(|text| text == *config)
                         && env::current_exe().is_ok_and(|this| stamp(&this) == stamp(&self.nvcc()))
                         && self.nvcc().metadata().is_ok_and(|front| files::is_executable(&front))
@@ -139,13 +137,12 @@ impl View {
 
     /// Creates or repairs the view, and keeps `cache clean` away from it until this process ends.
     pub fn install(&self, env: &Env) -> Result<()> {
-        static HELD: Mutex<Vec<Lock>> = Mutex::new(Vec::new());
         let take = |path: &Path, access| {
             Lock::take(path, access, "set up the nvcc front", Duration::from_secs(60))
         };
         // A home that cannot be written to cannot be cleaned either, so it needs no lock.
-        let held = take(&self.dir.join(LOCK), Access::Shared);
-        HELD.lock().unwrap_or_else(PoisonError::into_inner).extend(held);
+        // The system releases it when the process ends.
+        std::mem::forget(take(&self.dir.join(LOCK), Access::Shared));
         if self.is_installed() {
             return Ok(());
         }
@@ -161,7 +158,7 @@ impl View {
             Extra::Nothing => Ok(()),
             Extra::Driver(from) => driver::install(&self.stub_dir(), &from.0, &from.1, env),
             Extra::Front(config) => {
-                files::write_if_changed(&self.dir.join(Config::FILE), config)?;
+                files::write_if_changed(&self.dir.join(FrontConfig::FILE), config)?;
                 Ok(place_this_program(&self.nvcc())?)
             }
         }

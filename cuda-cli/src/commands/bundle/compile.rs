@@ -7,14 +7,14 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Selection;
 use serde::Deserialize;
 
-use super::Args;
+use super::args::BundleArgs;
 use crate::project::cargo;
 use crate::terminal::ui;
 
 pub(super) struct Compiler<'a> {
-    pub args: &'a Args,
+    pub args: &'a BundleArgs,
     /// The options of `args`, with those that `sync` remembers.
-    pub options: &'a cargo::Options,
+    pub options: &'a cargo::CargoOptions,
     /// A cargo configuration that leads other crates to the toolkit.
     pub config: Option<PathBuf>,
     pub variables: Vec<(String, &'static str)>,
@@ -60,7 +60,7 @@ impl Compiler<'_> {
                 program.name
             ),
         );
-        let options = cargo::Options {
+        let options = cargo::CargoOptions {
             package: vec![program.package.clone()],
             workspace: false,
             ..self.options.clone()
@@ -79,7 +79,7 @@ impl Compiler<'_> {
             .ok_or_else(no_program)
     }
 
-    fn command(&self, options: &cargo::Options, subcommand: &str) -> Command {
+    fn command(&self, options: &cargo::CargoOptions, subcommand: &str) -> Command {
         let mut command = options.command(subcommand);
         command
             .arg(format!("--profile={}", self.args.profile))

@@ -1,13 +1,12 @@
 //! `bundle`: a folder with the program and all that it needs but the driver.
 
+mod args;
 mod binary;
 mod compile;
 mod contents;
 mod folder;
 mod headers;
 mod licences;
-
-use std::path::PathBuf;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::{files, list};
@@ -20,35 +19,15 @@ use self::headers::Headers;
 use super::sync;
 use crate::project::build::{self, Build};
 use crate::project::cargo::SYS_CRATE;
+use crate::project::options::BuildOptions;
 use crate::setup::Setup;
 use crate::terminal::ui::{self, Page};
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// The folder to fill
-    dir: PathBuf,
-    /// Bundle only this program
-    #[arg(long, value_name = "NAME")]
-    bin: Vec<String>,
-    /// Bundle this example
-    #[arg(long, value_name = "NAME")]
-    example: Vec<String>,
-    /// For NVRTC, also copy the headers that NVIDIA's licence does not let you pass on
-    #[arg(long)]
-    all_headers: bool,
-    /// The profile to build with
-    #[arg(long, value_name = "NAME", default_value = "release")]
-    profile: String,
-    /// The default, accepted as cargo accepts it
-    #[arg(short, long, hide = true, conflicts_with = "profile")]
-    release: bool,
-    #[command(flatten)]
-    cargo: crate::project::cargo::Options,
-}
+pub use args::BundleArgs;
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &BundleArgs) -> Result<()> {
     // Examples are built with the dev-dependencies.
-    let options = build::Options {
+    let options = BuildOptions {
         cargo: args.cargo.clone(),
         all_targets: !args.example.is_empty(),
         with: Vec::new(),
@@ -124,7 +103,12 @@ pub fn run(args: &Args) -> Result<()> {
     summary(args, &contents, &selection, &request).print()
 }
 
-fn summary(args: &Args, contents: &Contents, selection: &Selection, request: &Request<'_>) -> Page {
+fn summary(
+    args: &BundleArgs,
+    contents: &Contents,
+    selection: &Selection,
+    request: &Request<'_>,
+) -> Page {
     let mut page = Page::default();
     let rows = contents
         .outline()

@@ -8,7 +8,7 @@ use cuda_platform_core::files;
 use cuda_platform_core::layout::{REAL_TOOLKIT_LINK, entries};
 use cuda_platform_core::lock::{Access, Lock};
 
-use crate::front::Config;
+use crate::front::FrontConfig;
 use crate::view::{DIRECTORY, LOCK, NVCC};
 
 #[derive(Debug)]
@@ -38,16 +38,17 @@ impl StoredView {
                 Some(metadata).filter(|m| std::os::unix::fs::MetadataExt::nlink(m) == 1)?;
             Some(metadata.len())
         };
-        [NVCC, Config::FILE].into_iter().filter_map(length).sum()
+        [NVCC, FrontConfig::FILE].into_iter().filter_map(length).sum()
     }
 
     /// The file that keeps its front from working, if there is one.
     pub fn damaged_file(&self) -> Option<PathBuf> {
         // A plain view has neither a front nor its configuration.
-        let has_front = [NVCC, Config::FILE].iter().any(|file| self.dir.join(file).exists());
+        let has_front = [NVCC, FrontConfig::FILE].iter().any(|file| self.dir.join(file).exists());
         let mut needed = [REAL_TOOLKIT_LINK].into_iter().chain(has_front.then_some(NVCC));
         let lacking = needed.find(|file| !self.dir.join(file).exists());
-        let unreadable = || (has_front && Config::read(&self.dir).is_err()).then_some(Config::FILE);
+        let unreadable =
+            || (has_front && FrontConfig::read(&self.dir).is_err()).then_some(FrontConfig::FILE);
         let front = self.dir.join(NVCC).metadata().ok();
         let inert = front.filter(|front| !files::is_executable(front)).map(|_| NVCC);
         lacking.or(inert).or_else(unreadable).map(|file| self.dir.join(file))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::Toolkit;
-use cuda_platform_core::driver::{self, Depth, Fault};
+use cuda_platform_core::driver::{self, Depth, Fault, Probe};
 use cuda_platform_core::list;
 use cuda_platform_select::{
     Candidate, Defect, Features, FoundBy, Location, NAMING_VARIABLES, Name, Note, Provenance,
@@ -67,7 +67,7 @@ fn stubs(library_path: &[PathBuf], request: &Request<'_>) -> Vec<Warning> {
             || probe.problems.iter().any(|problem| problem.fault.is_fatal());
         file.is_file()
             && !was_asked
-            && super::probe_again(request, &file, Depth::Version)
+            && probe_again(request, &file, Depth::Version)
                 .problems
                 .iter()
                 .any(|problem| problem.fault == Fault::Stub)
@@ -210,4 +210,9 @@ fn other_libraries(
         })
     };
     library_path.iter().filter_map(in_folder).collect()
+}
+
+/// Asks the driver `library` anew, as far as `depth`.
+pub fn probe_again(request: &Request<'_>, library: &Path, depth: Depth) -> Probe {
+    driver::probe_within(&[library.to_owned()], depth, request.settings.driver_timeout)
 }

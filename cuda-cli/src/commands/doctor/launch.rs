@@ -47,7 +47,7 @@ impl Failure {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct LaunchArgs {
     fatbin: PathBuf,
     ordinal: c_int,
     /// The toolkit's folder, which may have a compat driver.
@@ -88,7 +88,7 @@ pub fn run(env: &Env, selection: &Selection, fatbin: &Path, ordinal: usize) -> R
 }
 
 /// The child's whole job.
-pub fn child(args: &Args) -> Result<()> {
+pub fn child(args: &LaunchArgs) -> Result<()> {
     // The loader is the one that programs have, so it picks the same driver as they would.
     let mut config = Config::NONE;
     config.root = Some(args.root.clone().leak());
@@ -101,7 +101,7 @@ pub fn child(args: &Args) -> Result<()> {
     }
 }
 
-fn launch(cuda: &Dylib, args: &Args) -> Result<(), Failure> {
+fn launch(cuda: &Dylib, args: &LaunchArgs) -> Result<(), Failure> {
     macro_rules! step {
         ($name:tt($($arguments:tt)*)) => {
             let name = $name.to_string_lossy();

@@ -13,8 +13,10 @@ use cuda_platform_core::driver::{self, Depth, Fault, Probe};
 use cuda_platform_core::{files, list};
 use cuda_platform_select::{Request, Selection};
 
+use self::environment::probe_again;
 use super::sync;
 use crate::project::build::{self, Build};
+use crate::project::options::BuildOptions;
 use crate::terminal::ui::{self, Page};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +68,7 @@ impl Findings {
     }
 }
 
-pub fn run(options: &build::Options) -> Result<()> {
+pub fn run(options: &BuildOptions) -> Result<()> {
     let mut build = Build::one(options)?;
     build.prepare_for_other_tools();
     let request = build.request()?;
@@ -133,10 +135,6 @@ fn check_sync(build: &Build, findings: &mut Findings) -> Result<()> {
         // No toolkit fits, which the next check reports.
         Err(_) => Ok(()),
     }
-}
-
-fn probe_again(request: &Request<'_>, library: &Path, depth: Depth) -> Probe {
-    driver::probe_within(&[library.to_owned()], depth, request.settings.driver_timeout)
 }
 
 /// Starts the driver as a program would, which a build never does, and gives what it then sees.

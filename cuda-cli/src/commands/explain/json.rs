@@ -6,7 +6,7 @@ use cuda_platform_build::Error;
 use cuda_platform_select::{Candidate, Location, PackageSet};
 use serde_json::{Value, json};
 
-use super::Report;
+use super::report::Report;
 
 /// Goes up when a field is removed or changes its meaning.
 const FORMAT: u32 = 1;

@@ -1,19 +1,18 @@
 //! `explain`: the decision that a build would make, with nothing downloaded.
 
-mod json;
-mod text;
+use cuda_platform_build::{Error, Result};
 
-use std::path::PathBuf;
-
-use cuda_platform_build::{Error, Result, Version};
-use cuda_platform_select::{Installer, Libclang, Location, PackageSet, Plan, Request};
-
-use crate::project::build::{self, Build};
-use crate::setup::SingleArch;
+use self::report::Report;
+use crate::project::build::Build;
+use crate::project::options::BuildOptions;
 use crate::terminal::ui;
 
+mod json;
+mod report;
+mod text;
+
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ExplainArgs {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -21,24 +20,10 @@ pub struct Args {
     #[arg(short, long)]
     verbose: bool,
     #[command(flatten)]
-    build: build::Options,
+    build: BuildOptions,
 }
 
-/// Everything that the text and the JSON show.
-struct Report<'a> {
-    build: &'a Build,
-    request: &'a Request<'a>,
-    plan: Plan,
-    /// The libclang that bindgen would use, if it is needed and is here.
-    libclang: Option<PathBuf>,
-    /// What the build would download, without the packages that the store has.
-    downloads: Vec<PackageSet>,
-    notes: Vec<String>,
-    /// Why the build would fail.
-    failure: Option<Error>,
-}
-
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &ExplainArgs) -> Result<()> {
     // A program that asked for JSON gets it, however early the failure.
     let early = |error: &Error| {
         if args.json {
@@ -57,70 +42,5 @@ pub fn run(args: &Args) -> Result<()> {
     match report.failure {
         Some(error) if report.plan.winner().is_none() && !args.json => Err(error.without_details()),
         failure => failure.map_or(Ok(()), Err),
-    }
-}
-
-impl<'a> Report<'a> {
-    fn new(build: &'a Build, request: &'a Request<'a>) -> Result<Self> {
-        let plan = Plan::preview(request)?;
-        let targets = plan.winner().map(|(_, fit)| &fit.targets[..]).unwrap_or_default();
-        let notes = SingleArch::new(build, request, targets).added_to(&plan.notes(request));
-        let mut report = Self {
-            build,
-            request,
-            plan,
-            libclang: None,
-            downloads: Vec::new(),
-            notes,
-            failure: None,
-        };
-        let winner = report.plan.winner().map(|(winner, _)| winner.clone());
-        match &winner {
-            Some(winner) if report.plan.toolkit().is_none() => {
-                let own = match &winner.location {
-                    Location::Managed { set, .. } => Some(set),
-                    Location::Local { .. } => None,
-                };
-                let sets = own.into_iter().chain(&winner.awaited);
-                report.downloads.extend(sets.filter_map(|set| Installer::of(request).missing(set)));
-            }
-            _ => report.failure = report.plan.selection(request).err(),
-        }
-        let compiler = report.plan.compiler_to_install();
-        report.downloads.extend(compiler.and_then(|set| Installer::of(request).missing(set)));
-        if winner.is_none() {
-            report.notes.extend(request.probe.problems.iter().map(ToString::to_string));
-        } else if request.features.bindings && report.failure.is_none() {
-            report.failure = report.find_libclang().err();
-        }
-        let unsynced = build.unsynced_warning().filter(|_| winner.is_some());
-        report.notes.extend(unsynced.map(|why| format!("{why}; run `cargo cuda-platform sync`")));
-        if build.cargo_is_offline && !report.downloads.is_empty() {
-            report.notes.push(
-                "cargo does not tell build scripts that it is offline, so a build would still \
-                 download; set CUDA_PLATFORM_OFFLINE=1 to forbid that"
-                    .to_owned(),
-            );
-        }
-        Ok(report)
-    }
-
-    fn find_libclang(&mut self) -> Result<()> {
-        let installer = Installer::of(self.request);
-        match Libclang::find(&installer)?.first_obtainable(&installer) {
-            Some(set) => self.downloads.extend(installer.missing(set)),
-            // Nothing will be downloaded, so this gives the file or else the build's own error.
-            None => self.libclang = Some(Libclang::obtain(&installer, &|_| {})?),
-        }
-        Ok(())
-    }
-
-    fn version(&self) -> Option<Version> {
-        self.plan.winner()?.0.version
-    }
-
-    fn archs(&self) -> Vec<String> {
-        let targets = self.plan.winner().into_iter().flat_map(|(_, fit)| &fit.targets);
-        targets.map(|target| target.code.to_string()).collect()
     }
 }

@@ -4,7 +4,7 @@ use console::style;
 use cuda_platform_core::list;
 use cuda_platform_select::{Candidate, Location, Name, Provenance};
 
-use super::Report;
+use super::report::Report;
 use crate::project::cargo::BUILD_CRATE;
 use crate::terminal::progress;
 use crate::terminal::ui::{self, Page};

@@ -5,27 +5,11 @@ use std::path::PathBuf;
 use cuda_platform_build::Result;
 use toml_edit::{Array, InlineTable, Item};
 
+use super::dependency::{BUILD, BUILD_TABLE, DEPENDENCIES, Dependency, TYPED};
 use super::origin::CrateOrigin;
-use super::{Args, TYPED};
 use crate::project::cargo::{self, BUILD_CRATE};
 use crate::terminal::ui;
 use crate::user_files::toml::TomlFile;
-
-/// One of our crates, as a project depends on it.
-pub struct Dependency {
-    pub name: &'static str,
-    table: &'static str,
-    /// Its folder in a checkout.
-    pub folder: &'static str,
-}
-
-const BUILD_TABLE: &str = "build-dependencies";
-
-pub const RUNTIME: Dependency =
-    Dependency { name: "cuda-platform", table: "dependencies", folder: "" };
-pub const BUILD: Dependency =
-    Dependency { name: BUILD_CRATE, table: BUILD_TABLE, folder: "cuda-build" };
-pub const DEPENDENCIES: [Dependency; 2] = [RUNTIME, BUILD];
 
 /// How `parent` spells `table`. Cargo reads the old `build_dependencies` only where the other
 /// spelling is absent.
@@ -101,14 +85,14 @@ impl Dependency {
     }
 }
 
-/// A crate that `lacks_script` will get ours if it can use it, and that needs a feature.
-pub fn add_dependencies(args: &Args, manifest: &mut TomlFile, lacks_script: bool) -> Result<()> {
+/// `named` is where the user wants them from. A crate that `lacks_script` will get ours if it can use it, and that needs a feature.
+pub fn add_dependencies(
+    named: Option<CrateOrigin>,
+    manifest: &mut TomlFile,
+    lacks_script: bool,
+) -> Result<()> {
     let workspace = TomlFile::read(&cargo::locate(Some(&manifest.path), true)?)?;
     let before = Manifests { own: &manifest.clone(), workspace: &workspace };
-    let named = match (&args.path, &args.git) {
-        (Some(dir), _) => Some(CrateOrigin::checkout(dir)?),
-        (_, url) => url.as_deref().map(CrateOrigin::git),
-    };
     let may_inherit = named.is_none();
     // The two crates must come from one place, or cargo would build each of ours twice.
     let source = named.or_else(|| before.origin()).unwrap_or_else(CrateOrigin::of_this_program);

@@ -1,5 +1,6 @@
 //! `init`: adds what a crate needs in order to build and run a kernel. It overwrites nothing.
 
+mod dependency;
 mod manifest;
 mod origin;
 
@@ -12,6 +13,8 @@ use cuda_platform_core::files;
 use cuda_platform_select::Context;
 use toml_edit::Item;
 
+use self::dependency::TYPED;
+use self::origin::CrateOrigin;
 use crate::project::cargo::{self, BUILD_CRATE};
 use crate::terminal::ui;
 use crate::user_files::toml::TomlFile;
@@ -19,11 +22,9 @@ use crate::user_files::toml::TomlFile;
 const BUILD_SCRIPT: &str = include_str!("../../../templates/build.rs");
 const KERNEL: &str = include_str!("../../../templates/saxpy.cu");
 const EXAMPLE: &str = include_str!("../../../templates/saxpy.rs");
-/// The feature of the build crate that `BUILD_SCRIPT` needs.
-const TYPED: &str = "typed";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// Depend on this checkout of cuda-platform [default: where this program came from]
     #[arg(long, value_name = "DIR")]
     path: Option<PathBuf>,
@@ -35,9 +36,9 @@ pub struct Args {
     manifest_path: Option<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &InitArgs) -> Result<()> {
     let options =
-        cargo::Options { manifest_path: args.manifest_path.clone(), ..Default::default() };
+        cargo::CargoOptions { manifest_path: args.manifest_path.clone(), ..Default::default() };
     if !options.has_project()? {
         return Err(Error::new(
             ErrorKind::Input,
@@ -58,13 +59,17 @@ pub fn run(args: &Args) -> Result<()> {
         item => Some(item.and_then(Item::as_str).unwrap_or("build.rs").to_owned()),
     };
     let script = script.as_deref();
+    let named = match (&args.path, &args.git) {
+        (Some(dir), _) => Some(CrateOrigin::checkout(dir)?),
+        (_, url) => url.as_deref().map(CrateOrigin::git),
+    };
     manifest::add_dependencies(
-        args,
+        named,
         &mut manifest,
         script.is_some_and(|script| !dir.join(script).exists()),
     )?;
     // A script that does not compile would break a crate that builds.
-    if let Some(script) = script.filter(|_| manifest::BUILD.is_plain_in(&manifest)) {
+    if let Some(script) = script.filter(|_| dependency::BUILD.is_plain_in(&manifest)) {
         create(&dir, script, BUILD_SCRIPT)?;
     }
     create(&dir, "kernels/saxpy.cu", KERNEL)?;
@@ -100,9 +105,9 @@ fn example_needs(manifest: &TomlFile) -> Option<&'static str> {
         Some("`edition` 2018 or later")
     } else if is_off(&["package", "autoexamples"]) {
         Some("`autoexamples`")
-    } else if !manifest::RUNTIME.is_plain_in(manifest) {
+    } else if !dependency::RUNTIME.is_plain_in(manifest) {
         Some("cuda-platform under that name, in every build")
-    } else if is_off(&["dependencies", manifest::RUNTIME.name, "default-features"]) {
+    } else if is_off(&["dependencies", dependency::RUNTIME.name, "default-features"]) {
         Some("the default features of cuda-platform")
     } else {
         None

@@ -7,7 +7,7 @@ use cuda_platform_build::internal::path_text;
 use cuda_platform_build::{Error, ErrorKind, Result};
 use toml_edit::{InlineTable, Item, Value};
 
-use super::manifest::{DEPENDENCIES, Dependency};
+use super::dependency::{DEPENDENCIES, Dependency};
 use crate::user_files::toml::TomlFile;
 
 #[derive(Debug, PartialEq, Eq)]

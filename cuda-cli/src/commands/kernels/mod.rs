@@ -22,7 +22,7 @@ use crate::terminal::ui;
 const JSON_FORMAT: u32 = 1;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct KernelsArgs {
     /// Print JSON
     #[arg(long, group = "mode")]
     json: bool,
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, group = "mode")]
     check: bool,
     #[command(flatten)]
-    cargo: cargo::Options,
+    cargo: cargo::CargoOptions,
 }
 
 #[derive(Serialize)]
@@ -65,7 +65,7 @@ struct Parameter {
     ty: String,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &KernelsArgs) -> Result<()> {
     let found = sets::find(&args.cargo)?;
     let settings = build::settings()?;
     let engine = Engine::new(cuda_platform_nvcc::EngineOptions {

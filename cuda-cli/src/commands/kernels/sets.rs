@@ -30,7 +30,7 @@ struct Diagnostic {
 
 /// The sets of every crate in the build. Errors in Rust code are no obstacle, since a kernel that
 /// has just been edited often breaks its callers.
-pub fn find(options: &cargo::Options) -> Result<Vec<Found>> {
+pub fn find(options: &cargo::CargoOptions) -> Result<Vec<Found>> {
     let mut check = options.command("check");
     check.args(["--keep-going", "--message-format=json"]);
     let output = check.output().cannot("run", check.get_program().as_ref())?;

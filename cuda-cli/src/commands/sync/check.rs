@@ -5,10 +5,10 @@ use std::path::Path;
 use cuda_platform_build::Result;
 use cuda_platform_select::{Installer, Libclang, Plan};
 
+use super::config;
 use super::include::Include;
-use super::{SEARCH_PATHS, config};
 use crate::project::build::Build;
-use crate::project::synced::{Facts, Synced};
+use crate::project::synced::{Facts, SEARCH_PATHS, Synced};
 use crate::setup::Setup;
 
 pub struct Check {
@@ -26,7 +26,8 @@ pub fn run(mut build: Build, root: &Path, synced: &Synced) -> Result<Check> {
     }
     build.prepare_for_other_tools();
     let request = build.request()?;
-    let mut changes = synced.facts.changes_to(&Facts::now(&build, &request, root));
+    let mut changes =
+        synced.facts.changes_to(&Facts::now(&request, root, |name| build.search_path(name)));
     let mut is_broken = false;
     if let Some(gone) = synced.paths.iter().find(|path| !path.exists()) {
         changes.push(format!("the store or the toolkit has changed: {} is gone", gone.display()));

@@ -5,7 +5,7 @@ use cuda_platform_build::internal::{path_text, run_path};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::rustflags;
-use crate::project::cargo::Config;
+use crate::project::cargo::CargoConfig;
 use crate::setup::{Setup, Variables};
 
 const HEADER: &str =
@@ -15,7 +15,7 @@ const HEADER: &str =
 /// Theirs would win anyway, and cargo refuses to merge a string with a table.
 ///
 /// Each is forced, so that a build is the same from any shell, from an editor and under `exec`.
-pub fn with_variables(variables: &Variables, user: &Config) -> Result<DocumentMut> {
+pub fn with_variables(variables: &Variables, user: &CargoConfig) -> Result<DocumentMut> {
     let mut env = Table::new();
     for (name, value) in variables.iter().filter(|(name, _)| user.env_entry(name).is_none()) {
         let value = Value::from(path_text(value.as_ref())?);

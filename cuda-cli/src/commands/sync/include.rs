@@ -9,20 +9,19 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use toml_edit::{Document, Item};
 
-use crate::project::cargo::Config;
-use crate::project::synced::CONFIG;
+use crate::project::cargo::{CargoConfig, SYNCED_CONFIG};
 use crate::user_files::save::save;
 use crate::user_files::toml::{BYTE_ORDER_MARK, TomlFile};
 
 pub struct Include(TomlFile);
 
 fn entry() -> String {
-    format!("{{ path = \"{CONFIG}\", optional = true }}")
+    format!("{{ path = \"{SYNCED_CONFIG}\", optional = true }}")
 }
 
 impl Include {
     pub fn read(root: &Path) -> Result<Self> {
-        TomlFile::read(&Config::file_in(&root.join(".cargo"))).map(Self)
+        TomlFile::read(&CargoConfig::file_in(&root.join(".cargo"))).map(Self)
     }
 
     pub fn path(&self) -> &PathBuf {
@@ -30,7 +29,7 @@ impl Include {
     }
 
     pub fn is_present(&self) -> bool {
-        self.0.includes().iter().any(|path| path == CONFIG)
+        self.0.includes().iter().any(|path| path == SYNCED_CONFIG)
     }
 
     /// What is added to a file with no `include`, to its list, and to its `[[include]]` tables.
@@ -39,7 +38,7 @@ impl Include {
         [
             format!("include = [{}]{end}", entry()),
             format!("{}, ", entry()),
-            format!("{end}[[include]]{end}path = \"{CONFIG}\"{end}optional = true{end}"),
+            format!("{end}[[include]]{end}path = \"{SYNCED_CONFIG}\"{end}optional = true{end}"),
         ]
     }
 

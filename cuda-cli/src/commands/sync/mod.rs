@@ -11,8 +11,9 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::list;
 
 use self::include::Include;
-use crate::project::build::{self, Build};
+use crate::project::build::Build;
 use crate::project::cargo;
+use crate::project::options::BuildOptions;
 use crate::project::synced::{self, Facts, Synced};
 use crate::setup::Setup;
 use crate::terminal::ui;
@@ -20,13 +21,10 @@ use crate::terminal::ui;
 /// The first cargo whose configuration has `include`.
 const OLDEST_CARGO: semver::Version = semver::Version::new(1, 94, 0);
 
-/// The lists that we put directories in front of. Cargo can only replace them whole.
-pub const SEARCH_PATHS: [&str; 3] = ["PATH", "LIBRARY_PATH", "CPATH"];
-
 const USE_EXEC: &str = "`cargo cuda-platform exec -- cargo run`";
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct SyncArgs {
     /// Change nothing, and fail if the project needs another sync
     #[arg(long)]
     check: bool,
@@ -34,10 +32,10 @@ pub struct Args {
     #[arg(long, conflicts_with = "check")]
     remove: bool,
     #[command(flatten)]
-    build: build::Options,
+    build: BuildOptions,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &SyncArgs) -> Result<()> {
     let root = args.build.cargo.workspace_root()?.ok_or_else(|| {
         Error::new(ErrorKind::Input, "there is no Cargo.toml in this folder or above it")
             .hint("run this in a cargo project, or use `cargo cuda-platform exec` for other tools")
@@ -51,7 +49,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
 }
 
-fn sync(options: &build::Options, root: &Path) -> Result<()> {
+fn sync(options: &BuildOptions, root: &Path) -> Result<()> {
     if let Some(version) = cargo::version().filter(|version| *version < OLDEST_CARGO) {
         let message = format!(
             "cargo {version} cannot include a configuration file, as {OLDEST_CARGO} and later can"
@@ -67,7 +65,7 @@ fn sync(options: &build::Options, root: &Path) -> Result<()> {
     let prefixes = setup.toolkit().into_iter().flat_map(|toolkit| toolkit.prefixes());
     let synced = Synced {
         options: build.options.clone(),
-        facts: Facts::now(&build, &request, root),
+        facts: Facts::now(&request, root, |name| build.search_path(name)),
         paths: views.chain(prefixes.map(Path::to_owned)).collect(),
     };
     let text = config::text(&setup)?;
@@ -126,7 +124,7 @@ pub fn rustflags_warning() -> Option<String> {
     ))
 }
 
-fn check(options: &build::Options, root: &Path) -> Result<()> {
+fn check(options: &BuildOptions, root: &Path) -> Result<()> {
     let stale = |message: &str| {
         Error::new(ErrorKind::Setting, message).hint("run `cargo cuda-platform sync`")
     };

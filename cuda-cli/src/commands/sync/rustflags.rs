@@ -6,7 +6,7 @@
 
 use toml_edit::{Array, DocumentMut, Item, Table};
 
-use crate::project::cargo::Config;
+use crate::project::cargo::CargoConfig;
 
 const LINUX: &str = "target_os = \"linux\"";
 
@@ -14,7 +14,7 @@ const LINUX: &str = "target_os = \"linux\"";
 pub const OVERRIDING_VARIABLES: [&str; 2] = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS"];
 
 /// Adds `flags` for rustc and rustdoc to `ours`, which will be merged with the files of `user`.
-pub fn add(ours: &mut DocumentMut, flags: &[String], user: &Config, triple: &str) {
+pub fn add(ours: &mut DocumentMut, flags: &[String], user: &CargoConfig, triple: &str) {
     let mut set = |keys: &[&str], flags: &[String]| {
         let item = keys.iter().fold(ours.as_item_mut(), |item, key| {
             if item.is_none() {

@@ -13,9 +13,9 @@ use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
 use cuda_platform_select::Target;
 
-use super::Config;
+use super::FrontConfig;
 
-pub fn apply(config: &Config, invocation: &mut Invocation) {
+pub fn apply(config: &FrontConfig, invocation: &mut Invocation) {
     let Invocation { args, env, .. } = invocation;
     let output = Output::of(args);
     for variable in nvcc_args::VARIABLES {

@@ -6,7 +6,7 @@ const HOPPER: &str = "-gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_
 
 fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
     let targets: Vec<Target> = targets.split(' ').map(|target| target.parse().unwrap()).collect();
-    let config = Config {
+    let config = FrontConfig {
         release: cuda_platform_build::Release::new(13, 0),
         components: Vec::new(),
         nvcc: "nvcc".into(),

@@ -12,13 +12,16 @@ use toml_edit::{Item, Value};
 
 use crate::user_files::toml::TomlFile;
 
+/// The path, from a `.cargo` directory, of the configuration that `sync` writes.
+pub const SYNCED_CONFIG: &str = "cuda-platform/config.toml";
+
 pub type Variables = Vec<(OsString, OsString)>;
 
 /// Every file that cargo would read, the one that wins first.
 #[derive(Clone)]
-pub struct Config(Vec<TomlFile>);
+pub struct CargoConfig(Vec<TomlFile>);
 
-impl Config {
+impl CargoConfig {
     /// The files of `dir` and the folders above it, then that of `CARGO_HOME`.
     pub fn load(dir: &Path) -> Result<Self> {
         let cargo_home = variable("CARGO_HOME")
@@ -48,8 +51,7 @@ impl Config {
         }
         let file = TomlFile::read(path)?;
         // What `sync` wrote is our own output, and must not steer the next choice.
-        let names =
-            file.includes().into_iter().filter(|name| name != crate::project::synced::CONFIG);
+        let names = file.includes().into_iter().filter(|name| name != SYNCED_CONFIG);
         let included: Vec<PathBuf> = names.map(|name| path.with_file_name("").join(name)).collect();
         self.0.push(file);
         included.iter().rev().try_for_each(|path| self.add(path))

@@ -5,7 +5,8 @@ use std::fmt;
 
 use semver::Version;
 
-use super::{BUILD_CRATE, SYS_CRATE};
+pub const BUILD_CRATE: &str = "cuda-platform-build";
+pub const SYS_CRATE: &str = "cuda-platform-sys";
 
 /// The arguments that make `cargo tree` print what [`Graph::parse`] reads. Feature names have no
 /// `;`, and may start with a digit.

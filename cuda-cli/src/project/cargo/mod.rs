@@ -10,17 +10,14 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
-pub use config::{Config, Variables};
-pub use graph::{Graph, Package};
-
-pub const BUILD_CRATE: &str = "cuda-platform-build";
-pub const SYS_CRATE: &str = "cuda-platform-sys";
+pub use config::{CargoConfig, SYNCED_CONFIG, Variables};
+pub use graph::{BUILD_CRATE, Graph, Package, SYS_CRATE};
 
 /// The options of cargo's that decide what is built.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[serde(default)]
 #[command(next_help_heading = "Cargo options")]
-pub struct Options {
+pub struct CargoOptions {
     /// The package to go by
     #[arg(short, long, value_name = "SPEC")]
     pub package: Vec<String>,
@@ -57,7 +54,7 @@ pub struct Options {
     pub frozen: bool,
 }
 
-impl Options {
+impl CargoOptions {
     /// `cargo <subcommand>` with these options. Each value is joined to its option, so that none is
     /// taken for another option.
     pub fn command(&self, subcommand: &str) -> Command {
@@ -181,7 +178,7 @@ pub fn current_dir() -> Result<PathBuf> {
 }
 
 /// The triple that rustc runs on, which is not this program's if that is a static musl build.
-pub fn host(config: &Config) -> String {
+pub fn host(config: &CargoConfig) -> String {
     let rustc = config.program("RUSTC", "rustc").unwrap_or("rustc".into());
     let asked = Command::new(rustc).arg("-vV").output().ok().and_then(|output| {
         let text = String::from_utf8(output.stdout).ok()?;

@@ -60,7 +60,7 @@ impl From<Need> for String {
 /// What a crate needs. The rows inside it apply only with some features or versions of the crate.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Row {
+pub struct CrateRow {
     #[serde(deserialize_with = "needs")]
     pub needs: Vec<Need>,
     /// The toolkits that the crate accepts.
@@ -75,9 +75,9 @@ pub struct Row {
     pub note: Option<String>,
     /// By a feature's name. `name*` stands for any that starts so, `a|b` for either, and `!name`
     /// for its absence.
-    features: BTreeMap<String, Row>,
+    features: BTreeMap<String, CrateRow>,
     #[serde(deserialize_with = "by_requirement")]
-    versions: Vec<(VersionReq, Row)>,
+    versions: Vec<(VersionReq, CrateRow)>,
 }
 
 fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
@@ -96,9 +96,9 @@ fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
     parse_switch(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is neither yes nor no")))
 }
 
-fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Row>, D::Error> {
+fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, CrateRow>, D::Error> {
     let mut rows = BTreeMap::new();
-    for (name, row) in BTreeMap::<String, Row>::deserialize(from)? {
+    for (name, row) in BTreeMap::<String, CrateRow>::deserialize(from)? {
         if rows.insert(normalised(&name), row).is_some() {
             return Err(de::Error::custom(format!("the crate {name:?} has two rows")));
         }
@@ -133,12 +133,14 @@ fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, Stri
     Ok(variables)
 }
 
-fn by_requirement<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(VersionReq, Row)>, D::Error> {
-    let rows = BTreeMap::<String, Row>::deserialize(from)?.into_iter();
+fn by_requirement<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<(VersionReq, CrateRow)>, D::Error> {
+    let rows = BTreeMap::<String, CrateRow>::deserialize(from)?.into_iter();
     rows.map(|(text, row)| Ok((text.parse().map_err(de::Error::custom)?, row))).collect()
 }
 
-impl Row {
+impl CrateRow {
     /// This row, and those inside it that apply to `package`.
     pub fn applying_to(&self, package: &Package) -> Vec<&Self> {
         let has = |name: &str| match name.strip_suffix('*') {
@@ -160,7 +162,7 @@ impl Row {
 #[derive(Debug, Default, Deserialize)]
 pub struct Table {
     #[serde(default, deserialize_with = "by_name")]
-    crates: BTreeMap<String, Row>,
+    crates: BTreeMap<String, CrateRow>,
 }
 
 impl Table {
@@ -192,7 +194,7 @@ impl Table {
         })
     }
 
-    pub fn row(&self, name: &str) -> Option<&Row> {
+    pub fn row(&self, name: &str) -> Option<&CrateRow> {
         self.crates.get(&normalised(name))
     }
 }

@@ -56,7 +56,7 @@ pub(super) fn fetch(
     scratch: &Path,
 ) -> Result<Vec<Vec<Unpacked>>> {
     let prefix = scratch.join("prefix");
-    first_success(Source::in_order(&Config::of(client, scratch)), |source| {
+    first_success(Source::in_order(&CondaConfig::of(client, scratch)), |source| {
         let _ = fs::remove_dir_all(&prefix);
         let mut command = create(client, packages, scratch);
         if let Source::Only(channels) = source {
@@ -80,7 +80,7 @@ enum Source<'a> {
 impl<'a> Source<'a> {
     /// The channels that the user gives by address, any of which may be a mirror; then conda-forge
     /// by name; then the user's own names, if conda-forge is not one of them.
-    fn in_order(config: &'a Config) -> Vec<Self> {
+    fn in_order(config: &'a CondaConfig) -> Vec<Self> {
         if config.override_channels_enabled == Some(false) {
             return vec![Self::Configured];
         }
@@ -106,13 +106,13 @@ impl<'a> Source<'a> {
 
 /// The client's settings that say where packages may come from.
 #[derive(Default, Deserialize)]
-struct Config {
+struct CondaConfig {
     channels: Vec<String>,
     /// An administrator turns this off to keep users to `channels`.
     override_channels_enabled: Option<bool>,
 }
 
-impl Config {
+impl CondaConfig {
     /// A client that cannot give them will say why when it is asked to install.
     fn of(client: &Client<'_>, scratch: &Path) -> Self {
         let mut command = client.command(&client.program, scratch);

@@ -3,7 +3,7 @@
 use super::super::model::{Definition, Field, Layout, Type, Types};
 
 #[derive(Debug)]
-pub struct Plan<'a> {
+pub struct StructLayout<'a> {
     pub repr: Repr,
     pub members: Vec<Member<'a>>,
 }
@@ -23,7 +23,7 @@ pub enum Member<'a> {
 }
 
 /// `None` for any other definition, or for a packing that Rust cannot express.
-pub fn plan<'a>(definition: &'a Definition, types: &Types) -> Option<Plan<'a>> {
+pub fn plan<'a>(definition: &'a Definition, types: &Types) -> Option<StructLayout<'a>> {
     let (Definition::Struct { layout, fields } | Definition::Union { layout, fields }) = definition
     else {
         return None;
@@ -55,14 +55,14 @@ pub fn plan<'a>(definition: &'a Definition, types: &Types) -> Option<Plan<'a>> {
     if end.checked_next_multiple_of(layout.align)? < layout.size {
         members.push(Member::Padding(if is_union { layout.size } else { layout.size - end }));
     }
-    Some(Plan { repr, members })
+    Some(StructLayout { repr, members })
 }
 
 fn has_repr_align(ty: &Type, types: &Types) -> bool {
     let Some(definition) = ty.held().and_then(|name| types.get(name)) else { return false };
     match (definition, plan(definition, types)) {
         (Definition::Enum { .. } | Definition::Float { .. }, _) => false,
-        (_, Some(Plan { repr, .. })) => {
+        (_, Some(StructLayout { repr, .. })) => {
             matches!(repr, Repr::Aligned(_))
                 || definition.fields().iter().any(|field| has_repr_align(&field.ty, types))
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::super::model::{Definition, Layout, Opacity, Scalar, Type, Types};
-use super::layout::{self, Member, Plan, Repr};
+use super::layout::{self, Member, Repr, StructLayout};
 use super::names::Scope;
 use super::{Flavour, Mappings, doc};
 
@@ -85,7 +85,12 @@ impl TypeWriter<'_> {
     }
 
     /// Writes a struct or union, and adds each field's identifier and offset to `offsets`.
-    fn record(&self, name: &str, plan: &Plan<'_>, offsets: &mut Vec<(String, u64)>) -> String {
+    fn record(
+        &self,
+        name: &str,
+        plan: &StructLayout<'_>,
+        offsets: &mut Vec<(String, u64)>,
+    ) -> String {
         let (id, mut scope, mut body) =
             (&self.identifiers[name], Scope::reserving([]), String::new());
         for (index, member) in plan.members.iter().enumerate() {

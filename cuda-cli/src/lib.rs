@@ -1,0 +1,21 @@
+//! `cargo cuda-platform`: see which CUDA toolkit a build picks and why, pin it, fetch it and ship
+//! it.
+//!
+//! Every decision is made by the code of `cuda-platform-select` that build scripts run. This program
+//! gives that code the inputs that cargo would, and shows the outcome.
+//!
+//! This library is the program's own, and may change in any release.
+
+mod cli;
+mod commands;
+mod front;
+#[cfg(feature = "_parsers")]
+#[doc(hidden)]
+pub mod parsers;
+mod project;
+mod setup;
+mod terminal;
+mod user_files;
+mod view;
+
+pub use cli::main;
