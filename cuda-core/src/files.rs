@@ -3,7 +3,6 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 use std::{error, fmt};
 
 pub use tempfile::TempDir;
@@ -84,16 +83,6 @@ pub fn scratch_in(parent: &Path) -> io::Result<TempDir> {
     fs::create_dir_all(parent)
         .and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent))
         .map_err(cannot("create a folder in", parent))
-}
-
-/// Makes `path` look old. Cargo reruns a script for a watched file that is newer than its start.
-pub fn backdate(path: &Path) -> io::Result<()> {
-    let year_2000 = UNIX_EPOCH + Duration::from_secs(946_684_800);
-    File::options()
-        .write(true)
-        .open(path)
-        .and_then(|file| file.set_modified(year_2000))
-        .map_err(cannot("set the time of", path))
 }
 
 /// Whether the file's owner may run it. Where files have no modes, any may be run.

@@ -12,11 +12,6 @@ use crate::{Component, Release, Tool, Version};
 /// gives to other build tools as their toolkit.
 pub const REAL_TOOLKIT_LINK: &str = ".real-toolkit";
 
-/// The toolkit that `dir` is a view of, or else `dir`.
-pub fn behind_view(dir: &Path) -> PathBuf {
-    dir.join(REAL_TOOLKIT_LINK).read_link().unwrap_or_else(|_| dir.components().collect())
-}
-
 /// The folders of one install. Each list holds existing folders only, best first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

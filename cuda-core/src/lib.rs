@@ -34,11 +34,10 @@ pub mod process;
 pub mod shared_file;
 #[cfg(feature = "io")]
 pub mod stamp;
-pub mod table;
 mod version;
 
 pub use arch::{Arch, Capability, Code, Gpu, Suffix};
-pub use component::{Component, Tool};
+pub use component::{Component, Tool, table};
 pub use config::{Config, Linkage, Origin, Setting};
 pub use version::{ParseError, Release, Version};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::home;
 use cuda_platform_core::layout::{
-    Layout, behind_view, entries, newest_first, roots_in, version_in_name,
+    Layout, REAL_TOOLKIT_LINK, entries, newest_first, roots_in, version_in_name,
 };
 use cuda_platform_core::platform::Platform;
 
@@ -200,4 +200,9 @@ fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
         flagged.chain(listed.flat_map(std::env::split_paths)).filter(has_cuda).collect();
     let prefixes = prefixes.chain(searched.iter().filter_map(|dir| dir.parent()));
     prefixes.filter_map(|prefix| prefix.canonicalize().ok()).collect()
+}
+
+/// The toolkit that `dir` is a view of, or else `dir`.
+fn behind_view(dir: &Path) -> PathBuf {
+    dir.join(REAL_TOOLKIT_LINK).read_link().unwrap_or_else(|_| dir.components().collect())
 }

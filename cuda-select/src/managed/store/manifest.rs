@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use cuda_platform_core::files;
 
@@ -60,7 +61,7 @@ pub fn write(dir: &Path, entries: &[Entry]) -> Result<()> {
     }
     let path = dir.join(FILE_NAME);
     files::write_atomic(&path, text + LAST_LINE)?;
-    Ok(files::backdate(&path)?)
+    Ok(backdate(&path)?)
 }
 
 pub fn read(dir: &Path) -> Option<Vec<Entry>> {
@@ -87,4 +88,14 @@ pub fn is_intact(dir: &Path) -> bool {
 pub fn state(dir: &Path) -> State {
     let Some(entries) = read(dir) else { return State::Broken };
     entries.iter().map(|entry| entry.state_in(dir)).max().unwrap_or(State::Sound)
+}
+
+/// Makes `path` look old. Cargo reruns a script for a watched file that is newer than its start.
+fn backdate(path: &Path) -> std::io::Result<()> {
+    let year_2000 = UNIX_EPOCH + Duration::from_secs(946_684_800);
+    std::fs::File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.set_modified(year_2000))
+        .map_err(files::cannot("set the time of", path))
 }

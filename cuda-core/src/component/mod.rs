@@ -1,9 +1,11 @@
 //! The names of a toolkit's parts.
 
+pub mod table;
+
 use std::fmt;
 use std::str::FromStr;
 
-use crate::table::{ROWS, Row};
+use self::table::{ROWS, Row};
 use crate::{ParseError, Release, missing};
 
 /// A part of CUDA that a build can ask for. It displays as the name of its feature, such as
