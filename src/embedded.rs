@@ -5,7 +5,7 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use crate::{Code, Kernel};
+use crate::Code;
 
 /// A kernel's name, and the names of the code in one of its images.
 ///
@@ -34,29 +34,6 @@ impl Embedded {
         if let Some(earlier) = latest.replace(self) {
             self.earlier.get_or_init(|| earlier);
         }
-    }
-
-    /// The number of images in `kernels`.
-    pub const fn count(kernels: &[Kernel]) -> usize {
-        let (mut rest, mut count) = (kernels, 0);
-        while let [kernel, later @ ..] = rest {
-            (rest, count) = (later, count + kernel.images.len());
-        }
-        count
-    }
-
-    /// The entries of `kernels`, whose [count](Self::count) is `N`.
-    pub const fn entries<const N: usize>(mut kernels: &[Kernel]) -> [Entry; N] {
-        let (mut entries, mut filled): ([Entry; N], _) = ([("", &[]); N], 0);
-        while let [kernel, later @ ..] = kernels {
-            let mut images = kernel.images;
-            while let [image, later @ ..] = images {
-                entries[filled] = (kernel.name(), image.codes);
-                (images, filled) = (later, filled + 1);
-            }
-            kernels = later;
-        }
-        entries
     }
 }
 

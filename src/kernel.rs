@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::context::Context;
 use crate::coverage::{self, Releases};
+use crate::embedded::{Embedded, Entry};
 use crate::{Capability, Code, Error, ErrorKind, Module, Result};
 
 /// Declares a [`Kernel`] constant for each file that `kernels()` compiled in `build.rs`.
@@ -142,6 +143,31 @@ impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let codes: Vec<_> = self.images.iter().flat_map(|image| image.codes).collect();
         f.debug_struct("Kernel").field("name", &self.name).field("codes", &codes).finish()
+    }
+}
+
+impl Embedded {
+    /// The number of images in `kernels`.
+    pub const fn count(kernels: &[Kernel]) -> usize {
+        let (mut rest, mut count) = (kernels, 0);
+        while let [kernel, later @ ..] = rest {
+            (rest, count) = (later, count + kernel.images.len());
+        }
+        count
+    }
+
+    /// The entries of `kernels`, whose [count](Self::count) is `N`.
+    pub const fn entries<const N: usize>(mut kernels: &[Kernel]) -> [Entry; N] {
+        let (mut entries, mut filled): ([Entry; N], _) = ([("", &[]); N], 0);
+        while let [kernel, later @ ..] = kernels {
+            let mut images = kernel.images;
+            while let [image, later @ ..] = images {
+                entries[filled] = (kernel.name(), image.codes);
+                (images, filled) = (later, filled + 1);
+            }
+            kernels = later;
+        }
+        entries
     }
 }
 

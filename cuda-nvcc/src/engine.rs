@@ -1,55 +1,15 @@
 //! The entry points.
 
 use std::io;
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use cuda_platform_core::platform::System;
-
 use crate::run::{self, Services};
 use crate::schedule::Task;
-use crate::{Declined, Invocation, Outcome};
+use crate::{Declined, EngineOptions, Invocation, Outcome};
 
 /// The most invocations of one batch that are under way, each with a thread and temporary files.
 const MOST_UNDER_WAY: usize = 128;
-
-/// How an [`Engine`] works. Start from `EngineOptions::default()`.
-#[derive(Clone, Debug)]
-pub struct EngineOptions {
-    /// The directory that holds the cache's. With `None` nothing is kept.
-    pub home: Option<PathBuf>,
-    /// The most bytes that the cache keeps. With 0 nothing is kept.
-    pub cache_limit: u64,
-    /// A program such as sccache, through which the stages that the cache lacks are run.
-    pub launcher: Option<PathBuf>,
-    /// The most job slots to use. The default is the number of cores.
-    pub jobs: Option<NonZeroUsize>,
-    /// cargo's or make's jobserver. This process is taken to hold one slot already.
-    pub jobserver: Option<jobserver::Client>,
-    /// A file to append events to, which [`Progress`](crate::Progress) follows.
-    pub progress: Option<PathBuf>,
-    /// Whether to say on stderr what is run, what is cached, and why.
-    pub log: bool,
-    /// Where to read how much memory is free.
-    pub system: System,
-}
-
-impl Default for EngineOptions {
-    fn default() -> Self {
-        Self {
-            home: None,
-            cache_limit: u64::MAX,
-            launcher: None,
-            jobs: None,
-            jobserver: None,
-            progress: None,
-            log: false,
-            system: System::at(None),
-        }
-    }
-}
 
 /// Runs invocations. Threads that share one engine share its job slots, so make one per process.
 #[derive(Debug)]

@@ -13,10 +13,12 @@
 //! ```
 
 mod cache;
+mod declined;
 mod digest;
 mod engine;
 mod inputs;
 mod invocation;
+mod options;
 mod outcome;
 #[cfg(feature = "_parsers")]
 #[doc(hidden)]
@@ -26,17 +28,21 @@ mod progress;
 mod run;
 mod schedule;
 mod text;
+mod tool;
 mod warnings;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cache::{Cache, Miss, MissReason, Stats, Usage, Verified};
-pub use engine::{Engine, EngineOptions};
+pub use declined::Declined;
+pub use engine::Engine;
 pub use inputs::watched::{HeaderLookups, Inputs};
 pub use invocation::Invocation;
-pub use outcome::{Declined, Fault, Outcome, StageReport, Tool};
+pub use options::EngineOptions;
+pub use outcome::{Fault, Outcome, StageReport};
 pub use progress::{Progress, Snapshot};
 pub use text::stable_paths::StablePaths;
+pub use tool::Tool;
 
 /// Locks `mutex` even if a thread has panicked with it, since that panic reaches the caller anyway.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

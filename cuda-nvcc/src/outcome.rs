@@ -1,11 +1,11 @@
 //! What came of an invocation.
 
-use crate::Inputs;
-use std::fmt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Declined, Inputs, Tool};
 
 /// The result of an invocation. After a success, the files that nvcc would write are in place.
 #[derive(Clone, Debug, Default)]
@@ -57,45 +57,6 @@ pub enum Fault {
     NoOutput(Tool),
 }
 
-/// The kind of a stage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Tool {
-    /// The host compiler's preprocessor.
-    Preprocessor,
-    /// cudafe++, which takes the host code out of a CUDA source.
-    Cudafe,
-    /// cicc, which compiles device code to PTX.
-    Cicc,
-    /// ptxas, which compiles PTX to machine code.
-    Ptxas,
-    /// fatbinary, which packs the images.
-    Fatbinary,
-    /// nvlink, the device linker.
-    Nvlink,
-    /// The host compiler.
-    HostCompiler,
-}
-
-impl Tool {
-    pub(crate) fn is_compiler(self) -> bool {
-        !matches!(self, Self::Preprocessor | Self::Fatbinary)
-    }
-}
-
-impl fmt::Display for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Preprocessor => "the preprocessor",
-            Self::Cudafe => "cudafe++",
-            Self::Cicc => "cicc",
-            Self::Ptxas => "ptxas",
-            Self::Fatbinary => "fatbinary",
-            Self::Nvlink => "nvlink",
-            Self::HostCompiler => "the host compiler",
-        })
-    }
-}
-
 /// One finished stage.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -109,15 +70,3 @@ pub struct StageReport {
     /// The wall time of the run that made the result.
     pub time: Duration,
 }
-
-/// Why the engine leaves a command line to the real nvcc. It has written and printed nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Declined(pub(crate) String);
-
-impl fmt::Display for Declined {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Declined {}

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use cuda_platform_core::{Arch, Capability, digest, files};
 use cuda_platform_select::{Archs, Target};
 
-use super::flags;
+use super::define::define;
 use super::paths::Paths;
 use crate::Result;
 use crate::kernels::describe::{Description, bad_input};
@@ -65,7 +65,7 @@ impl ArchDefines {
                 let message = format!("`define_for` cannot use {archs:?}");
                 bad_input(message, "write it like \"<80\", \">=90\" or \"75, blackwell\"")
             })?;
-            let argument = flags::define(name, value.as_deref())?;
+            let argument = define(name, value.as_deref())?;
             defines.push(ArchDefine {
                 condition,
                 name: name.clone(),

@@ -5,9 +5,9 @@ use std::fmt::Write;
 use cuda_platform_core::list;
 
 use super::super::model::{Kernel, Signatures, Type, Variable};
-use super::names::{self, Scope};
+use super::flavour::Flavour;
+use super::names::{self, Scope, doc};
 use super::types::TypeWriter;
-use super::{Flavour, doc};
 
 /// The identifiers of the methods of the kernels, and then those of the variables.
 pub fn identifiers(signatures: &Signatures) -> Vec<String> {

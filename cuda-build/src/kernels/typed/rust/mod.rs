@@ -3,6 +3,7 @@
 //! Users' text gets into it only as an identifier from [`names`] or as a literal that `Debug` has
 //! escaped. The exception is the path that the build script maps a type to, which is code.
 
+mod flavour;
 mod layout;
 mod methods;
 mod names;
@@ -11,8 +12,10 @@ mod types;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+pub use self::flavour::Flavour;
 pub use self::methods::identifiers as method_names;
-use self::names::Scope;
+use self::names::{Scope, doc};
+pub use self::types::Mappings;
 use self::types::TypeWriter;
 use super::model::{Opacity, Signatures, Type, Types};
 
@@ -21,16 +24,6 @@ const ALLOW: &str = "#[allow(warnings, unused, nonstandard_style, missing_docs, 
                      unsafe_code, unused_qualifications, trivial_casts, \
                      missing_copy_implementations, rust_2018_idioms, rustdoc::all, clippy::all, \
                      clippy::pedantic, clippy::nursery, clippy::restriction)]";
-
-/// The crate that loads and launches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flavour {
-    Runtime,
-    Cudarc,
-}
-
-/// Rust paths, by the C++ types that they stand for.
-pub type Mappings = BTreeMap<String, String>;
 
 /// A source that gets a module.
 #[derive(Clone, Debug)]
@@ -142,8 +135,4 @@ fn cudarc_support() -> String {
             include_str!("cudarc/driver.rs")
         )
     )
-}
-
-fn doc(text: &str) -> String {
-    format!("#[doc = {:?}]\n", format!(" {text}"))
 }

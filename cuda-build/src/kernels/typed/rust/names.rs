@@ -95,6 +95,11 @@ fn short_type_name(name: &str) -> String {
     }
 }
 
+/// A user's `text` as documentation.
+pub fn doc(text: &str) -> String {
+    format!("#[doc = {:?}]\n", format!(" {text}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

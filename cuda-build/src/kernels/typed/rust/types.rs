@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::super::model::{Definition, Layout, Opacity, Scalar, Type, Types};
+use super::flavour::Flavour;
 use super::layout::{self, Member, Repr, StructLayout};
-use super::names::Scope;
-use super::{Flavour, Mappings, doc};
+use super::names::{Scope, doc};
+
+/// Rust paths, by the C++ types that they stand for.
+pub type Mappings = BTreeMap<String, String>;
 
 /// The types of one source, with their identifiers in its module.
 pub struct TypeWriter<'a> {
