@@ -7,8 +7,9 @@ use std::process::Command;
 
 use cuda_platform_build::Result;
 use cuda_platform_build::internal::features_named;
+use cuda_platform_core::files::symlink;
 use cuda_platform_core::platform::System;
-use cuda_platform_select::{Env, Plan, Request, Selection};
+use cuda_platform_select::{Env, Plan, Request, Selection, Store, TEST_COMPILES_DIR};
 use tempfile::TempDir;
 
 use crate::{Driver, kept, shared_home};
@@ -106,6 +107,19 @@ impl Machine {
     /// Gives the machine an empty store and cache of its own, and returns their folder.
     pub fn own_home(&mut self) -> PathBuf {
         let home = self.path("home");
+        self.set("CUDA_PLATFORM_HOME", &home);
+        home
+    }
+
+    /// Gives the machine empty caches in a home named `name`, and returns it. The toolkits are the
+    /// shared ones, and so are the marks of their test compiles, each of which takes seconds.
+    pub fn own_caches(&mut self, name: &str) -> PathBuf {
+        let home = self.path(name);
+        for shared in [Store::in_home(&shared_home()).dir(), &shared_home().join(TEST_COMPILES_DIR)]
+        {
+            std::fs::create_dir_all(shared).unwrap();
+            symlink(shared, &home.join(shared.file_name().unwrap())).unwrap();
+        }
         self.set("CUDA_PLATFORM_HOME", &home);
         home
     }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::files::walk;
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 const PUBLISHED: [&str; 7] = [
     "cuda-platform-core",
     "cuda-platform-nvcc",
@@ -93,7 +95,8 @@ fn the_packages_work_from_outside() {
         "mkdir \"$OUT\"; for file in *.crate; do tar -xf \"$file\" -C \"$OUT\"; done",
     );
 
-    let unpacked = |name: &str| -> PathBuf { project.path("out").join(format!("{name}-0.1.0")) };
+    let unpacked =
+        |name: &str| -> PathBuf { project.path("out").join(format!("{name}-{VERSION}")) };
     let mut patches = "[patch.crates-io]\n".to_owned();
     for name in PUBLISHED {
         for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
@@ -103,7 +106,7 @@ fn the_packages_work_from_outside() {
         for ours in manifest.split("dependencies.cuda-platform").skip(1) {
             assert_eq!(
                 ours.lines().nth(1),
-                Some("version = \"=0.1.0\""),
+                Some(&*format!("version = \"={VERSION}\"")),
                 "{name} does not pin its siblings"
             );
         }

@@ -12,6 +12,7 @@ mod kernels;
 mod pin;
 mod snapshots;
 mod sync;
+mod upgrade;
 
 use std::path::Path;
 use std::process::Command;

@@ -46,7 +46,7 @@ pub struct Script {
 impl Script {
     pub fn new() -> Self {
         let mut machine = Machine::bare();
-        machine.own_home();
+        machine.own_caches("home");
         machine.set("CUDA_PLATFORM_ROOT", toolkit("13.0")).set("CUDA_PLATFORM_ARCHS", "80");
         machine.set("TARGET", HOST).set("HOST", HOST).set("OPT_LEVEL", "0").set("NUM_JOBS", "2");
         Self { dir: machine.path("crate"), out: machine.path("out"), machine }

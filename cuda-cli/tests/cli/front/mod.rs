@@ -10,9 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use cuda_platform_build::Tool;
-use cuda_platform_core::files::symlink;
 use cuda_platform_nvcc::{Cache, Stats};
-use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, shared_home, write};
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, write};
 use tempfile::TempDir;
 
 use crate::{PROGRAM, command, inside, json, outside, read};
@@ -21,11 +20,7 @@ const KERNEL: &str = "extern \"C\" __global__ void fill(int *x) { *x = 1; }\n";
 
 /// Gives `machine` an empty cache in a `home` named `name`, whose toolkits are the shared ones.
 pub fn own_cache(machine: &mut Machine, name: &str) -> PathBuf {
-    let home = machine.path(name);
-    fs::create_dir_all(shared_home().join("store-v1")).unwrap();
-    symlink(&shared_home().join("store-v1"), &home.join("store-v1")).unwrap();
-    machine.set("CUDA_PLATFORM_HOME", &home).set("CUDA_PLATFORM_ARCHS", "80");
-    home
+    machine.set("CUDA_PLATFORM_ARCHS", "80").own_caches(name)
 }
 
 /// A machine with a cache of its own, and a working directory that is in no project.

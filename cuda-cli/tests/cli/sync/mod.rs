@@ -37,7 +37,7 @@ fn main() {
     print!("{version} {} {} {:?}", cuInit(0), cfg!(mine), option_env!("MINE"));
 }"#;
 
-fn stranger() -> Project {
+pub fn stranger() -> Project {
     let project = Project::empty_on(Machine::bare());
     project.write("Cargo.toml", MANIFEST);
     project.write("build.rs", BUILD_SCRIPT);
@@ -46,7 +46,7 @@ fn stranger() -> Project {
 }
 
 #[track_caller]
-fn build_and_run(project: &Project) -> String {
+pub fn build_and_run(project: &Project) -> String {
     project.cargo("build").success();
     Outcome::of(Command::new(project.binary("stranger")).env_clear()).success().stdout
 }
