@@ -14,6 +14,15 @@ use crate::{Machine, Outcome, kept, repo, write};
 /// a few times and not once for each test.
 const TARGET_FOLDERS: usize = 2;
 
+/// The features that bindgen turns on in these crates. serde's macros use them too, so without this
+/// all of our crates would be compiled once for projects with bindings and once for the others.
+const SAME_SYN: &str = r#"
+[target.'cfg(all())'.build-dependencies]
+proc-macro2 = "1"
+quote = "1"
+syn = { version = ">=2, <4", features = ["extra-traits", "full", "visit-mut"] }
+"#;
+
 /// A crate and the [`Machine`] that builds it, which it dereferences to.
 ///
 /// It has a target folder to itself while it lives, so a test should hold one project at a time.
@@ -70,6 +79,10 @@ impl Project {
         }
         let mut text =
             String::from_utf8_lossy(contents).replace("@REPO@", repo().to_str().unwrap());
+        let uses_our_crates = text.as_bytes() != contents;
+        if relative == Path::new("Cargo.toml") && uses_our_crates && text.contains("[package]") {
+            text += SAME_SYN;
+        }
         if relative == Path::new("Cargo.toml") && !text.contains("[workspace]") {
             text += "\n[workspace]\n";
         }
