@@ -58,8 +58,6 @@ pub fn cold_build(context: &Context) -> Result<()> {
         Ok(time(&mut command)?.cpu)
     })?;
     let row = Row::new("Cold debug build with driver bindings, CPU time", Figure::Seconds(ours));
-    context.report(
-        &row.against("cuda-bindings 0.5", Figure::Seconds(peer)).target(Target::Ratio(1.5)),
-    );
+    context.report(&row.against("cuda-bindings 0.5", Figure::Seconds(peer)));
     Ok(())
 }

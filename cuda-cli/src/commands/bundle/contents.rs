@@ -171,7 +171,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_was_installed_beside_the_toolkit_is_bundled_with_its_licence() {
+    #[ignore = "needs pip, and installs a toolkit, which no other unit test does"]
+    fn tools_what_was_installed_beside_the_toolkit_is_bundled_with_its_licence() {
         let machine = Machine::bare();
         let (env, features) = (machine.env(), features_named(["nvrtc", "cutlass", "nvjpeg"]));
         let request = Request::gather(&env, features, HOST, HOST).unwrap();

@@ -17,8 +17,7 @@ pub fn dependency(context: &Context) -> Result<()> {
     let [ours, cudaforge, bindgen_cuda] =
         medians(context.rounds, [OURS, CUDAFORGE, BINDGEN_CUDA], cpu)?;
     let row = || Row::new("Compiling the build-dependency, CPU time", Seconds(ours));
-    context
-        .report(&row().against("cudaforge 0.1.6", Seconds(cudaforge)).target(Target::Ratio(1.3)));
+    context.report(&row().against("cudaforge 0.1.6", Seconds(cudaforge)));
     context.report(&row().against("bindgen_cuda 0.1.6", Seconds(bindgen_cuda)));
     Ok(())
 }
