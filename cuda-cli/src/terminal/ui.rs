@@ -135,9 +135,11 @@ fn wrap(line: &str, width: Option<usize>) -> String {
 /// The words of `text`, of which one in backticks may have spaces in it.
 fn words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
     let (is_balanced, mut is_quoted) = (text.matches('`').count().is_multiple_of(2), false);
+    let mut next = text.chars().skip(1);
+    // A word has all the spaces that follow it.
     let ends_word = move |c: char| {
         is_quoted ^= c == '`' && is_balanced;
-        c == ' ' && !is_quoted
+        next.next() != Some(' ') && c == ' ' && !is_quoted
     };
     Box::new(text.split_inclusive(ends_word).map(Word::from))
 }
