@@ -251,7 +251,8 @@ fn architectures_that_another_release_targets_are_not_the_only_thing_blamed() {
 #[test]
 fn turning_on_a_library_does_not_compile_the_selection_again() {
     let mut project = Project::fixture("bare");
-    project.set("CUDA_PLATFORM_SOURCE", "none").cargo("build").success();
+    project.set("CUDA_PLATFORM_SOURCE", "none");
+    project.cargo("build").success();
     let built = project.cargo("build --features cuda-platform-build/cublas").success();
     assert_contains(&built.stderr, "Fresh cuda-platform-select");
 }
