@@ -6,6 +6,7 @@
 //!
 //! This library is the program's own, and may change in any release.
 
+mod binary;
 mod cli;
 mod commands;
 mod front;

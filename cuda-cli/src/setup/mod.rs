@@ -38,7 +38,7 @@ impl<'a> Setup<'a> {
         // The build may have its own way to libclang, or not need it after all.
         let libclang = libclang.and_then(|found| found.inspect_err(|why| ui::warning(why)).ok());
         let mut setup = Self::plan(build, request, selection, libclang)?;
-        let installed = setup.views().try_for_each(|view| view.install(request.env));
+        let installed = setup.views().try_for_each(|view| view.install(&setup.selection, request.env));
         if let Err(error) = installed {
             ui::warning(format_args!("other tools get the real nvcc, without our cache: {error}"));
             (setup.plain, setup.front) = (None, None);

@@ -8,9 +8,9 @@ use cuda_platform_core::Linkage;
 use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
 use cuda_platform_select::{Request, Selection};
 
-use super::binary::Binary;
 use super::headers::Headers;
 use super::licences::Licences;
+use crate::binary::Binary;
 use crate::terminal::ui;
 use crate::view::OTHER_LIBRARIES;
 

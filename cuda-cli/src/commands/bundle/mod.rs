@@ -1,7 +1,6 @@
 //! `bundle`: a folder with the program and all that it needs but the driver.
 
 mod args;
-mod binary;
 mod compile;
 mod contents;
 mod folder;
@@ -12,11 +11,11 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::{files, list};
 use cuda_platform_select::{Name, Provenance, Request, Selection};
 
-use self::binary::Binary;
 use self::compile::Compiler;
 use self::contents::{Contents, Libraries};
 use self::headers::Headers;
 use super::sync;
+use crate::binary::Binary;
 use crate::project::build::{self, Build};
 use crate::project::cargo::SYS_CRATE;
 use crate::project::options::BuildOptions;

@@ -1,4 +1,4 @@
-//! What a program or library asks of the system's loader.
+//! Reading a finished program or library.
 
 use std::fs::File;
 use std::path::Path;
@@ -7,7 +7,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use object::read::elf::{Dyn, ElfFile64};
 use object::read::pe::PeFile64;
-use object::{Endianness, FileKind, Object, ReadCache, elf};
+use object::{Endianness, FileKind, Object, ObjectSymbol, ReadCache, SymbolKind, elf};
 
 #[derive(Debug, Default)]
 pub struct Binary {
@@ -19,17 +19,9 @@ pub struct Binary {
 
 impl Binary {
     pub fn read(path: &Path) -> Result<Self> {
-        // Only the headers are read: some libraries are near a gigabyte.
-        let data = ReadCache::new(File::open(path).cannot("read", path)?);
-        let parsed = FileKind::parse(&data).and_then(|kind| {
-            if kind == FileKind::Pe64 { Self::of_pe(&data) } else { Self::of_elf(&data) }
-        });
-        parsed.map_err(|why| {
-            Error::new(
-                ErrorKind::Io,
-                format!("cannot tell which libraries {} needs: {why}", path.display()),
-            )
-            .hint("if the file is damaged, rebuild or reinstall it")
+        parse(path, |data| match FileKind::parse(data)? {
+            FileKind::Pe64 => Self::of_pe(data),
+            _ => Self::of_elf(data),
         })
     }
 
@@ -66,6 +58,24 @@ impl Binary {
             .iter()
             .any(|name| name.starts_with("libcuda.so") || name.eq_ignore_ascii_case("nvcuda.dll"))
     }
+}
+
+/// The names of the functions that the shared library at `path` offers.
+pub fn exported_functions(path: &Path) -> Result<Vec<String>> {
+    parse(path, |data| {
+        let file = ElfFile64::<Endianness, _>::parse(data)?;
+        let symbols = file.dynamic_symbols();
+        let functions = symbols.filter(|it| it.kind() == SymbolKind::Text && !it.is_undefined());
+        functions.map(|function| function.name_bytes().map(text)).collect()
+    })
+}
+
+fn parse<T>(path: &Path, read: impl Fn(&ReadCache<File>) -> object::Result<T>) -> Result<T> {
+    // Only what is asked for is read: some libraries are near a gigabyte.
+    read(&ReadCache::new(File::open(path).cannot("read", path)?)).map_err(|why| {
+        let message = format!("cannot read {} as a program or library: {why}", path.display());
+        Error::new(ErrorKind::Io, message).hint("if the file is damaged, rebuild or reinstall it")
+    })
 }
 
 fn text(bytes: &[u8]) -> String {
