@@ -38,7 +38,7 @@ pub use inputs::features::{CompilerCommand, Features, FindCompiler};
 pub use inputs::nvcc_env::variables as nvcc_variables;
 pub use inputs::request::{CrateLimit, Request, cc_variables, is_mingw};
 pub use inputs::settings::{
-    Channel, Compatibility, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE, HostCompilerChoice, Mirror,
+    Channel, Compatibility, DEFAULT_FILE_VARIABLE, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE, GENERATED_VARIABLE, HostCompilerChoice, Mirror,
     Name, Pin, Provenance, Settings, ShownSetting, ToolkitSource, UnreadFile, file_text,
     parse_file, value_words,
 };

@@ -1,7 +1,7 @@
 //! The inputs that a build script would have, put together outside of cargo, and the dependency
 //! graph, which no build script can see.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ use cuda_platform_select::{
 use super::cargo::{self, BUILD_CRATE, CargoConfig, Graph, Variables};
 use super::crates::{CrateNeeds, Need, Table};
 use super::options::BuildOptions;
-use super::synced::Synced;
+use super::synced::{State, Synced};
 use crate::terminal::{progress, ui};
 
 /// The features of the build crate that ask for nvcc and for libclang.
@@ -47,8 +47,6 @@ pub struct Build {
     pub cargo_is_offline: bool,
     /// The architectures are a default for unknown GPUs, and not the user's choice.
     pub is_for_other_machines: bool,
-    /// Values that stand in for the environment's lists of directories; `None` for an unset one.
-    pub search_paths: BTreeMap<&'static str, Option<String>>,
 }
 
 impl Build {
@@ -77,7 +75,7 @@ impl Build {
             )
             .hint("outside of a project, name components like this: `--with cublas`"));
         }
-        let synced = root.as_deref().and_then(Synced::load);
+        let synced = root.as_deref().and_then(|root| State::of_workspace(root).synced());
         let options =
             options.or(&synced.as_ref().map(|last| last.options.clone()).unwrap_or_default());
         // Cargo goes by the current folder here, whatever `--manifest-path` says. A synced project
@@ -115,7 +113,6 @@ impl Build {
                 crates: Vec::new(),
                 cargo_is_offline: one.offline || one.frozen || config.is_offline(),
                 is_for_other_machines: false,
-                search_paths: BTreeMap::new(),
             };
             // Our build scripts find the settings file only if something points to it, as `sync` does.
             if is_syncing || synced.is_some() || !build.graph.has(BUILD_CRATE) {
@@ -169,14 +166,6 @@ impl Build {
             .filter(|(name, _)| !names.iter().any(|unset| name == unset))
             .cloned()
             .collect()
-    }
-
-    /// The list of directories that the toolkit's are put in front of.
-    pub fn search_path(&self, name: &str) -> Option<&OsStr> {
-        match self.search_paths.get(name) {
-            Some(stand_in) => stand_in.as_deref().map(OsStr::new),
-            None => self.env.unwatched(name),
-        }
     }
 
     /// Makes the choice one that downloads nothing, if cargo was told to download nothing.

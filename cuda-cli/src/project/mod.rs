@@ -4,4 +4,5 @@ pub mod build;
 pub mod cargo;
 pub mod crates;
 pub mod options;
+pub mod survey;
 pub mod synced;

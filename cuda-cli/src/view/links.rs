@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::{Component, Toolkit};
+use cuda_platform_build::Toolkit;
 use cuda_platform_core::layout::{REAL_TOOLKIT_LINK, entries, shared_library_name};
+
+use crate::libraries::{is_of_toolkit, stem_of};
 
 pub const LIB: &str = "lib64";
 pub const STUBS: &str = "lib64/stubs";
@@ -27,25 +29,6 @@ const BESIDE_NVCC: [&str; 11] = [
     "nvlink",
     "ptxas",
 ];
-
-/// Prefixes of the names of the toolkit's libraries that no component stands for. A list is needed
-/// because a toolkit's directory may be the system's or conda's, and may hold a driver.
-pub const OTHER_LIBRARIES: [&str; 11] = [
-    "cudnn_",
-    "cufftw",
-    "cufile",
-    "cusolverMg",
-    "cusparseLt",
-    "npp",
-    "nvblas",
-    "nvfatbin",
-    "nvjpeg",
-    "nvToolsExt",
-    "nvvm",
-];
-
-/// The same for those that only a linker or a profiler needs.
-const SUPPORT_LIBRARIES: [&str; 5] = ["cudadevrt", "cufilt", "culibos", "nvperf", "nvptxcompiler"];
 
 pub fn of(toolkit: &Toolkit) -> Links {
     let mut links = Links::from([(REAL_TOOLKIT_LINK.into(), toolkit.root().to_owned())]);
@@ -90,7 +73,8 @@ fn add_libraries(toolkit: &Toolkit, links: &mut Links) {
     // A system directory may hold several releases, so the chosen files take the plain names first.
     let chosen = toolkit.components().iter().filter_map(|component| toolkit.library(*component));
     let beside = toolkit.layout().lib.iter().flat_map(|dir| entries(dir));
-    for file in chosen.map(Path::to_owned).chain(beside.filter(|file| is_cuda_library(file))) {
+    let beside = beside.filter(|file| stem_of(file).is_some_and(is_of_toolkit));
+    for file in chosen.map(Path::to_owned).chain(beside) {
         if let Some((stem, _)) = shared_library_name(&file) {
             links.entry(Path::new(LIB).join(format!("lib{stem}.so"))).or_insert(file.clone());
         }
@@ -104,13 +88,4 @@ fn add_libraries(toolkit: &Toolkit, links: &mut Links) {
 /// Links `file` from the view's `dir`, unless an earlier file has its name.
 fn add(dir: &str, file: PathBuf, links: &mut Links) {
     links.entry(Path::new(dir).join(file.file_name().unwrap_or_default())).or_insert(file);
-}
-
-fn is_cuda_library(file: &Path) -> bool {
-    let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_prefix("lib")) else {
-        return false;
-    };
-    let stems =
-        Component::all().filter_map(|component| Some(component.row().library.as_ref()?.stem));
-    stems.chain(OTHER_LIBRARIES).chain(SUPPORT_LIBRARIES).any(|stem| name.starts_with(stem))
 }

@@ -37,8 +37,6 @@ use self::lazy::LazyLibrary;
 use self::links::{LIB, Links, STUBS};
 use crate::front::FrontConfig;
 
-pub use links::OTHER_LIBRARIES;
-
 pub const DIRECTORY: &str = "views-v1";
 pub const NVCC: &str = "bin/nvcc";
 

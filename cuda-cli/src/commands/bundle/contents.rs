@@ -12,7 +12,7 @@ use super::headers::Headers;
 use super::licences::Licences;
 use crate::binary::Binary;
 use crate::terminal::ui;
-use crate::view::OTHER_LIBRARIES;
+use crate::libraries::OTHER_LIBRARIES;
 
 /// The shared libraries that a bundle's programs need.
 pub struct Libraries<'a> {

@@ -1,4 +1,4 @@
-//! The parts of cargo's configuration that reach a build script.
+//! The parts of cargo's configuration that reach a build script or a link.
 //!
 //! `cargo config get` is unstable, and the crates that read these files do not follow `include`.
 
@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use cargo_platform::{Cfg, CfgExpr};
 use cuda_platform_build::Result;
 use cuda_platform_core::home;
 use toml_edit::{Item, Value};
@@ -95,12 +96,57 @@ impl CargoConfig {
 
     /// A program that `name`, `CARGO_BUILD_<name>` or `build.<key>` gives.
     pub fn program(&self, name: &str, key: &str) -> Option<OsString> {
-        let configured = || {
-            let (item, base) = self.get(&["build", key])?;
-            let text = item.as_str()?;
-            Some(if text.contains(['/', '\\']) { base.join(text).into() } else { text.into() })
-        };
+        let configured = || self.program_at(&["build", key]);
         std::env::var_os(name).or(variable(&format!("CARGO_BUILD_{name}"))).or_else(configured)
+    }
+
+    fn program_at(&self, keys: &[&str]) -> Option<OsString> {
+        let (item, base) = self.get(keys)?;
+        let text = item.as_str()?;
+        Some(if text.contains(['/', '\\']) { base.join(text).into() } else { text.into() })
+    }
+
+    /// The linker that cargo would give rustc for `triple`, of which `cfg` holds.
+    pub fn linker(&self, triple: &str, cfg: &[String]) -> Option<OsString> {
+        let by_cfg = || {
+            let cfg: Vec<Cfg> = cfg.iter().filter_map(|line| line.parse().ok()).collect();
+            let mut keys = self.target_tables().map(|(key, _)| key);
+            keys.find_map(|key| {
+                CfgExpr::matches_key(key, &cfg).then(|| self.program_at(&["target", key, "linker"]))?
+            })
+        };
+        variable(&target_variable(triple, "LINKER"))
+            .or_else(|| self.program_at(&["target", triple, "linker"]))
+            .or_else(by_cfg)
+    }
+
+    /// Whether a linker for `triple` is named in a way that outranks a file which the configuration
+    /// of the workspace at `root` includes.
+    pub fn has_stronger_linker(&self, triple: &str, root: &Path) -> bool {
+        let is_own = |file: &&TomlFile| file.path.starts_with(root);
+        let mut own = self.0.iter().filter(is_own);
+        own.any(|file| file.get(&["target", triple, "linker"]).is_some())
+            || variable(&target_variable(triple, "LINKER")).is_some()
+    }
+
+    /// Whether any flags for rustc name a linker, which outranks every `linker` key.
+    pub fn has_linker_in_flags(&self, triple: &str) -> bool {
+        let in_target = target_variable(triple, "RUSTFLAGS");
+        let names = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "CARGO_BUILD_RUSTFLAGS", &in_target];
+        let variables = names.into_iter().filter_map(|name| std::env::var(name).ok());
+        let tables = self.0.iter().filter_map(|file| file.get(&["build"]));
+        let tables = tables.chain(self.target_tables().map(|(_, table)| table));
+        let configured = tables.filter_map(|table| Some(table.get("rustflags")?.to_string()));
+        variables.chain(configured).any(|flags| flags.contains("linker="))
+    }
+
+    fn target_tables(&self) -> impl Iterator<Item = (&str, &Item)> {
+        let tables = self.0.iter().filter_map(|file| file.get(&["target"])?.as_table_like());
+        tables.flat_map(|targets| targets.iter())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().map(|file| &file.path)
     }
 
     /// `build.target`, which may be a list.
@@ -117,30 +163,14 @@ impl CargoConfig {
         lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
-    /// The keys of the `target` tables that have `key`.
-    pub fn targets_with(&self, key: &str) -> BTreeSet<String> {
-        let tables = self.0.iter().filter_map(|file| file.get(&["target"])?.as_table_like());
-        let entries = tables.flat_map(|targets| targets.iter());
-        entries.filter(|(_, table)| table.get(key).is_some()).map(|entry| entry.0.into()).collect()
-    }
-
-    pub fn is_string(&self, keys: &[&str]) -> bool {
-        self.get(keys).is_some_and(|(item, _)| item.is_str())
-    }
-
-    /// The flags at `keys`: the words of the string that wins, or the lists of all files.
-    pub fn flags(&self, keys: &[&str]) -> Vec<String> {
-        if let Some(text) = self.get(keys).and_then(|(item, _)| item.as_str()) {
-            return text.split_whitespace().map(str::to_owned).collect();
-        }
-        let lists = self.0.iter().rev().filter_map(|file| file.get(keys)?.as_array());
-        lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
-    }
-
     /// `net.offline`, unless its variable overrides it.
     pub fn is_offline(&self) -> bool {
         variable("CARGO_NET_OFFLINE").is_none() && self.is_on(&["net", "offline"])
     }
+}
+
+fn target_variable(triple: &str, key: &str) -> String {
+    format!("CARGO_TARGET_{}_{key}", triple.to_uppercase().replace(['-', '.'], "_"))
 }
 
 fn variable(name: &str) -> Option<OsString> {

@@ -8,6 +8,11 @@ use semver::Version;
 pub const BUILD_CRATE: &str = "cuda-platform-build";
 pub const SYS_CRATE: &str = "cuda-platform-sys";
 
+pub fn is_our_crate(name: &str) -> bool {
+    let own = ["", "-build", "-core", "-nvcc", "-select", "-sys"];
+    name.strip_prefix("cuda-platform").is_some_and(|rest| own.contains(&rest))
+}
+
 /// The arguments that make `cargo tree` print what [`Graph::parse`] reads. Feature names have no
 /// `;`, and may start with a digit.
 pub const TREE_FORMAT: [&str; 3] = ["--prefix=depth", "--color=never", "--format=;{f};{p}"];
@@ -64,6 +69,17 @@ impl Graph {
     pub fn has(&self, name: &str) -> bool {
         self.named(name).next().is_some()
     }
+
+    /// The package `name`, and all that depend on it in any number of steps.
+    pub fn above(&self, name: &str) -> BTreeSet<String> {
+        let (mut found, mut waiting) = (BTreeSet::new(), Vec::from_iter(self.named(name)));
+        while let Some(package) = waiting.pop() {
+            found.insert(package.name.clone());
+            let new = package.dependents.iter().filter(|name| found.insert((*name).clone()));
+            waiting.extend(new.flat_map(|name| self.named(name)));
+        }
+        found
+    }
 }
 
 fn parse_line(line: &str) -> Option<(usize, &str, &str, Version)> {
@@ -77,7 +93,6 @@ fn parse_line(line: &str) -> Option<(usize, &str, &str, Version)> {
 /// The packages that turn on `feature` of our crates, from an inverted tree of features. Its lines
 /// are a depth and then `name v1.0.0` or `name feature "x"`, under what that turns on.
 pub fn turning_on(feature: &str, tree: &str) -> Vec<String> {
-    let is_ours = |name: &str| ["cuda-platform", BUILD_CRATE, SYS_CRATE].contains(&name);
     let wanted = format!("feature \"{feature}\"");
     let (mut found, mut is_wanted_at) = (BTreeSet::new(), Vec::new());
     for line in tree.lines() {
@@ -86,10 +101,10 @@ pub fn turning_on(feature: &str, tree: &str) -> Vec<String> {
             continue;
         };
         is_wanted_at.truncate(depth);
-        if is_wanted_at.last() == Some(&true) && !is_ours(name) {
+        if is_wanted_at.last() == Some(&true) && !is_our_crate(name) {
             found.insert(name.to_owned());
         }
-        is_wanted_at.push(is_ours(name) && rest.starts_with(&wanted));
+        is_wanted_at.push(is_our_crate(name) && rest.starts_with(&wanted));
     }
     found.into_iter().collect()
 }

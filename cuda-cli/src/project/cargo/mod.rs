@@ -2,6 +2,7 @@
 
 mod config;
 mod graph;
+mod metadata;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -11,7 +12,8 @@ use cuda_platform_select::Context;
 use serde::{Deserialize, Serialize};
 
 pub use config::{CargoConfig, SYNCED_CONFIG, Variables};
-pub use graph::{BUILD_CRATE, Graph, Package, SYS_CRATE};
+pub use graph::{BUILD_CRATE, Graph, Package, SYS_CRATE, is_our_crate};
+pub use metadata::{DependencyKind, Manifest, Metadata};
 
 /// The options of cargo's that decide what is built.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
@@ -120,6 +122,20 @@ impl CargoOptions {
         Ok(Graph::parse(&output(tree.arg(edges(with_dev_dependencies)))?))
     }
 
+    /// The files of the packages that are built for any of `platforms`. If not all of the workspace's
+    /// dependencies can be had, it has only the members.
+    pub fn metadata(&self, platforms: &[&str]) -> Result<Metadata> {
+        let all = Self { package: Vec::new(), workspace: false, target: Vec::new(), ..self.clone() };
+        let mut whole = all.command("metadata");
+        whole.args(platforms.iter().map(|platform| format!("--filter-platform={platform}")));
+        // Cargo has given its warnings once already, for the graph.
+        let text = output(whole.arg("--format-version=1").stderr(Stdio::null())).or_else(|_| {
+            let mut members = command("metadata", self.manifest_path.as_deref());
+            output(members.args(["--format-version=1", "--no-deps"]))
+        })?;
+        Ok(serde_json::from_str(&text).map_err(std::io::Error::from)?)
+    }
+
     /// The packages, other than ours, that turn on `feature` of our crates.
     pub fn crates_that_turn_on(&self, feature: &str, with_dev_dependencies: bool) -> Vec<String> {
         let mut tree = self.command("tree");
@@ -134,7 +150,7 @@ fn edges(with_dev_dependencies: bool) -> &'static str {
     if with_dev_dependencies { "--edges=normal,build,dev" } else { "--edges=normal,build" }
 }
 
-fn command(subcommand: &str, manifest_path: Option<&Path>) -> Command {
+pub fn command(subcommand: &str, manifest_path: Option<&Path>) -> Command {
     let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     command.arg(subcommand).stdin(Stdio::null()).stderr(Stdio::inherit());
     if let Some(path) = manifest_path {
@@ -177,11 +193,20 @@ pub fn current_dir() -> Result<PathBuf> {
     std::env::current_dir().cannot("read", "the current folder".as_ref())
 }
 
+fn ask_rustc(config: &CargoConfig, args: &[&str]) -> Option<String> {
+    let rustc = config.program("RUSTC", "rustc").unwrap_or("rustc".into());
+    String::from_utf8(Command::new(rustc).args(args).output().ok()?.stdout).ok()
+}
+
+/// What a `cfg(...)` can ask about `target`, one name or pair on each line.
+pub fn cfg(config: &CargoConfig, target: &str) -> Vec<String> {
+    let text = ask_rustc(config, &["--print=cfg", "--target", target]).unwrap_or_default();
+    text.lines().map(str::to_owned).collect()
+}
+
 /// The triple that rustc runs on, which is not this program's if that is a static musl build.
 pub fn host(config: &CargoConfig) -> String {
-    let rustc = config.program("RUSTC", "rustc").unwrap_or("rustc".into());
-    let asked = Command::new(rustc).arg("-vV").output().ok().and_then(|output| {
-        let text = String::from_utf8(output.stdout).ok()?;
+    let asked = ask_rustc(config, &["-vV"]).and_then(|text| {
         text.lines().find_map(|line| line.strip_prefix("host: ")).map(str::to_owned)
     });
     // `exec` also serves projects that have no Rust in them.

@@ -1,5 +1,6 @@
 //! What the other crates in a dependency graph need of CUDA.
 
+mod scripts;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,11 +9,13 @@ use cuda_platform_select::CrateLimit;
 
 use super::cargo::{Graph, Package};
 
+pub use scripts::{Script, cuda_scripts};
 pub use table::{Need, Table};
 
 /// What one crate needs, with its version and features.
 #[derive(Clone, Debug, Default)]
 pub struct CrateNeeds {
+    pub name: String,
     /// The crate's name and version.
     pub package: String,
     pub needs: BTreeSet<Need>,
@@ -31,7 +34,8 @@ impl CrateNeeds {
     }
 
     fn of(package: &Package, table: &Table) -> Option<Self> {
-        let mut all = Self { package: package.to_string(), ..Self::default() };
+        let mut all =
+            Self { name: package.name.clone(), package: package.to_string(), ..Self::default() };
         for row in table.row(&package.name)?.applying_to(package) {
             all.needs.extend(&row.needs);
             all.limits.extend(row.cuda.iter().map(|versions| CrateLimit {
@@ -76,6 +80,7 @@ mod tests {
         let asks_nvcc = "cuda-version-from-build-system";
         for (features, package, expected) in [
             ("driver,cudnn-09010,nvrtc", "cudarc v0.19.10", "nvrtc, cudnn"),
+            ("runtime", "cudarc v0.19.10", "runtime"),
             (asks_nvcc, "cudarc v0.19.10", "CUDA <=13.4, CUDARC_CUDA_VERSION"),
             (asks_nvcc, "cudarc v0.17.8", "CUDA <=13.0, CUDARC_CUDA_VERSION"),
             ("cuda-12040,curand", "cudarc v0.19.10", "curand, CUDA >=12.4, <13"),

@@ -71,6 +71,10 @@ pub struct CrateRow {
     /// Whether the crate, and each that depends on it directly, compiles for one architecture.
     #[serde(alias = "single-arch", deserialize_with = "switch")]
     pub single_arch: bool,
+    /// Whether its build script, or the one that calls it, needs `nvcc` on `PATH`. Without this, the
+    /// script's source decides.
+    #[serde(alias = "bare-nvcc", deserialize_with = "optional_switch")]
+    pub bare_nvcc: Option<bool>,
     /// What the user should know, as the end of a sentence whose subject is the crate.
     pub note: Option<String>,
     /// By a feature's name. `name*` stands for any that starts so, `a|b` for either, and `!name`
@@ -94,6 +98,10 @@ fn needs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Need>, D::Error> {
 fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
     let text = String::deserialize(from)?;
     parse_switch(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is neither yes nor no")))
+}
+
+fn optional_switch<'de, D: Deserializer<'de>>(from: D) -> Result<Option<bool>, D::Error> {
+    switch(from).map(Some)
 }
 
 fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, CrateRow>, D::Error> {
@@ -192,6 +200,12 @@ impl Table {
                      `cuda = \"<=13.2\"`",
             )
         })
+    }
+
+    /// The names of the crates whose rows say more than that they need libclang.
+    pub fn cuda_crates(&self) -> impl Iterator<Item = &str> {
+        let rows = self.crates.iter().filter(|(_, row)| row.needs != [Need::Libclang]);
+        rows.map(|(name, _)| name.as_str())
     }
 
     pub fn row(&self, name: &str) -> Option<&CrateRow> {

@@ -29,6 +29,14 @@ pub use values::{Channel, Compatibility, HostCompilerChoice, Mirror, Pin, Toolki
 /// The variable that names `cuda-platform.toml`.
 pub const FILE_VARIABLE: &str = "CUDA_PLATFORM_CONFIG";
 
+/// The variable by which `sync` names the workspace's file. It counts where [`FILE_VARIABLE`] is not
+/// set, and only for as long as the file exists.
+pub const DEFAULT_FILE_VARIABLE: &str = "CUDA_PLATFORM_DEFAULT_CONFIG";
+
+/// The variable that lists, as `NAME=value` words, what the command line has set for other tools.
+/// Those values follow from the settings, and so must not be read as settings.
+pub const GENERATED_VARIABLE: &str = "CUDA_PLATFORM_GENERATED";
+
 /// The value of `launcher` that overrides `RUSTC_WRAPPER`.
 const NO_LAUNCHER: &str = "none";
 
@@ -269,6 +277,10 @@ fn gather(
             )
             .hint("rename what it points to")
         })?;
+        let generated = env.get(GENERATED_VARIABLE).unwrap_or_default().to_string_lossy();
+        if generated.split(' ').any(|word| word.split_once('=') == Some((variable, text))) {
+            return Ok(None);
+        }
         Ok(Some(RawValue {
             text: text.trim().to_owned(),
             from: Provenance::Variable(variable.to_owned()),
@@ -282,6 +294,8 @@ fn gather(
         Error::new(ErrorKind::Setting, format!("{FILE_VARIABLE} cannot be used: {why}"))
             .hint("in `.cargo/config.toml`, set it under `[env]` with `relative = true`")
     })?;
+    let default = || env.get(DEFAULT_FILE_VARIABLE).map(PathBuf::from).filter(|it| it.is_file());
+    let file = file.or_else(default);
     let mut in_file = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
 
     let mut all = HashMap::new();

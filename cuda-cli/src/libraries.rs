@@ -1,0 +1,49 @@
+//! Knowing CUDA's libraries by their names.
+
+use std::path::Path;
+
+use cuda_platform_build::Component;
+
+/// Prefixes of the names of the toolkit's libraries that no component stands for. A list is needed
+/// because a toolkit's directory may be the system's or conda's, and may hold a driver.
+pub const OTHER_LIBRARIES: [&str; 11] = [
+    "cudnn_",
+    "cufftw",
+    "cufile",
+    "cusolverMg",
+    "cusparseLt",
+    "npp",
+    "nvblas",
+    "nvfatbin",
+    "nvjpeg",
+    "nvToolsExt",
+    "nvvm",
+];
+
+/// The same for those that only a linker or a profiler needs.
+const SUPPORT_LIBRARIES: [&str; 5] = ["cudadevrt", "cufilt", "culibos", "nvperf", "nvptxcompiler"];
+
+/// `cublas` of `libcublas.so.13` and of `libcublas.a`.
+pub fn stem_of(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.strip_prefix("lib")?.split('.').next()
+}
+
+/// Whether `-l<stem>` is a library that comes with a toolkit.
+pub fn is_of_toolkit(stem: &str) -> bool {
+    let stems =
+        Component::all().filter_map(|component| Some(component.row().library.as_ref()?.stem));
+    stems.chain(OTHER_LIBRARIES).chain(SUPPORT_LIBRARIES).any(|start| stem.starts_with(start))
+}
+
+/// The component that `-l<stem>` needs.
+pub fn component_of(stem: &str) -> Option<Component> {
+    match stem {
+        "cuda" => Some(Component::Driver),
+        "nvidia-ml" => Some(Component::Nvml),
+        "cublas_static" | "cublasLt_static" => Some(Component::CublasStatic),
+        _ => Component::all().find(|component| {
+            let library = component.row().library.as_ref();
+            library.is_some_and(|library| library.stem == stem || library.parts.contains(&stem))
+        }),
+    }
+}
