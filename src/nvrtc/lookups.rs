@@ -83,7 +83,7 @@ impl Lookups {
     pub fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for (path, found) in &self.0 {
-            let fields = match found {
+            let fields: [&str; 4] = match found {
                 Found::Nothing => [path, "nothing", "", ""],
                 Found::Directory => [path, "directory", "", ""],
                 Found::File { digest, stamp } => {

@@ -89,7 +89,8 @@ fn the_last_releases_examples_and_synced_projects_build_offline_from_its_home() 
     assert_examples_survive(workspace, &home);
     let misses = Cache::at(&home).stats().last_misses;
     let saxpy = Vec::from_iter(misses.iter().filter(|miss| miss.source == "kernels/saxpy.cu"));
-    assert_eq!(saxpy.len(), 1, "only the release compiles it: {misses:#?}");
+    // Two examples have a file of that name. The release has compiled one, and main only the other.
+    assert_eq!(saxpy.len(), 2, "{misses:#?}");
 
     let mut project = stranger();
     use_home(&mut project, &home);

@@ -19,20 +19,25 @@ pub fn split_variable(text: &str) -> Vec<&str> {
 
 /// The words of an options file.
 ///
-/// Line breaks end a word too, and double quotes are removed. Except on Windows, a backslash makes
-/// the next character ordinary.
+/// Line breaks end a word too. Except on Windows, a backslash makes the next character ordinary.
+/// Only then does a word lose its leading blanks, and each double quote that no backslash precedes.
 pub fn split_file(text: &str) -> Vec<String> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
+        is_quoted ^= c == '"';
         match c {
-            '\\' if !cfg!(windows) => word.extend(chars.next().filter(|next| *next != '"')),
-            '"' => is_quoted = !is_quoted,
+            '\\' if !cfg!(windows) => word.extend(chars.next()),
             ' ' | '\t' | '\r' | '\n' if !is_quoted => words.push(std::mem::take(&mut word)),
             _ => word.push(c),
         }
     }
     words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
+    words.iter().map(|word| unquoted(word)).filter(|word| !word.is_empty()).collect()
+}
+
+fn unquoted(word: &str) -> String {
+    let mut last = ' ';
+    let is_kept = |c: &char| std::mem::replace(&mut last, *c) == '\\' || *c != '"';
+    word.trim_start_matches([' ', '\t']).chars().filter(is_kept).collect()
 }
