@@ -11,6 +11,8 @@ use object::{Endianness, FileKind, Object, ObjectSymbol, ReadCache, SymbolKind, 
 
 #[derive(Debug, Default)]
 pub struct Binary {
+    /// The name by which others need it, if it is a library.
+    pub soname: Option<String>,
     /// The file names of the libraries that it is linked to.
     pub needed: Vec<String>,
     /// Whether the loader will look where a bundle has its libraries.
@@ -29,7 +31,7 @@ impl Binary {
         let imports = PeFile64::parse(data)?.imports()?;
         let mut needed: Vec<String> = imports.iter().map(|import| text(import.library())).collect();
         needed.dedup();
-        Ok(Self { needed, looks_beside_itself: true })
+        Ok(Self { soname: None, needed, looks_beside_itself: true })
     }
 
     fn of_elf(data: &ReadCache<File>) -> object::Result<Self> {
@@ -41,6 +43,7 @@ impl Binary {
         for entry in entries {
             let value = || entry.val32(endian).and_then(|at| strings.get(at).ok()).map(text);
             match entry.tag32(endian) {
+                Some(elf::DT_SONAME) => binary.soname = value(),
                 Some(elf::DT_NEEDED) => binary.needed.extend(value()),
                 Some(elf::DT_RPATH | elf::DT_RUNPATH) => {
                     let run_path = value().unwrap_or_default();

@@ -6,7 +6,7 @@ use clap::{CommandFactory, Parser};
 use cuda_platform_build::Result;
 
 use crate::commands::{
-    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, kernels, list, pin,
+    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, install, kernels, list, pin,
     sync,
 };
 use crate::front;
@@ -41,6 +41,8 @@ enum Command {
     CompileCommands(compile_commands::CompileCommandsArgs),
     /// Build, and copy the program with its libraries into a folder
     Bundle(bundle::BundleArgs),
+    /// Run `cargo install` for a program that needs CUDA
+    Install(install::InstallArgs),
     /// Measure, check or empty the toolkit store and the kernel caches
     #[command(subcommand)]
     Cache(cache::Command),
@@ -52,14 +54,14 @@ enum Command {
     /// The part of `doctor` that a broken driver may take down
     #[command(name = doctor::launch::SUBCOMMAND, hide = true)]
     Launch(doctor::launch::LaunchArgs),
+    /// The sync that a front runs when it finds that something has moved on
+    #[command(name = front::refresh::SUBCOMMAND, hide = true)]
+    Refresh(front::refresh::RefreshArgs),
 }
 
-/// Runs as the nvcc front if that is what this process was started as, and else as the command line.
+/// Runs as a front if that is what this process was started as, and else as the command line.
 pub fn main() -> ExitCode {
-    let ended = match front::own_view() {
-        Some(view) => front::run(&view),
-        None => run(parse_arguments()),
-    };
+    let ended = front::run().unwrap_or_else(|| run(parse_arguments()));
     ended.unwrap_or_else(|error| {
         ui::error(&error);
         ExitCode::FAILURE
@@ -92,6 +94,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Cache(command) => cache::run(&command),
         Command::Completions { shell } => completions(shell),
         Command::Launch(args) => doctor::launch::child(&args),
+        Command::Refresh(args) => sync::refresh::run(&args),
+        Command::Install(args) => return install::run(&args),
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@
 use cuda_platform_build::Release;
 use cuda_platform_nvcc::Invocation;
 
-use crate::front::{FrontConfig, archs};
+use crate::front::nvcc::{FrontConfig, archs};
 use crate::project::cargo::Graph;
 use crate::project::crates::Table;
 
@@ -29,6 +29,8 @@ pub fn front_archs(input: &str) {
         nvcc: "nvcc".into(),
         release: Release::new(13, 0),
         components: Vec::new(),
+        include_dirs: Vec::new(),
+        link_dirs: Vec::new(),
         home: "home".into(),
         cache_limit: 0,
         launcher: None,

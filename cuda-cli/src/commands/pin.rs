@@ -11,7 +11,7 @@ use toml_edit::{InlineTable, Value};
 use crate::project::build::Build;
 use crate::project::cargo::{self, CargoConfig};
 use crate::project::options::BuildOptions;
-use crate::project::synced::Synced;
+use crate::project::synced::State;
 use crate::terminal::ui;
 use crate::user_files::toml::TomlFile;
 
@@ -61,7 +61,7 @@ pub fn run(args: &PinArgs) -> Result<()> {
             ));
         }
     }
-    if Synced::load(&root).is_some() {
+    if State::of_workspace(&root).synced().is_some() {
         ui::warning("run `cargo cuda-platform sync` for plain cargo to follow the pin");
     }
     warn_if_overridden(&root, &settings.path)

@@ -15,12 +15,14 @@ use cuda_platform_select::{
 use super::cargo::{self, BUILD_CRATE, CargoConfig, Graph, Variables};
 use super::crates::{CrateNeeds, Need, Table};
 use super::options::BuildOptions;
-use super::synced::{State, Synced};
+use super::synced::{Purpose, State, Synced};
 use crate::terminal::{progress, ui};
 
 /// The features of the build crate that ask for nvcc and for libclang.
 pub const KERNELS: &str = "kernels";
 const BINDINGS: &str = "_bindings";
+
+pub const PORTABLE: &str = "portable";
 
 /// The variable through which build scripts can learn that cargo is offline.
 pub const CARGO_OFFLINE: &str = "CARGO_NET_OFFLINE";
@@ -47,6 +49,8 @@ pub struct Build {
     pub cargo_is_offline: bool,
     /// The architectures are a default for unknown GPUs, and not the user's choice.
     pub is_for_other_machines: bool,
+    /// What cargo is to be set up for, if it is.
+    pub purpose: Option<Purpose>,
 }
 
 impl Build {
@@ -60,10 +64,37 @@ impl Build {
         only(Self::all(options)?)
     }
 
-    /// As [`Build::one`], as it will be once the project is synced. Plain `cargo test` must work
-    /// then, so dev-dependencies count.
-    pub fn for_sync(options: &BuildOptions) -> Result<Self> {
-        only(Self::for_targets(&BuildOptions { all_targets: true, ..options.clone() }, true)?)
+    /// As [`Build::one`], as it will be once cargo is set up for `purpose`.
+    pub fn for_purpose(options: &BuildOptions, purpose: &Purpose) -> Result<Self> {
+        // Plain `cargo test` must work after a sync, so there dev-dependencies count.
+        let all_targets = options.all_targets || *purpose == Purpose::Sync;
+        let options = BuildOptions { all_targets, ..options.clone() };
+        let mut build = only(Self::for_targets(&options, true)?)?;
+        build.prepare_for(purpose)?;
+        Ok(build)
+    }
+
+    pub fn prepare_for(&mut self, purpose: &Purpose) -> Result<()> {
+        self.prepare_for_other_tools();
+        self.purpose = Some(purpose.clone());
+        if *purpose == Purpose::Bundle {
+            self.prepare_for_other_machines()?;
+        }
+        Ok(())
+    }
+
+    /// The default of `archs` is this machine's GPUs, and a bundle is for other machines.
+    pub fn prepare_for_other_machines(&mut self) -> Result<()> {
+        if self.settings()?.provenance(Name::Archs) == Provenance::Default {
+            self.set(&Name::Archs.variable(), PORTABLE);
+            self.is_for_other_machines = true;
+        }
+        Ok(())
+    }
+
+    /// Asks for `components` as their features would.
+    pub fn require(&mut self, components: &BTreeSet<Component>) {
+        self.features.extend(components.iter().map(ToString::to_string));
     }
 
     fn for_targets(options: &BuildOptions, is_syncing: bool) -> Result<Vec<Self>> {
@@ -113,6 +144,7 @@ impl Build {
                 crates: Vec::new(),
                 cargo_is_offline: one.offline || one.frozen || config.is_offline(),
                 is_for_other_machines: false,
+                purpose: None,
             };
             // Our build scripts find the settings file only if something points to it, as `sync` does.
             if is_syncing || synced.is_some() || !build.graph.has(BUILD_CRATE) {

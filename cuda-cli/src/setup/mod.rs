@@ -2,7 +2,10 @@
 //! `bundle` share.
 
 mod archs;
+mod cargo;
+mod code;
 mod managed_gcc;
+mod search_lists;
 mod variables;
 
 use std::path::PathBuf;
@@ -10,12 +13,15 @@ use std::path::PathBuf;
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_select::{Installer, Libclang, Request, Selection};
 
-use crate::front;
+use crate::front::nvcc::FrontConfig;
 use crate::project::build::{self, Build};
+use crate::project::synced::Purpose;
 use crate::terminal::{progress, ui};
 use crate::view::View;
 
 pub use archs::SingleArch;
+pub use cargo::CargoFiles;
+pub use search_lists::{SearchLists, Searches};
 pub use variables::Variables;
 
 pub struct Setup<'a> {
@@ -25,8 +31,12 @@ pub struct Setup<'a> {
     pub libclang: Option<PathBuf>,
     /// `None` on Windows, where links need a privilege, and without a `home` to keep it in.
     plain: Option<View>,
+    /// Only for cargo, whose links we see. Other tools get the real libraries.
+    lazy: Option<View>,
     /// `None` too where the `front` setting is off.
     front: Option<View>,
+    /// Whether a view had to be made, or mended.
+    pub was_repaired: bool,
 }
 
 impl<'a> Setup<'a> {
@@ -38,10 +48,13 @@ impl<'a> Setup<'a> {
         // The build may have its own way to libclang, or not need it after all.
         let libclang = libclang.and_then(|found| found.inspect_err(|why| ui::warning(why)).ok());
         let mut setup = Self::plan(build, request, selection, libclang)?;
+        let is_whole = setup.views().all(View::is_installed);
+        setup.was_repaired = !is_whole;
         let installed = setup.views().try_for_each(|view| view.install(&setup.selection, request.env));
         if let Err(error) = installed {
             ui::warning(format_args!("other tools get the real nvcc, without our cache: {error}"));
-            (setup.plain, setup.front) = (None, None);
+            (setup.plain, setup.lazy, setup.front) = (None, None, None);
+            setup.was_repaired = false;
         }
         Ok(setup)
     }
@@ -53,23 +66,31 @@ impl<'a> Setup<'a> {
         selection: Selection,
         libclang: Option<PathBuf>,
     ) -> Result<Self> {
-        let (mut plain, mut front) = (None, None);
+        let (mut plain, mut lazy, mut front) = (None, None, None);
         if let (Some(toolkit), Some(home)) = (&selection.toolkit, &selection.home)
             && !request.tool_platform().is_windows()
         {
             let view = View::plain(toolkit, selection.host_compiler.as_ref(), home);
+            if let (Some(purpose), Some(compiler), Some(cudart)) =
+                (&build.purpose, &selection.host_compiler, selection.cudart)
+            {
+                // A bundle must not work only because the store is still there.
+                let folder = (*purpose == Purpose::Sync).then(|| view.lib_dir());
+                lazy = view.lazy(toolkit, compiler, cudart, folder.as_deref());
+            }
             if request.settings.front {
                 let single = SingleArch::new(build, request, &selection.targets);
-                let config = front::FrontConfig {
+                let config = FrontConfig {
                     single_arch_packages: single.packages,
                     single_arch_targets: single.targets,
-                    ..front::FrontConfig::new(toolkit, &selection, home)?
+                    link_dirs: vec![view.lib_dir(), view.stub_dir()],
+                    ..FrontConfig::new(toolkit, &selection, home)?
                 };
-                front = Some(view.with_front(toolkit, &config)?);
+                front = Some(lazy.as_ref().unwrap_or(&view).with_front(toolkit, &config)?);
             }
             plain = Some(view);
         }
-        Ok(Self { build, request, selection, libclang, plain, front })
+        Ok(Self { build, request, selection, libclang, plain, lazy, front, was_repaired: false })
     }
 
     pub fn toolkit(&self) -> Option<&Toolkit> {
@@ -77,7 +98,11 @@ impl<'a> Setup<'a> {
     }
 
     pub fn views(&self) -> impl Iterator<Item = &View> {
-        self.plain.iter().chain(&self.front)
+        self.plain.iter().chain(&self.lazy).chain(&self.front)
+    }
+
+    pub fn has_front(&self) -> bool {
+        self.front.is_some()
     }
 
     /// The directories in which programs find the toolkit's shared libraries.
@@ -92,11 +117,13 @@ impl<'a> Setup<'a> {
 
     /// The same for the linker, with the stubs last.
     pub fn link_dirs(&self) -> Vec<PathBuf> {
-        let stubs = match (&self.plain, self.toolkit()) {
-            (Some(view), _) => vec![view.stub_dir()],
-            (None, toolkit) => toolkit.into_iter().flat_map(Toolkit::stub_dirs).collect(),
-        };
-        [self.run_dirs(), stubs].concat()
+        match (self.lazy.as_ref().or(self.plain.as_ref()), self.toolkit()) {
+            (Some(view), _) => vec![view.lib_dir(), view.stub_dir()],
+            (None, toolkit) => {
+                let stubs = toolkit.into_iter().flat_map(Toolkit::stub_dirs);
+                self.run_dirs().into_iter().chain(stubs).collect()
+            }
+        }
     }
 
     pub fn single_arch(&self) -> SingleArch {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use cuda_platform_build::{Error, ErrorKind, Origin, Result, Tool, Toolkit};
+use cuda_platform_build::{Origin, Result, Tool, Toolkit};
 use cuda_platform_core::nvcc_args::PREPEND_FLAGS;
 use cuda_platform_core::{list, process};
-use cuda_platform_select::{FILE_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource};
+use cuda_platform_select::{FILE_VARIABLE, GENERATED_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource};
 
-use super::Setup;
-use crate::view;
+use super::{SearchLists, Setup};
 
 pub type Variables = BTreeMap<String, OsString>;
 
@@ -18,11 +17,13 @@ const CLANG_ARGS: &str = "BINDGEN_EXTRA_CLANG_ARGS";
 
 impl Setup<'_> {
     /// None are set in a build without CUDA.
-    pub fn variables(&self) -> Result<Variables> {
+    pub fn variables(&self, lists: &SearchLists) -> Result<Variables> {
         let Some(toolkit) = self.toolkit() else { return Ok(Variables::new()) };
-        let mut variables = self.locations(toolkit)?;
+        let mut variables = self.locations()?;
         variables.extend(self.archs());
-        variables.extend(self.search_paths(toolkit)?);
+        for (name, list) in lists {
+            variables.insert(name.clone(), list.added_to(self.request.env.unwatched(name))?);
+        }
         variables.extend(self.for_bindgen());
         variables.extend(self.for_cmakes_linker().unwrap_or_default());
         variables.extend(self.host_flags(toolkit));
@@ -40,6 +41,11 @@ impl Setup<'_> {
 
     /// `text` from a crate's row, with its placeholders filled.
     pub fn expand(&self, text: &str) -> String {
+        let root = self.toolkit().map(|toolkit| self.root(toolkit).to_string_lossy());
+        self.expand_all_but_root(text).replace("{root}", root.as_deref().unwrap_or("{root}"))
+    }
+
+    pub(super) fn expand_all_but_root(&self, text: &str) -> String {
         let Some(toolkit) = self.toolkit() else { return text.to_owned() };
         let release = toolkit.version().release;
         let archs: std::collections::BTreeSet<_> =
@@ -47,7 +53,6 @@ impl Setup<'_> {
         text.replace("{major}", &release.major.to_string())
             .replace("{minor}", &release.minor.to_string())
             .replace("{archs}", &list(archs).replace(' ', ""))
-            .replace("{root}", &self.root(toolkit).to_string_lossy())
     }
 
     /// The directory that other tools are to take for the toolkit's.
@@ -56,7 +61,8 @@ impl Setup<'_> {
     }
 
     /// The variables that name the toolkit and the compilers.
-    fn locations(&self, toolkit: &Toolkit) -> Result<Variables> {
+    pub(super) fn locations(&self) -> Result<Variables> {
+        let Some(toolkit) = self.toolkit() else { return Ok(Variables::new()) };
         let root = self.root(toolkit);
         let nvcc =
             self.front.as_ref().map_or_else(|| toolkit.tool(Tool::Nvcc), |v| Ok(v.nvcc()))?;
@@ -67,7 +73,8 @@ impl Setup<'_> {
             set(name, if matches!(name, "NVCC" | "CUDACXX") { &nvcc } else { root });
         }
         // find_cuda_helper, which cust and llama-cpp-sys-2 use, takes this for a root with `lib64`.
-        set("CUDA_LIBRARY_PATH", self.plain.as_ref().map_or(root, |view| view.root()));
+        let for_linker = self.lazy.as_ref().or(self.plain.as_ref());
+        set("CUDA_LIBRARY_PATH", for_linker.map_or(root, |view| view.root()));
         for row in toolkit.components().iter().map(|component| component.row()) {
             let beside = toolkit.supplements().iter().find(|(of, _)| *of == row.component);
             let is_inside = toolkit.origin() == Origin::Managed && !row.is_separable;
@@ -101,28 +108,22 @@ impl Setup<'_> {
             format!("{}-{kind}", target.code.arch())
         });
         let for_cmake = for_cmake.collect::<Vec<_>>().join(";");
-        // Our own builds read two of these as well, and must not be narrowed by them.
-        let ours = match self.request.settings.provenance(Name::Archs) {
-            Provenance::Default => Some("native".to_owned()),
-            Provenance::Variable(_) => Some(list(&self.selection.targets)),
-            Provenance::File(_) | Provenance::Feature(..) => None,
-        };
-        // ggml sets its own list before CMake reads CUDAARCHS, but its crates forward `CMAKE_*`.
-        let all = [
-            ("CUDAARCHS".to_owned(), Some(for_cmake.clone())),
-            ("CMAKE_CUDA_ARCHITECTURES".to_owned(), Some(for_cmake)),
-            (
-                "CUDA_COMPUTE_CAP".to_owned(),
-                self.single_arch().oldest().map(|arch| arch.to_string()),
-            ),
-            (Name::Archs.variable(), ours),
-        ];
-        let mut variables: Variables =
-            all.into_iter().filter_map(|(name, value)| Some((name, value?.into()))).collect();
+        let oldest = self.single_arch().oldest().map(|arch| arch.to_string());
+        let mut variables = Variables::from([("CUDAARCHS".to_owned(), (&for_cmake).into())]);
+        variables.extend(oldest.map(|arch| ("CUDA_COMPUTE_CAP".to_owned(), arch.into())));
         // The variable that the architectures came from keeps the user's spelling.
-        if let Provenance::Variable(name) = self.request.settings.provenance(Name::Archs) {
-            variables.extend(self.request.env.unwatched(&name).map(|value| (name, value.into())));
-        }
+        let source = match self.request.settings.provenance(Name::Archs) {
+            Provenance::Variable(name) => self.request.env.unwatched(&name).map(|it| (name, it)),
+            _ => None,
+        };
+        variables.retain(|name, _| source.as_ref().is_none_or(|(source, _)| source != name));
+        // Our own builds read those two as well, and must not be narrowed by them.
+        let words = variables.iter().map(|(name, value)| format!("{name}={}", value.display()));
+        let generated = Vec::from_iter(words).join(" ");
+        variables.insert(GENERATED_VARIABLE.to_owned(), generated.into());
+        variables.extend(source.map(|(name, value)| (name, value.into())));
+        // ggml sets its own list before CMake reads CUDAARCHS, but its crates forward `CMAKE_*`.
+        variables.insert("CMAKE_CUDA_ARCHITECTURES".to_owned(), for_cmake.into());
         variables
     }
 
@@ -160,47 +161,5 @@ impl Setup<'_> {
             variables.insert(CLANG_ARGS.to_owned(), args.trim_start().into());
         }
         variables
-    }
-
-    /// The lists of directories, each with the toolkit's ahead of what it has now.
-    fn search_paths(&self, toolkit: &Toolkit) -> Result<Variables> {
-        let Self { request, front, .. } = self;
-        let nvcc = toolkit.tool(Tool::Nvcc)?;
-        // Moving `/usr/bin` to the front would change which of every other program is run.
-        let front = front.as_ref().map(view::View::nvcc);
-        let first = request.env.which_all("nvcc").find(|found| Some(found) != front.as_ref());
-        let real = Some(&nvcc).filter(|nvcc| first.as_ref() != Some(nvcc));
-        let bin: Vec<PathBuf> =
-            front.iter().chain(real).filter_map(|nvcc| nvcc.parent()).map(Path::to_owned).collect();
-        let include = toolkit.include_dirs().iter().filter(|dir| !dir.starts_with("/usr/include"));
-        let include = include.cloned().collect();
-        let lists = match (request.is_cross(), request.platform.is_windows()) {
-            (true, _) => vec![("PATH", bin)],
-            (false, true) => vec![
-                ("PATH", [bin, self.run_dirs()].concat()),
-                ("LIB", self.run_dirs()),
-                ("INCLUDE", include),
-            ],
-            (false, false) => vec![
-                ("PATH", bin),
-                ("LD_LIBRARY_PATH", self.run_dirs()),
-                ("LIBRARY_PATH", self.link_dirs()),
-                ("CPATH", include),
-            ],
-        };
-        let joined = |(name, first): (&str, Vec<PathBuf>)| {
-            // An empty value is taken for unset, since an empty entry would mean the current folder.
-            let now = self.build.search_path(name).into_iter().flat_map(std::env::split_paths);
-            let rest = now.filter(|dir| !first.contains(dir));
-            let value =
-                std::env::join_paths(first.iter().cloned().chain(rest)).map_err(|cause| {
-                    let root = toolkit.root().display();
-                    Error::new(ErrorKind::Input, format!("{root} cannot be put in {name}: {cause}"))
-                        .hint("move the toolkit, or set CUDA_PLATFORM_HOME to another folder")
-                        .caused_by(cause)
-                })?;
-            Ok((name.to_owned(), value))
-        };
-        lists.into_iter().filter(|(_, first)| !first.is_empty()).map(joined).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Views: directories of links that look like a whole toolkit from NVIDIA's installer.
 //!
 //! Other tools assume that layout, and find its root from the path of nvcc. An installed toolkit
-//! never changes, so neither the missing names nor the [front](crate::front) can go in there.
+//! never changes, so neither the missing names nor the [front](crate::front::nvcc) can go in there.
 //!
 //! ```text
 //! <home>/views-v1/<release>-<hash>/bin/ptxas, ...        links to the toolkit's programs
@@ -35,7 +35,7 @@ use cuda_platform_select::{Env, HostCompiler, Selection};
 
 use self::lazy::LazyLibrary;
 use self::links::{LIB, Links, STUBS};
-use crate::front::FrontConfig;
+use crate::front::nvcc::FrontConfig;
 
 pub const DIRECTORY: &str = "views-v1";
 pub const NVCC: &str = "bin/nvcc";

@@ -8,7 +8,7 @@ use cuda_platform_core::files;
 use cuda_platform_core::layout::{REAL_TOOLKIT_LINK, entries};
 use cuda_platform_core::lock::{Access, Lock};
 
-use crate::front::FrontConfig;
+use crate::front::nvcc::FrontConfig;
 use crate::view::{DIRECTORY, LOCK, NVCC};
 
 #[derive(Debug)]

@@ -17,6 +17,7 @@ use self::environment::probe_again;
 use super::sync;
 use crate::project::build::{self, Build};
 use crate::project::options::BuildOptions;
+use crate::project::synced::RUN_SYNC;
 use crate::terminal::ui::{self, Page};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,23 +119,21 @@ pub fn run(options: &BuildOptions) -> Result<()> {
 
 /// Whether plain cargo is set up as the project and the machine now need.
 fn check_sync(build: &Build, findings: &mut Findings) -> Result<()> {
-    const FIX: Option<&str> = Some("run `cargo cuda-platform sync`");
+    const FIX: Option<&str> = Some(RUN_SYNC);
     if let Some(warning) = build.unsynced_warning() {
         return findings.add_with_fix(Level::Warning, warning, FIX);
     }
     let (Some(root), Some(synced)) = (&build.root, &build.synced) else { return Ok(()) };
-    if let Some(warning) = sync::rustflags_warning() {
-        findings.add(Level::Warning, warning)?;
+    // If no toolkit fits, the next check reports that.
+    let Ok(check) = sync::check::run(&build.options, root, synced) else { return Ok(()) };
+    if let Some(difference) = check.path {
+        findings.add_with_fix(Level::Warning, difference, FIX)?;
     }
-    match sync::check::run(Build::one(&build.options)?, root, synced) {
-        Ok(check) if check.is_current => findings.add(Level::Ok, "the project is in sync"),
-        Ok(check) => {
-            let text = format!("the project is out of sync: {}", check.changes.join("; "));
-            findings.add_with_fix(Level::Error, text, FIX)
-        }
-        // No toolkit fits, which the next check reports.
-        Err(_) => Ok(()),
+    if check.is_current {
+        return findings.add(Level::Ok, "the project is in sync");
     }
+    let text = format!("the project is out of sync: {}", check.changes.join("; "));
+    findings.add_with_fix(Level::Error, text, FIX)
 }
 
 /// Starts the driver as a program would, which a build never does, and gives what it then sees.

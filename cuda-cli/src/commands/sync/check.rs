@@ -1,52 +1,60 @@
 //! Whether `sync` would change anything, and what has moved on since it ran.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use cuda_platform_build::Result;
+use cuda_platform_core::list;
 use cuda_platform_select::{Installer, Libclang, Plan};
 
-use super::config;
 use super::include::Include;
 use crate::project::build::Build;
-use crate::project::synced::{Facts, SEARCH_PATHS, Synced};
-use crate::setup::Setup;
+use crate::project::options::BuildOptions;
+use crate::project::survey::Survey;
+use crate::project::synced::{Facts, Purpose, Record, State, Synced};
+use crate::setup::{CargoFiles, Setup};
 
+#[derive(Default)]
 pub struct Check {
-    /// Whether `sync` would leave everything as it is.
+    /// Whether `sync` would leave everything but `PATH` as it is.
     pub is_current: bool,
     /// What differs from when it ran. These need not change the outcome.
     pub changes: Vec<String>,
+    /// How the shell's `PATH` differs from the one that cargo gives to what it runs.
+    pub path: Option<String>,
 }
 
 /// Downloads and writes nothing.
-pub fn run(mut build: Build, root: &Path, synced: &Synced) -> Result<Check> {
-    // Shells differ in these all the time, and the lists that were synced keep working.
-    for name in SEARCH_PATHS {
-        build.search_paths.insert(name, synced.facts.search_paths.get(name).cloned());
+pub fn run(options: &BuildOptions, root: &Path, synced: &Synced) -> Result<Check> {
+    let state = State::of_workspace(root);
+    let Some(record) = state.record() else {
+        let changes = vec!["an earlier release synced it, or its record is damaged".to_owned()];
+        return Ok(Check { changes, ..Check::default() });
+    };
+    let mut build = Build::for_purpose(options, &Purpose::Sync)?;
+    let path = path_difference(&record);
+    if let Some(frozen) = record.environment.shell.get("PATH").filter(|_| path.is_some()) {
+        build.set("PATH", frozen.as_deref().unwrap_or_default());
     }
-    build.prepare_for_other_tools();
+    let survey = Survey::take(&mut build, root)?;
+    build.require(&record.linked);
     let request = build.request()?;
-    let mut changes =
-        synced.facts.changes_to(&Facts::now(&request, root, |name| build.search_path(name)));
-    let mut is_broken = false;
-    if let Some(gone) = synced.paths.iter().find(|path| !path.exists()) {
-        changes.push(format!("the store or the toolkit has changed: {} is gone", gone.display()));
-        is_broken = true;
+    let mut changes = synced.facts.changes_to(&Facts::now(&request, root));
+    let mut faults = Vec::new();
+    if let Some(gone) = record.linking.search.iter().chain(&record.front).find(|it| !it.exists()) {
+        faults.push(format!("the store or the toolkit has changed: {} is gone", gone.display()));
     }
     if !Include::read(root)?.is_present() {
-        changes.push("the `include` line is gone from cargo's configuration".to_owned());
-        is_broken = true;
+        faults.push("the `include` line is gone from cargo's configuration".to_owned());
     }
 
     let plan = Plan::preview(&request)?;
-    let is_current = match (plan.winner(), plan.toolkit()) {
+    match (plan.winner(), plan.toolkit()) {
         (Some((winner, _)), None) => {
-            changes.push(format!("the store lacks CUDA {winner} with what the crates need"));
-            false
+            faults.push(format!("the store lacks CUDA {winner} with what the crates need"));
         }
         _ if plan.compiler_to_install().is_some() => {
-            changes.push("the store lacks the managed gcc".to_owned());
-            false
+            faults.push("the store lacks the managed gcc".to_owned());
         }
         _ => {
             let libclang = match Libclang::find(&Installer::of(&request))? {
@@ -54,17 +62,32 @@ pub fn run(mut build: Build, root: &Path, synced: &Synced) -> Result<Check> {
                 _ => None,
             };
             let setup = Setup::plan(&build, &request, plan.selection(&request)?, libclang)?;
-            let is_same = synced.config(root) == Some(config::text(&setup)?);
-            let has_views = setup.views().all(|view| view.is_installed());
-            if is_same && !has_views && !is_broken {
-                changes
-                    .push("the store's nvcc front is not this program, or is damaged".to_owned());
-            } else if !is_same && changes.is_empty() {
-                changes
-                    .push("a manifest, a toolkit or cargo's configuration has changed".to_owned());
+            let files = CargoFiles::new(&setup, &survey, &state, record.linked.clone())?;
+            faults.extend(record.code.changes_to(&files.record.code));
+            if faults.is_empty() && !files.are_in(&state) {
+                faults.push("a manifest, a toolkit or cargo's configuration has changed".to_owned());
+            } else if faults.is_empty() && !setup.views().all(|view| view.is_installed()) {
+                faults.push("the store's nvcc front is not this program, or is damaged".to_owned());
             }
-            is_same && has_views
         }
+    }
+    let is_current = faults.is_empty();
+    changes.extend(faults);
+    Ok(Check { is_current, changes, path })
+}
+
+fn path_difference(record: &Record) -> Option<String> {
+    let ours = record.environment.lists.get("PATH")?;
+    let frozen = record.environment.configured.get("PATH")?;
+    let now = ours.added_to(env::var_os("PATH").as_deref()).ok().filter(|now| now != &**frozen)?;
+    let [frozen, now] = [frozen.as_ref(), &*now].map(|it| Vec::from_iter(env::split_paths(it)));
+    let only_in = |one: &[PathBuf], other: &[PathBuf]| {
+        list(one.iter().filter(|dir| !other.contains(dir)).map(|dir| dir.display()))
     };
-    Ok(Check { is_current: is_current && !is_broken, changes })
+    let how = match (only_in(&now, &frozen), only_in(&frozen, &now)) {
+        (new, _) if !new.is_empty() => format!("lacks {new}"),
+        (_, old) if !old.is_empty() => format!("still has {old}"),
+        _ => "is in another order".to_owned(),
+    };
+    Some(format!("build scripts and `cargo run` get the PATH of the last sync, which {how}"))
 }

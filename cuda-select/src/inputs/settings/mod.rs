@@ -294,8 +294,7 @@ fn gather(
         Error::new(ErrorKind::Setting, format!("{FILE_VARIABLE} cannot be used: {why}"))
             .hint("in `.cargo/config.toml`, set it under `[env]` with `relative = true`")
     })?;
-    let default = || env.get(DEFAULT_FILE_VARIABLE).map(PathBuf::from).filter(|it| it.is_file());
-    let file = file.or_else(default);
+    let file = file.or_else(|| default_file(env));
     let mut in_file = file.as_deref().map(file::read).transpose()?.unwrap_or_default();
 
     let mut all = HashMap::new();
@@ -340,6 +339,15 @@ fn gather(
         all.extend(given.map(|given| (name, given)));
     }
     Ok((file, all))
+}
+
+fn default_file(env: &Env) -> Option<PathBuf> {
+    // Cargo can only give it as `<workspace>/.cargo/../cuda-platform.toml`, and `.cargo` may be a link.
+    let mut file = PathBuf::new();
+    for part in Path::new(env.get(DEFAULT_FILE_VARIABLE)?) {
+        if part == ".." { _ = file.pop() } else { file.push(part) }
+    }
+    file.is_file().then_some(file)
 }
 
 struct Parser<'a> {

@@ -8,8 +8,8 @@ use cuda_platform_build::{Component, Error, Release, Result, Tool, Toolkit};
 use cuda_platform_select::{Context, Selection, Target};
 use serde::{Deserialize, Serialize};
 
-/// What the front works with. Only the program that wrote it reads it, since the view holds a copy
-/// of that program, so the format needs no version.
+/// What the front works with. The view holds a copy of the program that wrote it, so the format needs
+/// no version. Only `cache verify` reads that of an earlier release.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FrontConfig {
     /// The real nvcc.
@@ -17,6 +17,11 @@ pub struct FrontConfig {
     /// Its toolkit's release and components, which tell what would bring a missing header.
     pub release: Release,
     pub components: Vec<Component>,
+    /// The folders of headers that nvcc does not know of, as they were installed apart from it.
+    #[serde(default)]
+    pub include_dirs: Vec<PathBuf>,
+    #[serde(default)]
+    pub link_dirs: Vec<PathBuf>,
     pub home: PathBuf,
     pub cache_limit: u64,
     pub launcher: Option<PathBuf>,
@@ -34,8 +39,15 @@ impl FrontConfig {
 
     /// The configuration for `selection`, whose toolkit is `toolkit`, with no package named.
     pub fn new(toolkit: &Toolkit, selection: &Selection, home: &Path) -> Result<Self> {
+        let nvcc = toolkit.tool(Tool::Nvcc)?;
+        let real = |dir: &Path| dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
+        let own = real(&nvcc.with_file_name("").with_file_name("include"));
+        let is_unknown =
+            |dir: &&PathBuf| !real(dir).starts_with(&own) && !dir.starts_with("/usr/include");
         Ok(Self {
-            nvcc: toolkit.tool(Tool::Nvcc)?,
+            nvcc,
+            include_dirs: toolkit.include_dirs().iter().filter(is_unknown).cloned().collect(),
+            link_dirs: Vec::new(),
             release: toolkit.version().release,
             components: toolkit.components().to_vec(),
             home: home.to_owned(),

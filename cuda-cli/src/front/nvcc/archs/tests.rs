@@ -9,6 +9,8 @@ fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
     let config = FrontConfig {
         release: cuda_platform_build::Release::new(13, 0),
         components: Vec::new(),
+        include_dirs: Vec::new(),
+        link_dirs: Vec::new(),
         nvcc: "nvcc".into(),
         home: "home".into(),
         cache_limit: 0,
