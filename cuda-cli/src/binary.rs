@@ -7,7 +7,9 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_select::Context;
 use object::read::elf::{Dyn, ElfFile64};
 use object::read::pe::PeFile64;
-use object::{Endianness, FileKind, Object, ObjectSymbol, ReadCache, SymbolKind, elf};
+use object::{
+    Endianness, FileKind, Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind, elf,
+};
 
 #[derive(Debug, Default)]
 pub struct Binary {
@@ -15,6 +17,8 @@ pub struct Binary {
     pub soname: Option<String>,
     /// The file names of the libraries that it is linked to.
     pub needed: Vec<String>,
+    /// Those that its [lazy libraries](crate::view) open.
+    pub opened: Vec<String>,
     /// Whether the loader will look where a bundle has its libraries.
     pub looks_beside_itself: bool,
 }
@@ -31,13 +35,17 @@ impl Binary {
         let imports = PeFile64::parse(data)?.imports()?;
         let mut needed: Vec<String> = imports.iter().map(|import| text(import.library())).collect();
         needed.dedup();
-        Ok(Self { soname: None, needed, looks_beside_itself: true })
+        Ok(Self { needed, looks_beside_itself: true, ..Self::default() })
     }
 
     fn of_elf(data: &ReadCache<File>) -> object::Result<Self> {
         let file = ElfFile64::<Endianness, _>::parse(data)?;
         let (sections, endian) = (file.elf_section_table(), file.endian());
         let mut binary = Self::default();
+        if let Some(section) = file.section_by_name("cuda_platform_libraries") {
+            let names = section.data()?.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+            binary.opened = names.map(text).collect();
+        }
         let Some((entries, strings)) = sections.dynamic(endian, data)? else { return Ok(binary) };
         let strings = sections.strings(endian, data, strings)?;
         for entry in entries {

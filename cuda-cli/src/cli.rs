@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser};
 use cuda_platform_build::Result;
 
 use crate::commands::{
-    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, install, kernels, list, pin,
-    sync,
+    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, install, kernels,
+    list, pin, sync,
 };
 use crate::front;
 use crate::project::options::BuildOptions;
@@ -42,7 +42,7 @@ enum Command {
     /// Build, and copy the program with its libraries into a folder
     Bundle(bundle::BundleArgs),
     /// Run `cargo install` for a program that needs CUDA
-    Install(install::InstallArgs),
+    Install(Box<install::InstallArgs>),
     /// Measure, check or empty the toolkit store and the kernel caches
     #[command(subcommand)]
     Cache(cache::Command),

@@ -16,6 +16,7 @@ mod libraries;
 pub mod parsers;
 mod project;
 mod setup;
+mod shipping;
 mod terminal;
 mod user_files;
 mod view;

@@ -38,9 +38,9 @@ pub use inputs::features::{CompilerCommand, Features, FindCompiler};
 pub use inputs::nvcc_env::variables as nvcc_variables;
 pub use inputs::request::{CrateLimit, Request, cc_variables, is_mingw};
 pub use inputs::settings::{
-    Channel, Compatibility, DEFAULT_FILE_VARIABLE, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE, GENERATED_VARIABLE, HostCompilerChoice, Mirror,
-    Name, Pin, Provenance, Settings, ShownSetting, ToolkitSource, UnreadFile, file_text,
-    parse_file, value_words,
+    Channel, Compatibility, DEFAULT_FILE_VARIABLE, FILE_NAME as SETTINGS_FILE, FILE_VARIABLE,
+    GENERATED_VARIABLE, HostCompilerChoice, Mirror, Name, Pin, Provenance, Settings, ShownSetting,
+    ToolkitSource, UnreadFile, file_text, parse_file, value_words,
 };
 pub use managed::CLIENT_LIMIT;
 pub use managed::catalog::{Catalog, Package, Part};

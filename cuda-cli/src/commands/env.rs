@@ -6,9 +6,10 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 
 use crate::project::build::Build;
 use crate::project::options::BuildOptions;
-use crate::setup::{Setup, Variables};
+use crate::project::survey::Survey;
+use crate::project::synced::{Record, State};
+use crate::setup::{Searches, Setup, Variables};
 use crate::terminal::ui;
-use crate::view::View;
 
 #[derive(Debug, clap::Args)]
 pub struct EnvArgs {
@@ -55,7 +56,11 @@ pub fn run(args: &EnvArgs) -> Result<()> {
         Err(_) => Err(Error::new(ErrorKind::Input, format!("{name} is not UTF-8"))
             .hint("use `cargo cuda-platform exec`, which takes any value")),
     };
-    let variables = variables(&args.build)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()?;
+    let variables = Prepared::new(&args.build, false)?
+        .variables
+        .into_iter()
+        .map(as_text)
+        .collect::<Result<Vec<_>>>()?;
     if args.json {
         return ui::json(&variables.into_iter().collect());
     }
@@ -67,25 +72,48 @@ pub fn run(args: &EnvArgs) -> Result<()> {
     )
 }
 
-/// Installs the toolkit, and gives the variables that lead to it.
-pub fn variables(options: &BuildOptions) -> Result<Variables> {
-    let mut build = Build::one(options)?;
-    build.prepare_for_other_tools();
-    let request = build.request()?;
-    let setup = Setup::install(&build, &request)?;
-    setup.warn();
-    if setup.toolkit().is_none() {
-        ui::warning(format_args!("no variables are set: {}", setup.selection.why_none));
+/// An installed toolkit, for a shell or a command.
+pub struct Prepared {
+    /// What leads to it.
+    pub variables: Variables,
+    /// The project's sync, if that gives cargo the same.
+    pub sync: Option<Record>,
+}
+
+impl Prepared {
+    pub fn new(options: &BuildOptions, is_for_cargo: bool) -> Result<Self> {
+        let mut build = Build::one(options)?;
+        build.prepare_for_other_tools();
+        let root = build.root.clone();
+        let record = root.as_deref().and_then(|root| State::of_workspace(root).record());
+        let survey = root.map(|root| Survey::take(&mut build, &root)).transpose()?;
+        build.require(&record.iter().flat_map(|record| record.linked.clone()).collect());
+        let request = build.request()?;
+        let setup = Setup::install(&build, &request)?;
+        setup.warn();
+        if setup.toolkit().is_none() {
+            ui::warning(format_args!("no variables are set: {}", setup.selection.why_none));
+        }
+        let has_scripts = is_for_cargo || survey.is_some_and(|survey| !survey.scripts.is_empty());
+        // Without the front, not even nvcc would find what was installed apart from it.
+        let compiler = has_scripts && record.is_none() || !setup.has_front();
+        let lists = setup.search_lists(Searches { programs: true, loader: true, compiler })?;
+
+        let changes = record.iter().flat_map(|record| record.code.changes_to(&setup.code()));
+        let changes = Vec::from_iter(changes);
+        if !changes.is_empty() {
+            ui::warning(format_args!(
+                "cargo keeps what this project was synced with, and {}; run `cargo cuda-platform \
+                 sync` to change that",
+                changes.join("; ")
+            ));
+        }
+        let has_all = |record: &Record| {
+            setup.selection.requested.iter().all(|it| record.linking.components.contains(it))
+        };
+        let sync = record.filter(|record| changes.is_empty() && has_all(record));
+        Ok(Self { variables: setup.variables(&lists)?, sync })
     }
-    let is_synced =
-        |view: &View| build.synced.iter().all(|last| last.paths.iter().any(|p| p == view.root()));
-    if !setup.views().all(is_synced) {
-        ui::warning(
-            "cargo keeps the toolkit and the settings that this project was synced with, which are \
-             not these; run `cargo cuda-platform sync` to change them",
-        );
-    }
-    setup.variables()
 }
 
 #[cfg(test)]

@@ -4,14 +4,18 @@
 //! from the toolkit.
 
 use std::ffi::OsString;
-use std::io;
+use std::path::Path;
 use std::process::{Child, Command, ExitCode};
+use std::{env, io};
 
 use cuda_platform_build::Result;
+use cuda_platform_build::internal::path_text;
 use cuda_platform_nvcc::Progress;
 use cuda_platform_select::Context;
 
+use super::env::Prepared;
 use crate::project::options::BuildOptions;
+use crate::project::synced::{Environment, State};
 use crate::terminal::live_line::LiveLine;
 use crate::terminal::ui;
 
@@ -28,16 +32,47 @@ pub fn run(args: &ExecArgs) -> Result<ExitCode> {
     let Some((program, arguments)) = args.command.split_first() else {
         return Ok(ExitCode::FAILURE);
     };
-    let variables = super::env::variables(&args.build)?;
+    let is_cargo = Path::new(program).file_stem().is_some_and(|name| name == "cargo");
+    let Prepared { variables, sync } = Prepared::new(&args.build, is_cargo)?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(variables);
+    // `cargo run` hands this on to a program, which may be this one.
+    command.env_remove(State::VARIABLE);
+    // rustup takes a toolchain only as the first argument.
+    let is_toolchain = |arg: &OsString| is_cargo && arg.as_encoded_bytes().starts_with(b"+");
+    let (toolchain, rest) = arguments.split_at(arguments.first().is_some_and(is_toolchain).into());
+    command.args(toolchain);
+    match sync.filter(|_| is_cargo) {
+        // Cargo would compile again for variables that differ from those of a plain build.
+        Some(sync) if !cfg!(windows) => give_live_lists(&mut command, &sync.environment)?,
+        _ => drop(command.envs(variables)),
+    }
+    show_compiles(command.args(rest))
+}
+
+/// Gives `cargo` the search lists of a sync with what the shell has in them now.
+fn give_live_lists(cargo: &mut Command, synced: &Environment) -> Result<()> {
+    for (name, list) in &synced.lists {
+        let live = list.added_to(env::var_os(name).as_deref())?;
+        if synced.forced.contains(name) {
+            let value = toml_edit::Value::from(path_text(live.as_ref())?);
+            cargo.arg(format!("--config=env.{name}.value={value}"));
+        } else if synced.configured.contains_key(name) {
+            cargo.env(name, live);
+        }
+    }
+    Ok(())
+}
+
+/// Runs `command` under the live line, and gives the status that a shell would.
+pub fn show_compiles(command: &mut Command) -> Result<ExitCode> {
     // Under another `exec`, that one shows the line.
-    let live_line = std::env::var_os(Progress::VARIABLE).is_none().then(LiveLine::start).flatten();
+    let live_line = env::var_os(Progress::VARIABLE).is_none().then(LiveLine::start).flatten();
     command.envs(live_line.as_ref().map(|line| (Progress::VARIABLE, line.events())));
     let ended = command.spawn().map(wait);
     if let Some(line) = live_line {
         line.finish();
     }
+    let program = command.get_program();
     match ended {
         Ok(status) => status.cannot("wait for", program.as_ref()),
         Err(cause) => {

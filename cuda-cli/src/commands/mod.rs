@@ -12,5 +12,6 @@ pub mod init;
 pub mod install;
 pub mod kernels;
 pub mod list;
+mod own_build;
 pub mod pin;
 pub mod sync;

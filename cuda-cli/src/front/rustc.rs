@@ -22,9 +22,8 @@ pub fn run(state: &State, args: &[OsString]) -> Result<ExitCode> {
     let mut rustc = Command::new("rustc");
     rustc.args(args);
     if let Some(record) = state.record().filter(|record| is_for_target(args, record)) {
-        let is_ours = |linker: &str| {
-            Path::new(linker).with_file_name(StateFile::Record.name()).exists()
-        };
+        let is_ours =
+            |linker: &str| Path::new(linker).with_file_name(StateFile::Record.name()).exists();
         let linker = values(args, "-C").filter_map(|value| value.strip_prefix("linker=")).last();
         if let Some(linker) = linker.filter(|it| !is_ours(it) && link::is_c_compiler(it.as_ref())) {
             // Of several, rustc takes the last.

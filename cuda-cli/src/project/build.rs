@@ -56,7 +56,7 @@ pub struct Build {
 impl Build {
     /// The build for each target that is asked for.
     pub fn all(options: &BuildOptions) -> Result<Vec<Self>> {
-        Self::for_targets(options, false)
+        Self::for_targets(options, None)
     }
 
     /// The one build that is asked for.
@@ -69,7 +69,7 @@ impl Build {
         // Plain `cargo test` must work after a sync, so there dev-dependencies count.
         let all_targets = options.all_targets || *purpose == Purpose::Sync;
         let options = BuildOptions { all_targets, ..options.clone() };
-        let mut build = only(Self::for_targets(&options, true)?)?;
+        let mut build = only(Self::for_targets(&options, Some(purpose))?)?;
         build.prepare_for(purpose)?;
         Ok(build)
     }
@@ -97,7 +97,8 @@ impl Build {
         self.features.extend(components.iter().map(ToString::to_string));
     }
 
-    fn for_targets(options: &BuildOptions, is_syncing: bool) -> Result<Vec<Self>> {
+    fn for_targets(options: &BuildOptions, purpose: Option<&Purpose>) -> Result<Vec<Self>> {
+        let is_syncing = purpose.is_some();
         let root = options.cargo.workspace_root()?;
         if root.is_none() && !options.cargo.features.is_empty() {
             return Err(Error::new(
@@ -107,8 +108,12 @@ impl Build {
             .hint("outside of a project, name components like this: `--with cublas`"));
         }
         let synced = root.as_deref().and_then(|root| State::of_workspace(root).synced());
-        let options =
-            options.or(&synced.as_ref().map(|last| last.options.clone()).unwrap_or_default());
+        let mut last = synced.as_ref().map(|last| last.options.clone()).unwrap_or_default();
+        // `cargo install` has options of its own.
+        if matches!(purpose, Some(Purpose::Install(_))) {
+            last = BuildOptions { with: last.with, ..BuildOptions::default() };
+        }
+        let options = options.or(&last);
         // Cargo goes by the current folder here, whatever `--manifest-path` says. A synced project
         // is built from inside.
         let mut dir = cargo::current_dir()?;

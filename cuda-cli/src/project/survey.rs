@@ -77,7 +77,11 @@ fn with_cuda(
         // cudart is in the program, unless the link shows otherwise.
         let libraries = libraries.filter(|component| *component != Component::Runtime);
         for name in graph.above(name) {
-            all.entry(name).or_default().libraries.get_or_insert_default().extend(libraries.clone());
+            all.entry(name)
+                .or_default()
+                .libraries
+                .get_or_insert_default()
+                .extend(libraries.clone());
         }
     }
 

@@ -50,7 +50,8 @@ impl<'a> Setup<'a> {
         let mut setup = Self::plan(build, request, selection, libclang)?;
         let is_whole = setup.views().all(View::is_installed);
         setup.was_repaired = !is_whole;
-        let installed = setup.views().try_for_each(|view| view.install(&setup.selection, request.env));
+        let installed =
+            setup.views().try_for_each(|view| view.install(&setup.selection, request.env));
         if let Err(error) = installed {
             ui::warning(format_args!("other tools get the real nvcc, without our cache: {error}"));
             (setup.plain, setup.lazy, setup.front) = (None, None, None);
@@ -135,5 +136,13 @@ impl<'a> Setup<'a> {
     /// Prints the warnings about the choice, and about what other crates will make of it.
     pub fn warn(&self) {
         self.single_arch().added_to(&self.selection.notes).iter().for_each(ui::warning);
+    }
+
+    /// Prints the notes of the crates' rows.
+    pub fn give_notes(&self) {
+        for needs in &self.build.crates {
+            let notes = needs.notes.iter().map(|note| self.expand(note));
+            notes.for_each(|note| ui::warning(format_args!("{} {note}", needs.package)));
+        }
     }
 }

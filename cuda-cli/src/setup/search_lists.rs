@@ -53,7 +53,8 @@ impl Setup<'_> {
                 (HEADER_LISTS[1], searches.compiler, include),
             ],
         };
-        let wanted = lists.into_iter().filter(|(_, is_wanted, dirs)| *is_wanted && !dirs.is_empty());
+        let wanted =
+            lists.into_iter().filter(|(_, is_wanted, dirs)| *is_wanted && !dirs.is_empty());
         // A project's own Thrust must win over the toolkit's.
         let list = |name, dirs| SearchList { dirs, is_first: !HEADER_LISTS.contains(&name) };
         Ok(wanted.map(|(name, _, dirs)| (name.to_owned(), list(name, dirs))).collect())

@@ -7,7 +7,9 @@ use std::path::Path;
 use cuda_platform_build::{Origin, Result, Tool, Toolkit};
 use cuda_platform_core::nvcc_args::PREPEND_FLAGS;
 use cuda_platform_core::{list, process};
-use cuda_platform_select::{FILE_VARIABLE, GENERATED_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource};
+use cuda_platform_select::{
+    FILE_VARIABLE, GENERATED_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource,
+};
 
 use super::{SearchLists, Setup};
 

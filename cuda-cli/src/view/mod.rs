@@ -27,7 +27,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
 
-use cuda_platform_build::{Linkage, Result, Toolkit};
+use cuda_platform_build::{Result, Toolkit};
+use cuda_platform_core::Linkage;
 use cuda_platform_core::lock::{Access, Lock};
 use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{digest, files};

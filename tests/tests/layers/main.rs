@@ -30,7 +30,11 @@ const ORDERS: [(&str, &[&str], &str); 5] = [
     ("cuda-select", &[], "error inputs toolkit managed host_compiler select"),
     ("cuda-build", &[], "features cargo kernels cuda cc_build internal"),
     ("cuda-build", &["kernels"], "typed describe plan compile emit pipeline builder"),
-    ("cuda-cli", &[], "terminal user_files binary libraries project front view setup commands cli parsers"),
+    (
+        "cuda-cli",
+        &[],
+        "terminal user_files binary libraries project front view setup commands cli parsers",
+    ),
 ];
 
 fn library(dir: &str) -> Crate {

@@ -8,6 +8,7 @@ use cuda_platform_select::Selection;
 use serde::Deserialize;
 
 use super::args::BundleArgs;
+use crate::commands::own_build::OwnBuild;
 use crate::project::cargo;
 use crate::terminal::ui;
 
@@ -15,8 +16,8 @@ pub(super) struct Compiler<'a> {
     pub args: &'a BundleArgs,
     /// The options of `args`, with those that `sync` remembers.
     pub options: &'a cargo::CargoOptions,
-    /// A cargo configuration that leads other crates to the toolkit.
-    pub config: Option<PathBuf>,
+    /// What leads other crates to the toolkit.
+    pub own: Option<&'a OwnBuild>,
     pub variables: Vec<(String, &'static str)>,
     /// What the build is expected to choose.
     pub selection: &'a Selection,
@@ -44,7 +45,7 @@ struct Target {
 
 impl Compiler<'_> {
     pub fn build(&self) -> Result<Vec<Program>> {
-        let mut command = self.command(self.options, "build");
+        let mut command = self.command(self.options, "build")?;
         command.args(self.args.bin.iter().map(|name| format!("--bin={name}")));
         command.args(self.args.example.iter().map(|name| format!("--example={name}")));
         self.run(command)
@@ -65,7 +66,7 @@ impl Compiler<'_> {
             workspace: false,
             ..self.options.clone()
         };
-        let mut command = self.command(&options, "rustc");
+        let mut command = self.command(&options, "rustc")?;
         command.arg(format!(
             "--{}={}",
             if program.is_example { "example" } else { "bin" },
@@ -79,23 +80,21 @@ impl Compiler<'_> {
             .ok_or_else(no_program)
     }
 
-    fn command(&self, options: &cargo::CargoOptions, subcommand: &str) -> Command {
+    fn command(&self, options: &cargo::CargoOptions, subcommand: &str) -> Result<Command> {
         let mut command = options.command(subcommand);
         command
             .arg(format!("--profile={}", self.args.profile))
             .arg("--message-format=json-render-diagnostics");
-        if let Some(file) = &self.config {
-            command.arg("--config").arg(file);
-        }
+        self.own.iter().try_for_each(|own| own.direct(&mut command))?;
         command.envs(self.variables.iter().cloned());
-        command
+        Ok(command)
     }
 
     fn run(&self, mut command: Command) -> Result<Vec<Program>> {
         let (tag, origin) = (self.selection.tag(), self.selection.origin());
         let mut expected = vec![("CUDA_PLATFORM_TAG".to_owned(), tag.clone())];
         // Scripts that find the toolkit through the configuration's CUDA_HOME call it local.
-        if self.config.is_none() {
+        if self.own.is_none() {
             expected.push(("CUDA_PLATFORM_ORIGIN".to_owned(), origin.to_string()));
         }
         let (mut programs, mut choices) = (Vec::new(), Vec::new());

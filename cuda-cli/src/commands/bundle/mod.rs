@@ -2,24 +2,21 @@
 
 mod args;
 mod compile;
-mod contents;
-mod folder;
-mod headers;
-mod licences;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_core::{files, list};
-use cuda_platform_select::{Name, Provenance, Request, Selection};
+use cuda_platform_core::list;
+use cuda_platform_select::{Name, Request, Selection};
 
 use self::compile::Compiler;
-use self::contents::{Contents, Libraries};
-use self::headers::Headers;
-use super::sync;
+use super::own_build::OwnBuild;
 use crate::binary::Binary;
 use crate::project::build::{self, Build};
 use crate::project::cargo::SYS_CRATE;
 use crate::project::options::BuildOptions;
+use crate::project::survey::Survey;
+use crate::project::synced::Purpose;
 use crate::setup::Setup;
+use crate::shipping::{Contents, Folder, Headers, Libraries};
 use crate::terminal::ui::{self, Page};
 
 pub use args::BundleArgs;
@@ -32,44 +29,48 @@ pub fn run(args: &BundleArgs) -> Result<()> {
         with: Vec::new(),
     };
     let mut build = Build::one(&options)?;
-    if build.root.is_none() {
-        return Err(Error::new(
-            ErrorKind::Input,
-            "there is no Cargo.toml in this folder or above it",
-        )
-        .hint("run this in the folder of the program's crate"));
+    let root = build.root.clone().ok_or_else(|| {
+        Error::new(ErrorKind::Input, "there is no Cargo.toml in this folder or above it")
+            .hint("run this in the folder of the program's crate")
+    })?;
+    let destination = Folder::open(&args.dir)?;
+    let survey = Survey::take(&mut build, &root)?;
+    // A sync sets its own variables, which only another configuration can override.
+    let needs_setup =
+        build.has_other_cuda_crates() || !survey.scripts.is_empty() || build.synced.is_some();
+    let own = needs_setup.then(|| OwnBuild::open("bundle", &survey, None)).transpose()?;
+    if let Some(own) = &own {
+        build.prepare_for(&Purpose::Bundle)?;
+        build.require(&own.linked());
+    } else {
+        build.prepare_for_other_machines()?;
+        build.follow_cargo_offline();
     }
-    let destination = folder::Folder::open(&args.dir)?;
+    let archs = build.is_for_other_machines.then(|| (Name::Archs.variable(), build::PORTABLE));
+    let offline = build.cargo_is_offline.then(|| (build::CARGO_OFFLINE.to_owned(), "true"));
 
-    let mut variables = Vec::new();
-    // The default is this machine's GPUs, and a bundle is for other machines.
-    if build.settings()?.provenance(Name::Archs) == Provenance::Default {
-        variables.push((Name::Archs.variable(), "portable"));
-        build.is_for_other_machines = true;
-    }
-    variables.extend(build.cargo_is_offline.then(|| (build::CARGO_OFFLINE.to_owned(), "true")));
-    variables.iter().for_each(|(name, value)| build.set(name, value));
-    // A sync forces its own variables, which only another configuration can override.
-    let needs_config = build.has_other_cuda_crates() || build.synced.is_some();
-    if needs_config {
-        build.prepare_for_other_tools();
-    }
-    let request = build.request()?;
-    let scratch = files::scratch_in(&std::env::temp_dir())?;
-    let config = needs_config.then(|| scratch.path().join("config.toml"));
     // Installing first gives progress bars, where a build script would be silent.
-    let (selection, single_arch) = match &config {
-        Some(file) => {
+    let request = build.request()?;
+    let (selection, single_arch) = match &own {
+        Some(own) => {
             let setup = Setup::install(&build, &request)?;
-            let document = sync::config::with_variables(&setup.variables()?, &build.config)?;
-            files::write_atomic(file, document.to_string())?;
+            own.set_up(&setup, &survey)?;
             let note = setup.single_arch().note();
             (setup.selection, note)
         }
         None => (build::install(&request)?, None),
     };
-    let compiler =
-        Compiler { args, options: &build.options.cargo, variables, config, selection: &selection };
+    let compiler = Compiler {
+        args,
+        options: &build.options.cargo.clone(),
+        variables: archs.into_iter().chain(offline).collect(),
+        own: own.as_ref(),
+        selection: &selection,
+    };
+    let programs = compiler.build()?;
+    build.require(&own.iter().flat_map(OwnBuild::linked).collect());
+    let request = build.request()?;
+    let selection = build::install(&request)?;
 
     let mut contents = Contents::default();
     let mut libraries =
@@ -77,7 +78,7 @@ pub fn run(args: &BundleArgs) -> Result<()> {
     // Our loader looks beside the program, and other crates leave that to the run path.
     let opens_libraries_itself = (!build.graph.has(SYS_CRATE) || build.has_other_cuda_crates())
         && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
-    for mut program in compiler.build()? {
+    for mut program in programs {
         if let Some(libraries) = &mut libraries {
             let binary = Binary::read(&program.path)?;
             let is_linked = libraries.add_linked(&binary)?;

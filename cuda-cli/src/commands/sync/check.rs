@@ -65,7 +65,8 @@ pub fn run(options: &BuildOptions, root: &Path, synced: &Synced) -> Result<Check
             let files = CargoFiles::new(&setup, &survey, &state, record.linked.clone())?;
             faults.extend(record.code.changes_to(&files.record.code));
             if faults.is_empty() && !files.are_in(&state) {
-                faults.push("a manifest, a toolkit or cargo's configuration has changed".to_owned());
+                faults
+                    .push("a manifest, a toolkit or cargo's configuration has changed".to_owned());
             } else if faults.is_empty() && !setup.views().all(|view| view.is_installed()) {
                 faults.push("the store's nvcc front is not this program, or is damaged".to_owned());
             }

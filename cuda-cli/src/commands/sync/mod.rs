@@ -95,10 +95,7 @@ fn sync(options: &BuildOptions, root: &Path) -> Result<()> {
     files.save(&state, &Overrides::new())?;
 
     setup.warn();
-    for needs in &build.crates {
-        let notes = needs.notes.iter().map(|note| setup.expand(note));
-        notes.for_each(|note| ui::warning(format_args!("{} {note}", needs.package)));
-    }
+    setup.give_notes();
     warn_of_own_variables(&setup)?;
     let Some(toolkit) = setup.toolkit() else {
         return ui::result(format_args!("Synced without CUDA: {}", setup.selection.why_none));
@@ -121,7 +118,10 @@ pub fn start_afresh_if_changed(state: &State, files: &CargoFiles, target: &Path)
     }
     let forgotten = rebuild::forget_outputs(state, &now.packages, target)?;
     if !forgotten.is_empty() {
-        ui::status("Cleared", format_args!("the CUDA code of {}, to be built again", list(forgotten)));
+        ui::status(
+            "Cleared",
+            format_args!("the CUDA code of {}, to be built again", list(forgotten)),
+        );
     }
     Ok(true)
 }

@@ -17,7 +17,11 @@ use crate::project::synced::{Packages, State};
 
 /// Removes what the scripts of `packages` have made under the `target` folder, in every profile, and
 /// what they had nvcc write elsewhere. Gives the names of the packages that had made something.
-pub fn forget_outputs(state: &State, packages: &Packages, target: &Path) -> Result<BTreeSet<String>> {
+pub fn forget_outputs(
+    state: &State,
+    packages: &Packages,
+    target: &Path,
+) -> Result<BTreeSet<String>> {
     let with_script = packages.with_cuda.iter().filter(|(_, it)| it.script_needs.is_some());
     let names = Vec::from_iter(with_script.map(|(name, _)| name));
     let mut forgotten = BTreeSet::new();

@@ -73,10 +73,10 @@ impl Line {
 
     /// The files that it names as inputs.
     pub fn inputs(&self) -> impl Iterator<Item = &Path> {
-        let mut last = "";
+        let mut is_value = false;
         let is_input = move |word: &&str| {
-            let is_value = ["-o", "-L", "-Xlinker"].contains(&std::mem::replace(&mut last, word));
-            !is_value && !word.starts_with('-')
+            let takes_value = ["-o", "-L", "-Xlinker"].contains(word);
+            !std::mem::replace(&mut is_value, takes_value) && !word.starts_with('-')
         };
         self.words().filter(is_input).map(Path::new)
     }

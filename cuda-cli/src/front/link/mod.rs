@@ -36,7 +36,9 @@ pub const DISPLACED_VARIABLE: &str = "CUDA_PLATFORM_DISPLACED_LINKER";
 
 pub fn run(state: &State, args: &[OsString]) -> Result<ExitCode> {
     let record = state.required_record()?;
-    let workspace = record.packages.other_workspace(&record.root);
+    // `cargo install` builds another copy of the package than the one that was read.
+    let is_inherited = record.purpose == Purpose::Sync;
+    let workspace = record.packages.other_workspace(&record.root).filter(|_| is_inherited);
     let linker = match env::var_os(DISPLACED_VARIABLE) {
         Some(displaced) => displaced,
         None => CargoConfig::load(workspace.as_ref().unwrap_or(&record.root))?
@@ -60,7 +62,10 @@ pub fn run(state: &State, args: &[OsString]) -> Result<ExitCode> {
 fn has_name(linker: &Path, names: &[&str]) -> bool {
     let stem = linker.file_stem().unwrap_or_default().to_string_lossy();
     // As rustc does, this passes over a version at the end and a target at the start.
-    let stem = stem.rsplit_once('-').filter(|(_, end)| end.parse::<u32>().is_ok()).map_or(&*stem, |it| it.0);
+    let stem = stem
+        .rsplit_once('-')
+        .filter(|(_, end)| end.parse::<u32>().is_ok())
+        .map_or(&*stem, |it| it.0);
     names.iter().any(|name| stem == *name || stem.ends_with(&format!("-{name}")))
 }
 
@@ -77,7 +82,10 @@ pub fn is_c_compiler(linker: &Path) -> bool {
 fn adapt(line: &mut Line, mut sync: Refresher<'_>) -> Result<()> {
     sync.update_packages();
     let needs = Needs::of(line, &sync.record.linking.search);
-    if needs.is_empty() && !has_run_path(line, &needs, &sync.record) && sync.record.packages.current().is_none() {
+    if needs.is_empty()
+        && !has_run_path(line, &needs, &sync.record)
+        && sync.record.packages.current().is_none()
+    {
         return Ok(());
     }
     sync.update()?;
@@ -119,7 +127,8 @@ fn is_build_script() -> bool {
 fn has_run_path(line: &Line, needs: &Needs, record: &Record) -> bool {
     let of_package = record.packages.current().and_then(|package| package.libraries.as_ref());
     // A crate that does not link what it needs will open it.
-    let opens = of_package.is_some_and(|all| !needs.names_cuda || !all.is_subset(&needs.components));
+    let opens =
+        of_package.is_some_and(|all| !needs.names_cuda || !all.is_subset(&needs.components));
     let is_members = env::var_os("CARGO_PRIMARY_PACKAGE").is_some() || !is_build_script();
     let is_absent_crate = |file: &Path| {
         let name = stem_of(file).and_then(|stem| stem.rsplit_once('-'));
@@ -128,7 +137,7 @@ fn has_run_path(line: &Line, needs: &Needs, record: &Record) -> bool {
     opens
         || !needs.loaded.is_empty()
         // Only the lazy libraries of a sync know where the toolkit is.
-        || needs.names_cuda && record.purpose != Purpose::Sync
+        || (needs.names_cuda || record.packages.current().is_some()) && record.purpose != Purpose::Sync
         || record.linking.is_opened_by_name && is_members
         || line.inputs().any(is_absent_crate)
 }
@@ -156,7 +165,8 @@ fn check_script_can_run(record: &Record) -> Result<()> {
     let needs = package.and_then(|package| package.script_needs.as_ref());
     let has_nvcc = |path: &OsStr| {
         let ours = record.environment.lists.get("PATH").map_or(&[][..], |list| &list.dirs);
-        let is_ours = |dir: PathBuf| ours.contains(&dir) || dir.with_file_name(FrontConfig::FILE).exists();
+        let is_ours =
+            |dir: PathBuf| ours.contains(&dir) || dir.with_file_name(FrontConfig::FILE).exists();
         env::split_paths(path).any(is_ours)
     };
     let is_lacking = |name: &&String| {

@@ -25,11 +25,8 @@ pub struct CargoConfig(Vec<TomlFile>);
 impl CargoConfig {
     /// The files of `dir` and the folders above it, then that of `CARGO_HOME`.
     pub fn load(dir: &Path) -> Result<Self> {
-        let cargo_home = variable("CARGO_HOME")
-            .map(|home| dir.join(home))
-            .or_else(|| Some(home::user_folder(&variable)?.join(".cargo")));
         let mut config = Self(Vec::new());
-        for folder in dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home) {
+        for folder in dir.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home(dir)) {
             config.add(&Self::file_in(&folder))?;
         }
         Ok(config)
@@ -112,7 +109,8 @@ impl CargoConfig {
             let cfg: Vec<Cfg> = cfg.iter().filter_map(|line| line.parse().ok()).collect();
             let mut keys = self.target_tables().map(|(key, _)| key);
             keys.find_map(|key| {
-                CfgExpr::matches_key(key, &cfg).then(|| self.program_at(&["target", key, "linker"]))?
+                CfgExpr::matches_key(key, &cfg)
+                    .then(|| self.program_at(&["target", key, "linker"]))?
             })
         };
         variable(&target_variable(triple, "LINKER"))
@@ -163,10 +161,22 @@ impl CargoConfig {
         lists.flatten().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
+    /// The folder into which `cargo install` puts its `bin`, when it is run in `dir`.
+    pub fn install_root(&self, dir: &Path) -> Option<PathBuf> {
+        let configured = || self.program_at(&["install", "root"]);
+        let named = variable("CARGO_INSTALL_ROOT").or_else(configured);
+        named.map(|root| dir.join(root)).or_else(|| cargo_home(dir))
+    }
+
     /// `net.offline`, unless its variable overrides it.
     pub fn is_offline(&self) -> bool {
         variable("CARGO_NET_OFFLINE").is_none() && self.is_on(&["net", "offline"])
     }
+}
+
+fn cargo_home(dir: &Path) -> Option<PathBuf> {
+    let named = variable("CARGO_HOME").map(|home| dir.join(home));
+    named.or_else(|| Some(home::user_folder(&variable)?.join(".cargo")))
 }
 
 fn target_variable(triple: &str, key: &str) -> String {

@@ -78,6 +78,11 @@ impl Manifest {
         self.source.is_none()
     }
 
+    /// Whether it has a program, or else an example, that `cargo install` could take.
+    pub fn has_program(&self, may_be_example: bool) -> bool {
+        self.source_of("bin").is_some() || may_be_example && self.source_of("example").is_some()
+    }
+
     pub fn build_script(&self) -> Option<&Path> {
         self.source_of("custom-build")
     }

@@ -54,6 +54,10 @@ pub struct CargoOptions {
     #[arg(long)]
     #[serde(skip)]
     pub frozen: bool,
+    /// Values of cargo's `--config`, which may say where packages come from.
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub config: Vec<String>,
 }
 
 impl CargoOptions {
@@ -61,9 +65,12 @@ impl CargoOptions {
     /// taken for another option.
     pub fn command(&self, subcommand: &str) -> Command {
         let mut command = command(subcommand, self.manifest_path.as_deref());
-        for (name, values) in
-            [("package", &self.package), ("features", &self.features), ("target", &self.target)]
-        {
+        for (name, values) in [
+            ("package", &self.package),
+            ("features", &self.features),
+            ("target", &self.target),
+            ("config", &self.config),
+        ] {
             command.args(values.iter().map(|value| format!("--{name}={value}")));
         }
         let switches = [
@@ -105,6 +112,7 @@ impl CargoOptions {
         Self {
             target,
             manifest_path: self.manifest_path.clone(),
+            config: self.config.clone(),
             locked,
             offline,
             frozen,
@@ -125,7 +133,8 @@ impl CargoOptions {
     /// The files of the packages that are built for any of `platforms`. If not all of the workspace's
     /// dependencies can be had, it has only the members.
     pub fn metadata(&self, platforms: &[&str]) -> Result<Metadata> {
-        let all = Self { package: Vec::new(), workspace: false, target: Vec::new(), ..self.clone() };
+        let all =
+            Self { package: Vec::new(), workspace: false, target: Vec::new(), ..self.clone() };
         let mut whole = all.command("metadata");
         whole.args(platforms.iter().map(|platform| format!("--filter-platform={platform}")));
         // Cargo has given its warnings once already, for the graph.

@@ -81,7 +81,8 @@ impl<'a> Reader<'a> {
             let may_know = self.is_about_cuda(package) || manifest.is_some_and(Manifest::is_local);
             if may_know && !is_our_crate(&package.name) && seen.insert(&package.name) {
                 helpers.push(package);
-                waiting.extend(manifest.iter().flat_map(|it| self.uses(it, DependencyKind::Normal)));
+                waiting
+                    .extend(manifest.iter().flat_map(|it| self.uses(it, DependencyKind::Normal)));
             }
         }
         helpers
@@ -131,7 +132,8 @@ fn mentions_cuda(text: &str) -> bool {
 fn starts_other_builds(code: &str) -> bool {
     let programs = ["make", "sh", "bash", "ninja", "meson", "python", "python3"];
     let runs = |program: &&str| code.contains(&format!("(\"{program}\")"));
-    programs.iter().any(runs) || [".sh\"", "autotools", "make_cmd"].iter().any(|it| code.contains(it))
+    programs.iter().any(runs)
+        || [".sh\"", "autotools", "make_cmd"].iter().any(|it| code.contains(it))
 }
 
 fn has_kernels(folder: &Path) -> bool {
@@ -166,7 +168,9 @@ fn code_of(files: &[PathBuf]) -> String {
 fn files_under(dir: &Path, extension: &str) -> Vec<PathBuf> {
     let of_entry = |path: PathBuf| {
         if !path.is_dir() {
-            return Vec::from_iter(path.extension().is_some_and(|it| it == extension).then_some(path));
+            return Vec::from_iter(
+                path.extension().is_some_and(|it| it == extension).then_some(path),
+            );
         }
         let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');
         let is_apart = ["Cargo.toml", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists());

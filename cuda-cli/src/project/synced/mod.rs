@@ -11,10 +11,10 @@ use std::time::Duration;
 use std::{env, fs, io};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::digest;
 use cuda_platform_core::files::{self, TEMPORARY_PREFIX};
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::lock::{Access, Lock};
-use cuda_platform_core::digest;
 use cuda_platform_select::Context;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -190,7 +190,8 @@ impl State {
     pub fn lock(&self, limit: Duration) -> Result<Lock> {
         let lock = Lock::take(&self.0.join(LOCK), Access::Exclusive, "sync this project", limit)?;
         for draft in entries(&self.0) {
-            if draft.file_name().unwrap_or_default().to_string_lossy().starts_with(TEMPORARY_PREFIX) {
+            if draft.file_name().unwrap_or_default().to_string_lossy().starts_with(TEMPORARY_PREFIX)
+            {
                 let _ = fs::remove_file(draft);
             }
         }

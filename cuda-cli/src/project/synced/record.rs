@@ -134,7 +134,8 @@ impl SearchList {
     pub fn added_to(&self, theirs: Option<&OsStr>) -> Result<OsString> {
         // An empty value is taken for unset, since an empty entry would mean the current folder.
         let theirs = theirs.filter(|list| !list.is_empty()).into_iter().flat_map(env::split_paths);
-        let mut lists = [self.dirs.clone(), theirs.filter(|dir| !self.dirs.contains(dir)).collect()];
+        let mut lists =
+            [self.dirs.clone(), theirs.filter(|dir| !self.dirs.contains(dir)).collect()];
         if !self.is_first {
             lists.reverse();
         }
@@ -153,7 +154,8 @@ impl Record {
         let drivers = driver::candidates_here().into_iter().filter(|file| file.is_absolute());
         // The loader's cache stands for a driver that only the loader can find.
         let drivers = drivers.chain([System::current().path("/etc/ld.so.cache")]);
-        let drivers = Vec::from_iter(drivers.map(|file| file.metadata().ok().map(|it| Stamp::of(&it))));
+        let drivers =
+            Vec::from_iter(drivers.map(|file| file.metadata().ok().map(|it| Stamp::of(&it))));
         // GPUs come and go only when the machine is off.
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         let rest = format!("{drivers:?} {boot} {overrides:?}");

@@ -135,7 +135,7 @@ impl CargoFiles {
             self.texts.insert(file, scripts::script(role, &programs, fallback.as_ref())?);
             let path = from_config(state).join(file.name());
             *item_at(config, keys) = toml_edit::value(path_text(&path)?);
-            Result::Ok(())
+            Result::<()>::Ok(())
         };
         let linker = user.linker(&record.target, &record.cfg).unwrap_or(link::DEFAULT.into());
         add(StateFile::Linker, &["target", &record.target, "linker"], link::ROLE, &linker)?;
@@ -210,7 +210,11 @@ fn env_table(
     match (file, state.workspace()) {
         (Some(file), Some(root)) if file == root.join(SETTINGS_FILE) => {
             table.remove(FILE_VARIABLE);
-            table.set(DEFAULT_FILE_VARIABLE, Path::new("..").join(SETTINGS_FILE), Form::Relative)?;
+            table.set(
+                DEFAULT_FILE_VARIABLE,
+                Path::new("..").join(SETTINGS_FILE),
+                Form::Relative,
+            )?;
         }
         (Some(file), _) => table.set(FILE_VARIABLE, file, Form::Unforced)?,
         (None, _) => {}
@@ -250,7 +254,8 @@ fn linking(setup: &Setup<'_>) -> Result<Linking> {
     if has_fronts(setup) {
         libraries.iter().try_for_each(|dir| run_path(dir).map(drop))?;
     }
-    let is_library = |need: &Need| matches!(need, Need::Component(it) if it.row().library.is_some());
+    let is_library =
+        |need: &Need| matches!(need, Need::Component(it) if it.row().library.is_some());
     Ok(Linking {
         search: setup.link_dirs(),
         libraries,

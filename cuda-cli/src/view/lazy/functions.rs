@@ -34,7 +34,8 @@ pub fn declared(header: &str, status: &str) -> BTreeMap<String, Failure> {
         let [name, "("] = pair else { continue };
         // A type, and the macros for its calling convention.
         let before = tokens[..index].iter().rev().take(3);
-        let before: Vec<&str> = before.copied().take_while(|it| is_word(it) || *it == "*").collect();
+        let before: Vec<&str> =
+            before.copied().take_while(|it| is_word(it) || *it == "*").collect();
         let describes_status = ["Error", "Status", "Result"].iter().any(|it| name.contains(it));
         let failure = match before.contains(&"*") {
             true if before.contains(&"char") && describes_status => Failure::GivesText,

@@ -27,12 +27,11 @@
 #include "functions.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define MARKER "cuda-platform opens "
 
-/* The linker gathers one of these for each library that the program calls. */
+/* The linker gathers one of these for each library that the program calls. From them `bundle` too
+ * learns what a finished program needs. */
 struct library {
-    /* MARKER and the file's name, by which `bundle` learns what a finished program needs. */
-    const char *marked_name;
+    char name[64];
 };
 extern struct library __start_cuda_platform_libraries[] __attribute__((visibility("hidden")));
 extern struct library __stop_cuda_platform_libraries[] __attribute__((visibility("hidden")));
@@ -44,11 +43,7 @@ static void *open_library(void) { return dlopen(FILE_NAME, RTLD_LAZY | RTLD_GLOB
 #else
 
 __attribute__((used, section("cuda_platform_libraries"))) static struct library this_library = {
-    MARKER FILE_NAME};
-
-static const char *name_of(const volatile struct library *library) {
-    return library->marked_name + strlen(MARKER);
-}
+    FILE_NAME};
 
 /* The first `length` bytes of `start`, and then `rest`. */
 struct folder {
@@ -76,14 +71,14 @@ static int has(struct folder folder, const char *name, char path[PATH_MAX]) {
 
 static int has_all(struct folder folder, char path[PATH_MAX]) {
     struct library *library = __start_cuda_platform_libraries;
-    while (library < __stop_cuda_platform_libraries && has(folder, name_of(library), path))
+    while (library < __stop_cuda_platform_libraries && has(folder, library->name, path))
         library++;
     return library == __stop_cuda_platform_libraries;
 }
 
 static void *open_in(struct folder folder, char path[PATH_MAX]) {
     static const char *const first[] = {OPENED_FIRST NULL};
-    if (!has(folder, name_of(&this_library), path)) return NULL;
+    if (!has(folder, this_library.name, path)) return NULL;
     /* The loader would look for these elsewhere, and might find another release's. */
     for (const char *const *name = first; *name; name++)
         if (!dlopen(*name, RTLD_LAZY | RTLD_NOLOAD) && has(folder, *name, path))

@@ -71,7 +71,8 @@ impl LazyLibrary {
     /// register with it before `main`.
     pub fn of_toolkit(toolkit: &Toolkit, folder: Option<&Path>) -> Vec<Self> {
         let files_of = |component: Component| {
-            let (library, file) = component.row().library.as_ref().zip(toolkit.library(component))?;
+            let (library, file) =
+                component.row().library.as_ref().zip(toolkit.library(component))?;
             let before = library.sublibraries.map(|_| sublibraries(library, file));
             Some([before.unwrap_or_default(), vec![file.to_owned()]].concat())
         };
@@ -182,7 +183,10 @@ impl LazyLibrary {
 
     fn headers(&self, toolkit: &Toolkit) -> Vec<PathBuf> {
         if self.component == Component::Driver {
-            return DRIVER_HEADERS.iter().filter_map(|name| toolkit.layout().header(name)).collect();
+            return DRIVER_HEADERS
+                .iter()
+                .filter_map(|name| toolkit.layout().header(name))
+                .collect();
         }
         let row = self.component.row();
         let is_own = |file: &PathBuf| {

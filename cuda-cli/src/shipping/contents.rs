@@ -11,8 +11,8 @@ use cuda_platform_select::{Request, Selection};
 use super::headers::Headers;
 use super::licences::Licences;
 use crate::binary::Binary;
-use crate::terminal::ui;
 use crate::libraries::OTHER_LIBRARIES;
+use crate::terminal::ui;
 
 /// The shared libraries that a bundle's programs need.
 pub struct Libraries<'a> {
@@ -37,9 +37,10 @@ impl<'a> Libraries<'a> {
     pub fn add_linked(&mut self, binary: &Binary) -> Result<bool> {
         let toolkit = self.toolkit;
         let mut has_any = false;
-        for name in &binary.needed {
-            let is_named =
-                |c: &Component| toolkit.library(*c).is_some_and(|file| file.ends_with(name));
+        for name in binary.needed.iter().chain(&binary.opened) {
+            let is_named = |component: &Component| {
+                self.files_of(*component).iter().any(|file| file.ends_with(name))
+            };
             let is_other = shared_library_name(name.as_ref()).is_some_and(|(stem, _)| {
                 OTHER_LIBRARIES.iter().any(|start| stem.starts_with(start))
             });
@@ -58,16 +59,25 @@ impl<'a> Libraries<'a> {
         Ok(has_any)
     }
 
+    fn files_of(&self, component: Component) -> Vec<PathBuf> {
+        let found = component.row().library.as_ref().zip(self.toolkit.library(component));
+        let with_inner =
+            |(library, file)| [sublibraries(library, file), vec![Path::to_owned(file)]];
+        found.into_iter().flat_map(with_inner).flatten().collect()
+    }
+
     pub fn files(&self) -> Vec<PathBuf> {
-        let mut files: Vec<PathBuf> = self.others.iter().cloned().collect();
-        for &component in &self.components {
-            if let Some((library, file)) =
-                component.row().library.as_ref().zip(self.toolkit.library(component))
-            {
-                files.extend(sublibraries(library, file).into_iter().chain([file.to_owned()]));
-            }
-        }
-        files
+        let own = self.components.iter().flat_map(|component| self.files_of(*component));
+        self.others.iter().cloned().chain(own).collect()
+    }
+
+    /// The names without a version, by which cudarc and its like open the files, each before its file's.
+    pub fn plain_names(&self) -> BTreeMap<PathBuf, PathBuf> {
+        let names = |file: PathBuf| {
+            let plain = format!("lib{}.so", shared_library_name(&file)?.0);
+            (!file.ends_with(&plain)).then_some((plain.into(), file.file_name()?.into()))
+        };
+        self.files().into_iter().filter_map(names).collect()
     }
 }
 
@@ -106,11 +116,13 @@ impl Contents {
         headers: Headers,
     ) -> Result<()> {
         let toolkit = libraries.toolkit;
-        // Windows has no run paths, and looks beside the program.
-        let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
-        libraries.files().iter().for_each(|file| self.add(folder, file));
-        if libraries.components.contains(&Component::Nvrtc) {
-            self.add_headers(toolkit, headers);
+        self.add_libraries(libraries, request, headers);
+        if headers == Headers::Distributable && libraries.components.contains(&Component::Nvrtc) {
+            ui::warning(
+                "include/ has only the headers that NVIDIA's licence lets you pass on, so not \
+                 mma.h, cooperative_groups.h or a library's; `--all-headers` copies all, for \
+                 your own machines",
+            );
         }
         let licences = Licences::new(toolkit, request)?;
         // cudart is in the program if it is not beside it.
@@ -134,17 +146,27 @@ impl Contents {
         Ok(())
     }
 
-    /// The toolkit's headers, for the code that a program gives NVRTC.
-    fn add_headers(&mut self, toolkit: &Toolkit, headers: Headers) {
-        for (place, source) in headers.of(toolkit) {
-            self.add(&Path::new("include").join(place).with_file_name(""), &source);
-        }
-        if headers == Headers::Distributable {
-            ui::warning(
-                "include/ has only the headers that NVIDIA's licence lets you pass on, so not \
-                 mma.h, cooperative_groups.h or a library's; `--all-headers` copies all, for \
-                 your own machines",
-            );
+    /// What a program needs that is not passed on, and so needs no licences.
+    pub fn for_this_machine(libraries: &Libraries<'_>, request: &Request<'_>) -> Self {
+        let mut contents = Self::default();
+        contents.add_libraries(libraries, request, Headers::All);
+        contents
+    }
+
+    /// With NVRTC come the toolkit's `headers`, for the code that a program gives it.
+    fn add_libraries(
+        &mut self,
+        libraries: &Libraries<'_>,
+        request: &Request<'_>,
+        headers: Headers,
+    ) {
+        // Windows has no run paths, and looks beside the program.
+        let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
+        libraries.files().iter().for_each(|file| self.add(folder, file));
+        if libraries.components.contains(&Component::Nvrtc) {
+            for (place, source) in headers.of(libraries.toolkit) {
+                self.add(&Path::new("include").join(place).with_file_name(""), &source);
+            }
         }
     }
 

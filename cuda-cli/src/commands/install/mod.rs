@@ -1,0 +1,148 @@
+//! `install`: `cargo install` for a program that needs CUDA.
+//!
+//! The program's libraries go into a folder of its own under cargo's root, which its run path names.
+//! So it does not depend on the store.
+
+mod args;
+mod source;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::files;
+use cuda_platform_core::layout::entries;
+use cuda_platform_core::stamp::Stamp;
+use cuda_platform_select::{Context, Request};
+
+use self::source::Source;
+use super::exec;
+use super::own_build::OwnBuild;
+use crate::binary::Binary;
+use crate::project::build::{self, Build};
+use crate::project::cargo::{self, CargoConfig, CargoOptions};
+use crate::project::options::BuildOptions;
+use crate::project::survey::Survey;
+use crate::project::synced::Purpose;
+use crate::setup::Setup;
+use crate::shipping::{Contents, Libraries};
+use crate::terminal::ui;
+
+pub use args::InstallArgs;
+
+pub fn run(args: &InstallArgs) -> Result<ExitCode> {
+    if args.list {
+        return exec::show_compiles(&mut command(args, args.root.as_deref()));
+    }
+    let specs = Vec::from_iter(args.crates.iter().map(|spec| Some(spec.as_str())));
+    let mut status = ExitCode::SUCCESS;
+    // As cargo does, this goes on after a package that fails.
+    for spec in if specs.is_empty() { vec![None] } else { specs } {
+        match install(args, spec) {
+            Ok(ended) if ended == ExitCode::SUCCESS => {}
+            Ok(ended) => status = ended,
+            Err(error) => {
+                ui::error(&error);
+                status = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(status)
+}
+
+fn command(args: &InstallArgs, root: Option<&Path>) -> Command {
+    let mut command = args.command();
+    command.args(root.map(|root| OsString::from_iter(["--root=".as_ref(), root.as_os_str()])));
+    command
+}
+
+fn install(args: &InstallArgs, spec: Option<&str>) -> Result<ExitCode> {
+    let scratch = files::scratch_in(&std::env::temp_dir())?;
+    let source = Source::get(args, spec, scratch.path())?;
+    let root = root(args, &source)?;
+    let home = root.join("lib/cuda-platform").join(&source.name);
+    let options = BuildOptions {
+        with: args.with.clone(),
+        all_targets: args.passed.has_examples(),
+        cargo: CargoOptions { manifest_path: Some(source.manifest), ..args.passed.cargo_options() },
+    };
+    let mut build = Build::for_purpose(&options, &Purpose::Install(home.clone()))?;
+    let workspace = build.root.clone().unwrap_or_default();
+    let survey = Survey::take(&mut build, &workspace)?;
+    let own = OwnBuild::open("install", &survey, args.target_dir.as_deref())?;
+    build.require(&own.linked());
+    let request = build.request()?;
+    let setup = Setup::install(&build, &request)?;
+    setup.warn();
+    setup.give_notes();
+    own.set_up(&setup, &survey)?;
+
+    let mut cargo = command(args, Some(&root));
+    own.direct(&mut cargo)?;
+    cargo.envs(build.cargo_is_offline.then_some((build::CARGO_OFFLINE, "true")));
+    let before = stamps(&root.join("bin"));
+    let status = exec::show_compiles(cargo.arg("--").args(spec))?;
+    let mut programs = stamps(&root.join("bin"));
+    programs.retain(|program, stamp| before.get(program) != Some(stamp));
+    if status == ExitCode::SUCCESS && !programs.is_empty() {
+        build.require(&own.linked());
+        if !args.passed.is_partial() && home.exists() {
+            fs::remove_dir_all(&home).cannot("remove", &home)?;
+        }
+        if keep_libraries(&build.request()?, programs.keys(), &home)? {
+            let (name, home) = (&source.name, home.display());
+            ui::status(
+                "Kept",
+                format_args!(
+                    "its libraries in {home}; delete that folder after `cargo uninstall {name}`"
+                ),
+            );
+        }
+    }
+    Ok(status)
+}
+
+/// The folder that gets `bin`.
+fn root(args: &InstallArgs, source: &Source) -> Result<PathBuf> {
+    let here = cargo::current_dir()?;
+    let configured = CargoConfig::load(&source.manifest.with_file_name(""))?.install_root(&here);
+    args.root.as_ref().map(|root| here.join(root)).or(configured).ok_or_else(|| {
+        Error::new(ErrorKind::Input, "there is no folder to install into").hint("give `--root`")
+    })
+}
+
+fn stamps(dir: &Path) -> BTreeMap<PathBuf, Stamp> {
+    let stamped = |file: PathBuf| file.metadata().ok().map(|it| (file, Stamp::of(&it)));
+    entries(dir).into_iter().filter_map(stamped).collect()
+}
+
+/// Puts what `programs` need into `home`, and gives whether they need anything.
+fn keep_libraries<'a>(
+    request: &Request<'_>,
+    programs: impl Iterator<Item = &'a PathBuf>,
+    home: &Path,
+) -> Result<bool> {
+    let selection = build::install(request)?;
+    let Some(toolkit) = &selection.toolkit else { return Ok(false) };
+    let mut libraries = Libraries::requested(toolkit, &selection);
+    // Something else may have been installed meanwhile, and need not be a program.
+    for binary in programs.filter_map(|program| Binary::read(program).ok()) {
+        libraries.add_linked(&binary)?;
+    }
+    let contents = Contents::for_this_machine(&libraries, request);
+    for (place, file) in &contents.0 {
+        let (path, file) = (home.join(place), file.canonicalize().cannot("read", file)?);
+        files::remove(&path)?;
+        files::create_parent(&path).cannot("create the folder of", &path)?;
+        // On one file system this takes no room for as long as the store has the file too.
+        let kept = fs::hard_link(&file, &path).or_else(|_| fs::copy(&file, &path).map(drop));
+        kept.cannot("write", &path)?;
+    }
+    for (name, file) in libraries.plain_names() {
+        files::symlink(&file, &home.join("lib").join(name))?;
+    }
+    Ok(!contents.0.is_empty())
+}
