@@ -1,6 +1,9 @@
 //! `sync`, in a project whose only crate looks for CUDA as other people's do.
 
 mod faults;
+mod others;
+mod stale;
+mod twin;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -43,6 +46,22 @@ pub fn stranger() -> Project {
     project.write("build.rs", BUILD_SCRIPT);
     project.write("src/main.rs", MAIN);
     project
+}
+
+/// What the program adds to its output after [`call_nvrtc`].
+pub const COMPILER_VERSION: &str = " nvrtc 0 13";
+
+/// Has the program link and call a library that no row asks for.
+pub fn call_nvrtc(project: &Project) {
+    let call = r#"
+    #[link(name = "nvrtc")]
+    unsafe extern "C" {
+        fn nvrtcVersion(major: *mut i32, minor: *mut i32) -> i32;
+    }
+    let (mut major, mut minor) = (0, 0);
+    print!(" nvrtc {} {major}", unsafe { nvrtcVersion(&mut major, &mut minor) });
+}"#;
+    project.write("src/main.rs", MAIN.trim_end_matches('}').to_owned() + call);
 }
 
 #[track_caller]
@@ -122,7 +141,7 @@ fn the_users_own_flags_linker_and_variables_keep_working() {
 }
 
 #[test]
-fn what_defeats_a_sync_is_named_with_the_way_round_it() {
+fn a_cargo_that_cannot_be_synced_is_named_with_the_way_round_it() {
     let mut project = stranger();
     let old_cargo = project.path("old-cargo");
     let cargo = env!("CARGO");
@@ -133,7 +152,6 @@ fn what_defeats_a_sync_is_named_with_the_way_round_it() {
     assert!(!project.dir().join(".cargo").exists());
 
     project.set("RUSTFLAGS", "-Cdebuginfo=0");
-    assert_contains(inside(&project, "sync").success(), "RUSTFLAGS is set");
     assert_contains(inside(&project, "exec -- cargo run").success(), "13000 100");
 }
 
@@ -204,6 +222,7 @@ fn our_own_crates_get_the_toolkit_that_the_others_accept() {
 #[test]
 fn a_bundle_of_other_crates_has_its_libraries_with_or_without_a_sync() {
     let project = stranger();
+    call_nvrtc(&project);
     for is_synced in [false, true] {
         if is_synced {
             inside(&project, "sync").success();
@@ -213,8 +232,8 @@ fn a_bundle_of_other_crates_has_its_libraries_with_or_without_a_sync() {
         Outcome::of(bundle.arg(&dist)).success();
         let mut program = Command::new(dist.join("stranger"));
         let run = Outcome::of(program.env_clear().env("LD_DEBUG", "libs")).success();
-        assert_eq!(run.stdout, "13000 100 false None");
-        let own = dist.join("lib/libcudart.so.13");
+        assert_eq!(run.stdout, format!("13000 100 false None{COMPILER_VERSION}"));
+        let own = dist.join("lib/libnvrtc.so.13");
         assert_contains(run.stderr, &format!("calling init: {}", own.display()));
     }
 }
