@@ -7,7 +7,7 @@ use cuda_platform_build::{Component, Result};
 use cuda_platform_select::SETTINGS_FILE;
 
 use super::build::Build;
-use super::cargo::{BUILD_CRATE, Metadata};
+use super::cargo::{BUILD_CRATE, Manifest, Metadata};
 use super::crates::{Need, Script, Table, cuda_scripts};
 use super::synced::{CudaPackage, Packages};
 
@@ -36,13 +36,16 @@ impl Survey {
         build.crates.retain(|needs| needs.uses_cuda() || serves_cuda(&needs.name));
 
         let local = metadata.packages.iter().filter(|manifest| manifest.is_local());
-        let local = local.flat_map(|it| [Some(it.manifest_path.as_path()), it.build_script()]);
+        // A script that is not there yet needs no line in the manifest.
+        let script =
+            |it: &Manifest| it.build_script().map_or(it.folder().join("build.rs"), Into::into);
+        let local = local.flat_map(|it| [it.manifest_path.clone(), script(it)]);
         let own = ["Cargo.toml", "Cargo.lock", SETTINGS_FILE].map(|name| root.join(name));
         let mut packages = Packages {
             with_cuda: with_cuda(build, &scripts, &table),
             absent: table.cuda_crates().filter(|name| !graph.has(name)).map(Into::into).collect(),
             folders: metadata.packages.iter().map(|it| it.folder().to_owned()).collect(),
-            files: local.flatten().map(Path::to_owned).chain(own).chain(settings_file).collect(),
+            files: local.chain(own).chain(settings_file).collect(),
             stamp: String::new(),
         };
         packages.stamp = packages.stamp_now(root);

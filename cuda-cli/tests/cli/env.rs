@@ -14,10 +14,10 @@ fn a_shell_gets_the_values_whole() {
     machine.resolve(&["kernels"]).unwrap();
     let home = link_home(&mut machine, "it's a home");
     let odd = "/a'b\"c $(touch stolen) `touch stolen`\n-d";
-    machine.set("LIBRARY_PATH", odd);
+    machine.set("LD_LIBRARY_PATH", odd);
     let dir = tempfile::tempdir().unwrap();
     let script =
-        r#"eval "$("$0" env)" && printf '%s|' "$CUDA_HOME" "$LIBRARY_PATH" && nvcc --version"#;
+        r#"eval "$("$0" env)" && printf '%s|' "$CUDA_HOME" "$LD_LIBRARY_PATH" && nvcc --version"#;
     let printed =
         Outcome::of(machine.command("sh").current_dir(dir.path()).args(["-c", script, PROGRAM]))
             .success();
@@ -108,10 +108,13 @@ fn build_with_cmake_on(
         format!("cmake_minimum_required(VERSION 3.24)\n{lists}"),
     );
     write(&dir.path().join(source.0), source.1);
-    for args in ["exec -- cmake -B out", "exec -- cmake --build out"] {
-        Outcome::of(&mut command(&machine, dir.path(), args)).success();
+    for args in ["cmake -B out", "cmake --build out"] {
+        let with = if lists.contains("nvml") { "--with nvml" } else { "" };
+        Outcome::of(&mut command(&machine, dir.path(), &format!("exec {with} -- {args}")))
+            .success();
     }
-    Outcome::of(&mut command(&machine, dir.path(), "exec -- out/app")).success().stdout
+    // CMake gives the program a run path, as it does with an installed toolkit.
+    Outcome::of(&mut machine.command(dir.path().join("out/app"))).success().stdout
 }
 
 const PRINTS_VERSION: &str = "#include <cuda_runtime_api.h>\n\
@@ -128,6 +131,8 @@ fn tools_cmake_finds_the_toolkit() {
                  target_link_libraries(app CUDA::cudart)\n";
     assert_eq!(build_with_cmake("13.0", lists, ("main.c", PRINTS_VERSION)), "13000");
     assert_eq!(build_with_cmake("12.9", lists, ("main.c", PRINTS_VERSION)), "12090");
+    let with_nvml = format!("{lists}target_link_libraries(app CUDA::nvml CUDA::cuda_driver)\n");
+    assert_eq!(build_with_cmake("13.0", &with_nvml, ("main.c", PRINTS_VERSION)), "13000");
 }
 
 #[test]

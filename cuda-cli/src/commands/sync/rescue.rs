@@ -21,8 +21,10 @@ impl SetAside {
     /// `None` if cargo loads its configuration as it is, or if we have no part in it.
     pub fn if_cargo_fails(options: &CargoOptions) -> Result<Option<Self>> {
         let Some(state) = State::above(&cargo::current_dir()?).next() else { return Ok(None) };
-        let mut locate = cargo::command("locate-project", options.manifest_path.as_deref());
-        if cargo::output(locate.stderr(Stdio::null())).is_ok() {
+        let mut any = cargo::command("metadata", options.manifest_path.as_deref());
+        if cargo::output(any.args(["--no-deps", "--format-version=1"]).stderr(Stdio::null()))
+            .is_ok()
+        {
             return Ok(None);
         }
         let path = state.path(StateFile::Config);

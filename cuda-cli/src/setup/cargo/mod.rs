@@ -6,7 +6,6 @@ mod scripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::env;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::{path_text, run_path};
@@ -15,7 +14,7 @@ use cuda_platform_select::{
     ACTIVATION_VARIABLES, DEFAULT_FILE_VARIABLE, FILE_VARIABLE, GENERATED_VARIABLE, Name,
     SETTINGS_FILE,
 };
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::{DocumentMut, Item, Table, value};
 
 use self::config::{EnvTable, Form};
 use super::{SearchLists, Searches, Setup};
@@ -26,10 +25,13 @@ use crate::project::survey::{HEADER_LISTS, Survey};
 use crate::project::synced::{
     Environment, Facts, Linking, Overrides, Purpose, Record, State, StateFile, Synced,
 };
+use crate::user_files::toml::TomlFile;
 use crate::view::View;
 
 const HEADER: &str =
     "# Written by `cargo cuda-platform sync` for this machine. Run that again; do not edit.\n";
+
+const RUSTC_KEY: [&str; 2] = ["build", "rustc"];
 
 /// What steers the choice or our variables' values, besides the settings and those variables.
 const ALSO_REMEMBERED: [&str; 6] =
@@ -92,12 +94,12 @@ impl CargoFiles {
         let (mut config, mut variables) = (DocumentMut::new(), DocumentMut::new());
         variables.insert("env", table.to_item());
         if has_fronts(setup) {
-            let needs_rustc = others.iter().any(|other| other.path(StateFile::Rustc).exists())
+            let needs_rustc = others.iter().any(names_rustc)
                 || survey.any_script(|script| script.needs_archives)
                 || files.is_displaced(setup);
             files.add_fronts(&mut config, setup, state, needs_rustc)?;
             let name = StateFile::Variables.name();
-            config.insert("include", toml_edit::value(toml_edit::Array::from_iter([name])));
+            config.insert("include", value(toml_edit::Array::from_iter([name])));
         }
         // A file that is given by `--config` must suit a cargo that has no `include`.
         if config.contains_key("include") && state.workspace().is_some() {
@@ -131,16 +133,16 @@ impl CargoFiles {
         let (record, user) = (&self.record, &setup.build.config);
         let in_view = setup.front.as_ref().map(View::nvcc);
         let programs = Vec::from_iter([&*record.program].into_iter().chain(in_view.as_deref()));
-        let mut add = |file: StateFile, keys: &[&str], role: &str, fallback: &OsStr| {
-            self.texts.insert(file, scripts::script(role, &programs, fallback.as_ref())?);
-            let path = from_config(state).join(file.name());
-            *item_at(config, keys) = toml_edit::value(path_text(&path)?);
-            Result::<()>::Ok(())
-        };
         let linker = user.linker(&record.target, &record.cfg).unwrap_or(link::DEFAULT.into());
-        add(StateFile::Linker, &["target", &record.target, "linker"], link::ROLE, &linker)?;
+        let path = |file: StateFile| path_text(&from_config(state).join(file.name())).map(value);
+        self.texts
+            .insert(StateFile::Linker, scripts::script(link::ROLE, &programs, linker.as_ref())?);
+        *item_at(config, &["target", &record.target, "linker"]) = path(StateFile::Linker)?;
+        // It stays when it is no longer needed, since a cargo that is running may have been given it.
+        self.texts
+            .insert(StateFile::Rustc, scripts::script(rustc::ROLE, &programs, "rustc".as_ref())?);
         if needs_rustc && user.program("RUSTC", "rustc").is_none() {
-            add(StateFile::Rustc, &["build", "rustc"], rustc::ROLE, "rustc".as_ref())?;
+            *item_at(config, &RUSTC_KEY) = path(StateFile::Rustc)?;
         }
         Ok(())
     }
@@ -164,6 +166,10 @@ impl CargoFiles {
             _ => state.write(file, self.text(file)),
         })
     }
+}
+
+fn names_rustc(state: &State) -> bool {
+    TomlFile::read(&state.path(StateFile::Config)).is_ok_and(|it| it.get(&RUSTC_KEY).is_some())
 }
 
 /// Windows keeps its libraries in `LIB`, and has no scripts.

@@ -8,7 +8,7 @@ use cuda_platform_tests::{Killer, Outcome, Project, assert_contains, write_scrip
 
 use super::{build_and_run, stranger};
 use crate::front::own_cache;
-use crate::{PROGRAM, command, inside, json, read};
+use crate::{PROGRAM, command, inside, read};
 
 const MINE: &str = "[env]\nMINE = 'yes'\n";
 const LINE: &str = "include = [{ path = \"cuda-platform/config.toml\", optional = true }]\n";
@@ -117,7 +117,8 @@ fn odd_names_stay_text_in_the_configuration_the_views_and_the_program() {
     cuda_platform_core::files::symlink(&moved, &project.dir()).unwrap();
 
     assert!(!inside(&project, "sync").success().stderr.contains("warning"));
-    let view = json(&inside(&project, "env --json").success())["CUDA_HOME"].clone();
+    let record = read(project.dir().join(".cargo/cuda-platform/record-v1.json"));
+    let view = record.parse::<serde_json::Value>().unwrap()["front"].clone();
     let view = view.as_str().unwrap();
     assert!(view.starts_with(home.to_str().unwrap()), "{view}");
     let mine = Some(format!("{odd} {view}"));

@@ -191,7 +191,8 @@ fn tools_the_users_linker_links_wherever_it_is_named() {
         call_nvrtc(&project);
         let bin = project.path("bin");
         write_script(&bin.join("mold-cc"), "exec cc \"$@\" -fuse-ld=mold");
-        project.prepend("PATH", &bin).write(".cargo/config.toml", &config);
+        project.prepend("PATH", &bin);
+        project.write(".cargo/config.toml", &config);
         variable.map(|(name, value)| project.set(name, value));
         inside(&project, "sync").success();
         assert_eq!(build_and_run(&project), format!("13000 100 false None{COMPILER_VERSION}"));

@@ -2,15 +2,15 @@
 //!
 //! `TWIN_STEPS` and `TWIN_SEED` choose a longer or another run.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Command;
 
 use cuda_platform_tests::{Driver, HOST, Machine, Outcome, Project, write, write_script};
 use fastrand::Rng;
 
 use super::stale::KEEPS_ITS_OWN_CACHE;
-use crate::{command, json};
+use crate::{command, json, read};
 
 const PROGRAM: &str = r#"unsafe extern "C" {
     fn cudaRuntimeGetVersion(version: *mut i32) -> i32;
@@ -50,6 +50,7 @@ enum Place {
     Gpu,
 }
 
+const ARCHS: &str = "CUDA_PLATFORM_ARCHS";
 const FLAGS: &[&str] = &["--cfg=a", "--cfg=b -Copt-level=1", "-Clink-arg=-fuse-ld=bfd"];
 const CONFIGURED_FLAGS: &[&str] = &["'--cfg=c'", "['--cfg=d']", "['--cfg', 'e']"];
 const LISTS: &[&str] = &["['--cfg=f']", "['-Cdebug-assertions=off']"];
@@ -62,7 +63,7 @@ const CHANGES: &[(Place, &[&str])] = &[
     (Place::Variable("CARGO_BUILD_RUSTFLAGS"), FLAGS),
     (Place::Variable("CARGO_TARGET_TRIPLE_RUSTFLAGS"), FLAGS),
     (Place::Variable("CARGO_TARGET_TRIPLE_LINKER"), &["gcc", "own-linker"]),
-    (Place::Variable("CUDA_PLATFORM_ARCHS"), &["80", "89"]),
+    (Place::Variable(ARCHS), &["80", "89"]),
     (Place::Config("build.rustflags"), CONFIGURED_FLAGS),
     (Place::Config("build.rustdocflags"), LISTS),
     (Place::Config("build.target"), &["'TRIPLE'"]),
@@ -86,6 +87,8 @@ const CHANGES: &[(Place, &[&str])] = &[
 struct Twins {
     project: Project,
     chosen: BTreeMap<Place, &'static str>,
+    /// What the shell had at the last sync, which stays in force until it has another value.
+    synced_archs: Cell<&'static str>,
 }
 
 impl Twins {
@@ -112,9 +115,9 @@ impl Twins {
             write(&root.join("gpu/build.rs"), KEEPS_ITS_OWN_CACHE);
             write(&root.join("gpu/k.cu"), "__global__ void k() {}\n");
         }
-        let twins = Self { project, chosen: BTreeMap::new() };
+        let twins = Self { project, chosen: BTreeMap::new(), synced_archs: Cell::default() };
         twins.write_files();
-        twins.run(Self::SYNCED, "sync").success();
+        twins.sync();
         twins
     }
 
@@ -178,16 +181,19 @@ impl Twins {
         self.in_shell(&mut command(&self.project, &self.project.path(root), args))
     }
 
+    fn sync(&self) {
+        self.run(Self::SYNCED, "sync").success();
+        self.synced_archs.set(self.chosen.get(&Place::Variable(ARCHS)).unwrap_or(&""));
+    }
+
     fn build(&self, root: &str, package: &str) -> Outcome {
         let mut cargo = self.project.cargo_command();
         cargo.current_dir(self.project.path(root)).args(["build", "-p", package]);
         for (place, value) in &self.chosen {
-            match place {
-                Place::CargoOption("--features") if package == "plain" => {}
-                Place::CargoOption(name) => {
-                    drop(cargo.arg(name).arg(value.replace("TRIPLE", HOST)))
-                }
-                _ => {}
+            if let Place::CargoOption(name) = *place
+                && (name, package) != ("--features", "plain")
+            {
+                cargo.arg(name).arg(value.replace("TRIPLE", HOST));
             }
         }
         self.in_shell(cargo.arg("--message-format=json-render-diagnostics"))
@@ -203,7 +209,7 @@ impl Twins {
         assert!(said.contains("cargo cuda-platform sync"), "{first}");
         // Only an `[env]` entry that cargo cannot merge stops a crate without CUDA.
         assert!(package == "gpu" || said.contains("failed to merge"), "{first}");
-        self.run(Self::SYNCED, "sync").success();
+        self.sync();
         self.build(Self::SYNCED, package).success()
     }
 
@@ -222,14 +228,40 @@ impl Twins {
         );
     }
 
-    fn assert_program_is_right(&self) {
+    fn program_says(&self) -> String {
         let built = self.build_as_told("gpu");
         let messages = built.stdout.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
         let mut programs = messages.filter_map(|it| Some(it["executable"].as_str()?.to_owned()));
-        let ran = Outcome::of(Command::new(Path::new(&programs.next().unwrap())).env_clear());
-        let expected = json(&self.run(Self::UNSYNCED, "explain --json").success());
-        let (release, arch) = (&expected["tag"], &expected["archs"][0]);
-        assert_eq!(ran.success().stdout, format!("{release} {arch}").replace('"', ""));
+        Outcome::of(Command::new(programs.next().unwrap()).env_clear()).success().stdout
+    }
+
+    fn right_answer(&self) -> String {
+        let mut explain =
+            command(&self.project, &self.project.path(Self::UNSYNCED), "explain --json");
+        let choice = json(&self.in_shell(explain.env(ARCHS, self.synced_archs.get())).success());
+        format!("{} {}", choice["tag"], choice["archs"][0]).replace('"', "")
+    }
+
+    fn assert_program_is_right(&self) {
+        let (said, right) = (self.program_says(), self.right_answer());
+        if said != right && self.is_displaced() {
+            // No program of ours runs in such a build, so only the check can tell.
+            self.run(Self::SYNCED, "sync --check").failure();
+            self.sync();
+            return assert_eq!(self.program_says(), self.right_answer());
+        }
+        assert_eq!(said, right);
+    }
+
+    /// Whether a linker that outranks ours has been named since the last sync.
+    fn is_displaced(&self) -> bool {
+        let outranks = |(place, value): (&Place, &&str)| {
+            value.starts_with("-Clinker")
+                || *place == Place::Variable("CARGO_TARGET_TRIPLE_LINKER")
+                || *place == Place::Config("target.TRIPLE.linker")
+        };
+        let ours = self.project.path(Self::SYNCED).join(".cargo/cuda-platform/config.toml");
+        self.chosen.iter().any(outranks) && !read(ours).contains("[build]")
     }
 }
 
