@@ -1,6 +1,6 @@
 //! The root of another Debian release, in which a command can be run.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::installs::debian_root;
@@ -30,6 +30,15 @@ impl Distribution {
     /// Debian's `suite`, such as `trixie`.
     pub fn debian(suite: &str) -> Self {
         Self { root: debian_root(suite), target: kept(&format!("target-{suite}")) }
+    }
+
+    /// `program`, to be run in this root with no variable and no other file of this machine.
+    pub fn alone_with(&self, program: &Path) -> Command {
+        let mut entered = Command::new("unshare");
+        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.root);
+        entered.args(["/proc", "/dev"]).arg(program).args(["--", "env", "-i"]).arg(program);
+        entered.env("ROOT_PATH", "/usr/bin").current_dir("/");
+        entered
     }
 
     /// `command`, which was made for `machine`, to be run in this root.

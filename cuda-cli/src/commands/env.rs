@@ -81,7 +81,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(options: &BuildOptions, is_for_cargo: bool) -> Result<Self> {
+    /// `wants_lists` is for a command that may name `cuda.h` or `-lcudart` with no path.
+    pub fn new(options: &BuildOptions, wants_lists: bool) -> Result<Self> {
         let mut build = Build::one(options)?;
         build.prepare_for_other_tools();
         let root = build.root.clone();
@@ -94,9 +95,10 @@ impl Prepared {
         if setup.toolkit().is_none() {
             ui::warning(format_args!("no variables are set: {}", setup.selection.why_none));
         }
-        let has_scripts = is_for_cargo || survey.is_some_and(|survey| !survey.scripts.is_empty());
+        // A sync gives build scripts the lists by itself.
+        let has_scripts = record.is_none() && survey.is_some_and(|it| !it.scripts.is_empty());
         // Without the front, not even nvcc would find what was installed apart from it.
-        let compiler = has_scripts && record.is_none() || !setup.has_front();
+        let compiler = wants_lists || has_scripts || !setup.has_front();
         let lists = setup.search_lists(Searches { programs: true, loader: true, compiler })?;
 
         let changes = record.iter().flat_map(|record| record.code.changes_to(&setup.code()));

@@ -4,7 +4,6 @@
 //! from the toolkit.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::{Child, Command, ExitCode};
 use std::{env, io};
 
@@ -14,6 +13,7 @@ use cuda_platform_nvcc::Progress;
 use cuda_platform_select::Context;
 
 use super::env::Prepared;
+use crate::front::link::has_name;
 use crate::project::options::BuildOptions;
 use crate::project::synced::{Environment, State};
 use crate::terminal::live_line::LiveLine;
@@ -32,8 +32,9 @@ pub fn run(args: &ExecArgs) -> Result<ExitCode> {
     let Some((program, arguments)) = args.command.split_first() else {
         return Ok(ExitCode::FAILURE);
     };
-    let is_cargo = Path::new(program).file_stem().is_some_and(|name| name == "cargo");
-    let Prepared { variables, sync } = Prepared::new(&args.build, is_cargo)?;
+    let is_cargo = has_name(program.as_ref(), &["cargo"]);
+    let is_compiler = has_name(program.as_ref(), &["cc", "c++", "gcc", "g++", "clang", "clang++"]);
+    let Prepared { variables, sync } = Prepared::new(&args.build, is_cargo || is_compiler)?;
     let mut command = Command::new(program);
     // `cargo run` hands this on to a program, which may be this one.
     command.env_remove(State::VARIABLE);

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains};
+use cuda_platform_tests::{Distribution, Driver, Machine, Outcome, Project, assert_contains};
 
 use crate::{inside, json};
 
@@ -81,7 +81,12 @@ fn full_cubecl() {
 #[test]
 #[ignore = "slow: compiles candle's kernels"]
 fn full_candle() {
-    assert_contains(output_of("candle"), "CUDA_ERROR_NO_DEVICE");
+    let mut project = application("candle");
+    let output = sync_build_and_run(&mut project, "candle");
+    assert_contains(&output, "CUDA_ERROR_NO_DEVICE");
+    assert_contains(&output, "100 squares add up to 338350 on Cpu");
+    let mut alone = Distribution::debian("trixie").alone_with(&project.binary("uses-candle"));
+    assert_eq!(Outcome::of(&mut alone).success().stdout, output);
 }
 
 #[test]

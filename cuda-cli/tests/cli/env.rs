@@ -70,6 +70,17 @@ fn exec_passes_on_arguments_the_status_and_a_signal() {
     assert_eq!(waiting.wait().unwrap().code(), Some(128 + 15));
 }
 
+#[test]
+fn only_a_compiler_that_exec_runs_itself_has_its_searches_changed() {
+    let (machine, dir) = (Machine::bare(), tempfile::tempdir().unwrap());
+    write(&dir.path().join("main.c"), PRINTS_VERSION);
+    let exec =
+        |args: &str| Outcome::of(&mut command(&machine, dir.path(), &format!("exec -- {args}")));
+    exec("c++ main.c -lcudart_static").success();
+    assert_eq!(exec("./a.out").success().stdout, "13000");
+    assert_eq!(exec("printenv CPATH LIBRARY_PATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH").stdout, "");
+}
+
 /// The folder of CMake's program, installed from its wheel.
 fn cmake(machine: &Machine) -> PathBuf {
     let site = kept("cmake");

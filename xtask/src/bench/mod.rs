@@ -11,10 +11,12 @@ mod context;
 mod explain;
 mod install;
 mod kernels;
+mod link;
 mod measure;
 mod row;
 mod runtime;
 mod sync;
+mod synced;
 
 use std::num::NonZeroUsize;
 
@@ -90,6 +92,12 @@ const BENCHMARKS: &[Benchmark] = &[
     },
     Benchmark { name: "explain", about: "`cargo cuda-platform explain`", run: explain::run },
     Benchmark { name: "sync", about: "`sync` with nothing to do", run: sync::run },
+    Benchmark {
+        name: "lazy",
+        about: "lazy libraries, and a link through the front",
+        run: link::lazy,
+    },
+    Benchmark { name: "relink", about: "relinking the candle application", run: link::candle },
     Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
     Benchmark {
         name: "bindings",

@@ -59,8 +59,9 @@ pub fn run(state: &State, args: &[OsString]) -> Result<ExitCode> {
         .map_err(|error| error.hint("install that linker, or correct cargo's `linker` setting"))
 }
 
-fn has_name(linker: &Path, names: &[&str]) -> bool {
-    let stem = linker.file_stem().unwrap_or_default().to_string_lossy();
+/// Whether `program` is one of those `names`.
+pub fn has_name(program: &Path, names: &[&str]) -> bool {
+    let stem = program.file_stem().unwrap_or_default().to_string_lossy();
     // As rustc does, this passes over a version at the end and a target at the start.
     let stem = stem
         .rsplit_once('-')

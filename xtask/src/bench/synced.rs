@@ -1,0 +1,48 @@
+//! A copy of a crate, set up by `sync`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::time;
+
+pub struct Synced {
+    /// The benchmarks' own folder is inside the workspace, whose configuration would apply.
+    dir: TempDir,
+    program: PathBuf,
+}
+
+impl Synced {
+    /// A copy of the manifest and `src/main.rs` in `source`, which the command line `program` has synced.
+    pub fn new(program: &Path, source: &Path, options: &[&str]) -> Result<Self> {
+        let synced = Self { dir: tempfile::tempdir()?, program: program.to_owned() };
+        fs::create_dir(synced.path("src"))?;
+        for file in ["Cargo.toml", "src/main.rs"] {
+            fs::copy(source.join(file), synced.path(file))?;
+        }
+        time(synced.cli("sync").args(options))?;
+        Ok(synced)
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.dir.path().join(relative)
+    }
+
+    pub fn cli(&self, subcommand: &str) -> Command {
+        self.command(&self.program, subcommand)
+    }
+
+    pub fn cargo(&self, subcommand: &str) -> Command {
+        self.command(env!("CARGO").as_ref(), subcommand)
+    }
+
+    fn command(&self, program: &Path, subcommand: &str) -> Command {
+        let mut command = Command::new(program);
+        command.arg(subcommand).current_dir(&self.dir).env("CARGO", env!("CARGO"));
+        command.env_remove("CARGO_TARGET_DIR").env_remove("RUSTC_WRAPPER");
+        command
+    }
+}
