@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser};
 use cuda_platform_build::Result;
 
 use crate::commands::{
-    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, install, kernels,
-    list, pin, sync,
+    bundle, cache, compile_commands, doctor, env, exec, explain, fetch, init, inspect, install,
+    kernels, list, pin, sync,
 };
 use crate::front;
 use crate::project::options::BuildOptions;
@@ -41,6 +41,8 @@ enum Command {
     CompileCommands(compile_commands::CompileCommandsArgs),
     /// Build, and copy the program with its libraries into a folder
     Bundle(bundle::BundleArgs),
+    /// Show the device code in a program or a bundle, and what a machine needs to run it
+    Inspect(inspect::InspectArgs),
     /// Run `cargo install` for a program that needs CUDA
     Install(Box<install::InstallArgs>),
     /// Measure, check or empty the toolkit store and the kernel caches
@@ -91,6 +93,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Kernels(args) => kernels::run(&args),
         Command::CompileCommands(args) => compile_commands::run(&args),
         Command::Bundle(args) => bundle::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
         Command::Cache(command) => cache::run(&command),
         Command::Completions { shell } => completions(shell),
         Command::Launch(args) => doctor::launch::child(&args),

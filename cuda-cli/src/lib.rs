@@ -10,6 +10,7 @@ mod binary;
 mod cli;
 mod commands;
 mod front;
+mod inspection;
 mod libraries;
 #[cfg(feature = "_parsers")]
 #[doc(hidden)]

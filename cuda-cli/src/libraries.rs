@@ -47,3 +47,18 @@ pub fn component_of(stem: &str) -> Option<Component> {
         }),
     }
 }
+
+/// Whether the shared library `name` comes with the driver.
+pub fn is_of_driver(name: &str) -> bool {
+    let starts = ["libcuda.so", "libnvidia-", "libnvcuvid.so", "nvcuda.dll", "nvml.dll"];
+    starts.iter().any(|start| name.to_ascii_lowercase().starts_with(start))
+}
+
+/// A C literal for `path`, whatever bytes it has.
+pub fn c_string(path: &Path) -> String {
+    let escaped = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}

@@ -3,6 +3,8 @@
 use cuda_platform_build::Release;
 use cuda_platform_nvcc::Invocation;
 
+use crate::binary::ptx::Text;
+use crate::binary::{Binary, images_in};
 use crate::front::nvcc::{FrontConfig, archs};
 use crate::project::cargo::Graph;
 use crate::project::crates::Table;
@@ -35,6 +37,8 @@ pub fn front_archs(input: &str) {
         cache_limit: 0,
         launcher: None,
         log: false,
+        is_for_bundle: false,
+        compresses: false,
         single_arch_targets: targets.clone(),
         targets,
         single_arch_packages: ["listed".to_owned()].into(),
@@ -48,5 +52,16 @@ pub fn front_archs(input: &str) {
     for (index, word) in words.iter().enumerate() {
         let is_about_code = words[index.saturating_sub(1)..=index].iter().any(names_code);
         assert!(is_about_code || invocation.args.iter().any(|arg| arg == word));
+    }
+}
+
+/// The input serves as a file, and as the data in one.
+pub fn binary(input: &[u8]) {
+    if let Ok((binary, _)) = Binary::parse_with_code(input, true) {
+        binary.run_path.iter().for_each(|it| it.replace(&mut input.to_vec(), &["$ORIGIN"]));
+    }
+    assert!(images_in(&[input]).iter().all(|image| !image.forms.is_empty()));
+    for text in Text::all_in_input(input).into_iter().chain(Text::all_in(input)) {
+        assert!(!text.bytes.contains(&0));
     }
 }

@@ -48,7 +48,10 @@ pub use managed::installer::Installer;
 pub use managed::libclang::Libclang;
 pub use managed::packages::{Content, PackageSet};
 pub use managed::store::{Cleaned, Damage, Installed, MARKER, Progress, Store};
-pub use select::{Candidate, DriverFit, Fit, Location, Note, Plan, Reason, Row, Selection, Topic};
+pub use select::{
+    COMPRESS_FOR_SIZE, Candidate, DriverFit, Fit, Location, Note, Plan, Reason, Row, Selection,
+    Topic,
+};
 pub use toolkit::{
     ACTIVATION_VARIABLES, AddonMismatch, Defect, FoundBy, NAMING_VARIABLES, Toolkit,
     is_mangled_by_nvcc, scratch_for_nvcc,

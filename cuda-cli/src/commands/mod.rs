@@ -9,6 +9,7 @@ pub mod exec;
 pub mod explain;
 pub mod fetch;
 pub mod init;
+pub mod inspect;
 pub mod install;
 pub mod kernels;
 pub mod list;

@@ -1,5 +1,6 @@
 //! The fronts: this program, when a build runs it in the place of nvcc, the linker or rustc.
 
+pub mod assembler;
 pub mod link;
 pub mod nvcc;
 pub mod refresh;
@@ -24,6 +25,9 @@ pub fn run() -> Option<Result<ExitCode>> {
     match &args[..] {
         [role, script, args @ ..] if role == link::ROLE => Some(link::run(&state(script), args)),
         [role, script, args @ ..] if role == rustc::ROLE => Some(rustc::run(&state(script), args)),
+        [role, state, file] if role == nvcc::ahead::ROLE => {
+            Some(nvcc::ahead::run(&State::at(state), file.as_ref()))
+        }
         [role, ..] if role == refresh::SUBCOMMAND => None,
         _ => nvcc::own_view().map(|view| nvcc::run(&view)),
     }

@@ -88,6 +88,12 @@ fn with_cuda(
         }
     }
 
+    for row in build.crates.iter().filter(|row| !row.root_variables.is_empty()) {
+        for name in graph.above(&row.name) {
+            all.entry(name).or_default().root_variables.extend(row.root_variables.clone());
+        }
+    }
+
     for (name, script) in scripts {
         let rows = build.crates.iter().filter(|needs| needs.name == *name);
         let uses_bindgen = graph.named("bindgen").any(|it| it.dependents.contains(name));

@@ -6,6 +6,7 @@ use cuda_platform_core::{Arch, Capability, list};
 use cuda_platform_select::{Name, Note, Provenance, Request, Target, Topic};
 
 use crate::project::build::Build;
+use crate::project::synced::Purpose;
 
 /// Where such crates start when nothing says what to build for. They compile all their code with the
 /// oldest architecture's features, and below this candle and its like leave out their bf16 kernels.
@@ -18,6 +19,7 @@ pub struct SingleArch {
     /// What they are to be built as. They are told the oldest, and the front adds the others.
     pub targets: Vec<Target>,
     pub has_front: bool,
+    pub is_for_bundle: bool,
     /// What all other code is built as.
     all: Vec<Target>,
     /// No GPU was found, and no setting names any.
@@ -26,6 +28,11 @@ pub struct SingleArch {
 
 fn capability(target: &Target) -> Capability {
     target.code.arch().capability
+}
+
+/// Whether cudaforge turns this architecture into its `a` form, whose code runs on no other GPU.
+fn gets_suffix(target: &Target) -> bool {
+    capability(target) >= Capability::new(9, 0)
 }
 
 impl SingleArch {
@@ -37,8 +44,25 @@ impl SingleArch {
         if (is_guess || build.is_for_other_machines) && all.iter().any(is_recent) {
             targets.retain(is_recent);
         }
+        // For this machine's own GPUs, a crate may as well use all that they have.
+        let is_native =
+            request.settings.provenance(Name::Archs) == Provenance::Default && !is_guess;
+        if is_native
+            && targets.iter().all(gets_suffix)
+            && targets.iter().any(|it| it.code.is_cubin())
+        {
+            targets.retain(|target| target.code.is_cubin());
+        }
+        let is_for_bundle = build.purpose == Some(Purpose::Bundle);
         let packages = build.crates.iter().flat_map(|needs| &needs.single_arch).cloned().collect();
-        Self { packages, targets, has_front: request.settings.front, all: all.to_vec(), is_guess }
+        Self {
+            packages,
+            targets,
+            has_front: request.settings.front,
+            is_for_bundle,
+            all: all.to_vec(),
+            is_guess,
+        }
     }
 
     /// The one architecture that they are told.
@@ -54,7 +78,7 @@ impl SingleArch {
     }
 
     /// What they are really built as, and which GPUs that leaves out; `None` if there are no such
-    /// crates or only one architecture.
+    /// crates or they are built as asked.
     pub fn note(&self) -> Option<String> {
         let oldest = self.oldest().filter(|_| !self.packages.is_empty())?;
         let is_built = |gpu: Capability| match self.has_front {
@@ -62,10 +86,17 @@ impl SingleArch {
             false => gpu == oldest.capability,
         };
         let gpus: BTreeSet<Capability> = self.all.iter().map(capability).collect();
-        if gpus.len() < 2 {
-            return None;
-        }
         let codes = |targets: &[Target]| list(targets.iter().map(|target| target.code));
+        if gpus.len() < 2 {
+            let lacks_ptx =
+                !self.has_front || self.all.iter().all(gets_suffix) && !self.is_for_bundle;
+            let has_ptx = self.all.iter().any(|target| !target.code.is_cubin());
+            // Only a user who has named the architecture may be counting on newer GPUs.
+            return (lacks_ptx && has_ptx && self.targets == self.all).then(|| {
+                let packages = list(&self.packages);
+                format!("the libraries of {packages} get no PTX outside of a bundle, and so do not run on newer GPUs")
+            });
+        }
         let built = if self.has_front { codes(&self.targets) } else { format!("sm_{oldest}") };
         let mut note = match self.is_guess {
             true => format!("no GPU was found, so kernels are built for {}", codes(&self.all)),

@@ -43,6 +43,7 @@ impl Setup<'_> {
             (TOOLKIT, format!("CUDA {} {place}", toolkit.version())),
             ("the list of architectures", list(&selection.targets)),
             ("the host compiler", list(&selection.host_compiler)),
+            ("`machine_code`", self.request.settings.machine_code.to_string()),
             ("cudart", list(selection.cudart)),
         ];
         let mut facts = BTreeMap::from(facts.map(|(name, value)| (name.to_owned(), value)));

@@ -84,6 +84,8 @@ impl<'a> Setup<'a> {
                 let config = FrontConfig {
                     single_arch_packages: single.packages,
                     single_arch_targets: single.targets,
+                    is_for_bundle: single.is_for_bundle,
+                    compresses: single.is_for_bundle && selection.may_compress_for_size(),
                     link_dirs: vec![view.lib_dir(), view.stub_dir()],
                     ..FrontConfig::new(toolkit, &selection, home)?
                 };

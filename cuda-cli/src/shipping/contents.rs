@@ -3,87 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::{Component, Error, ErrorKind, Result, Toolkit};
-use cuda_platform_core::Linkage;
-use cuda_platform_core::layout::{entries, shared_library_name, sublibraries};
-use cuda_platform_select::{Request, Selection};
+use cuda_platform_build::{Component, Error, ErrorKind, Result};
+use cuda_platform_core::layout::entries;
+use cuda_platform_select::Request;
 
 use super::headers::Headers;
+use super::libraries::Libraries;
 use super::licences::Licences;
-use crate::binary::Binary;
-use crate::libraries::OTHER_LIBRARIES;
+use crate::binary::{self, Binary};
 use crate::terminal::ui;
 
-/// The shared libraries that a bundle's programs need.
-pub struct Libraries<'a> {
-    toolkit: &'a Toolkit,
-    components: BTreeSet<Component>,
-    /// Those of no component.
-    others: BTreeSet<PathBuf>,
+/// What is at one path in a bundle.
+pub enum Item {
+    Copy(PathBuf),
+    /// A file, with other contents.
+    Edited(PathBuf, Vec<u8>),
+    /// Another name for the file of this name.
+    Link(PathBuf),
 }
 
-impl<'a> Libraries<'a> {
-    /// Those that features ask for. The loader uses a folder only if it has them all.
-    pub fn requested(toolkit: &'a Toolkit, selection: &Selection) -> Self {
-        let is_static = |component| {
-            component == Component::Runtime && selection.cudart == Some(Linkage::Static)
-        };
-        let components =
-            selection.requested.iter().copied().filter(|component| !is_static(*component));
-        Self { toolkit, components: components.collect(), others: BTreeSet::new() }
-    }
-
-    /// Adds those that `binary` is linked to and those that they need. Gives whether it has any.
-    pub fn add_linked(&mut self, binary: &Binary) -> Result<bool> {
-        let toolkit = self.toolkit;
-        let mut has_any = false;
-        for name in binary.needed.iter().chain(&binary.opened) {
-            let is_named = |component: &Component| {
-                self.files_of(*component).iter().any(|file| file.ends_with(name))
-            };
-            let is_other = shared_library_name(name.as_ref()).is_some_and(|(stem, _)| {
-                OTHER_LIBRARIES.iter().any(|start| stem.starts_with(start))
-            });
-            if let Some(component) = Component::all().find(is_named) {
-                self.components
-                    .extend(Component::with_needs(&[component], toolkit.version().release));
-            } else if let Some(file) = toolkit.layout().library_file(name).filter(|_| is_other) {
-                if self.others.insert(file.clone()) {
-                    self.add_linked(&Binary::read(&file)?)?;
-                }
-            } else {
-                continue;
-            }
-            has_any = true;
-        }
-        Ok(has_any)
-    }
-
-    fn files_of(&self, component: Component) -> Vec<PathBuf> {
-        let found = component.row().library.as_ref().zip(self.toolkit.library(component));
-        let with_inner =
-            |(library, file)| [sublibraries(library, file), vec![Path::to_owned(file)]];
-        found.into_iter().flat_map(with_inner).flatten().collect()
-    }
-
-    pub fn files(&self) -> Vec<PathBuf> {
-        let own = self.components.iter().flat_map(|component| self.files_of(*component));
-        self.others.iter().cloned().chain(own).collect()
-    }
-
-    /// The names without a version, by which cudarc and its like open the files, each before its file's.
-    pub fn plain_names(&self) -> BTreeMap<PathBuf, PathBuf> {
-        let names = |file: PathBuf| {
-            let plain = format!("lib{}.so", shared_library_name(&file)?.0);
-            (!file.ends_with(&plain)).then_some((plain.into(), file.file_name()?.into()))
-        };
-        self.files().into_iter().filter_map(names).collect()
-    }
-}
-
-/// The file to copy to each path in the bundle.
 #[derive(Default)]
-pub struct Contents(pub BTreeMap<PathBuf, PathBuf>);
+pub struct Contents(pub BTreeMap<PathBuf, Item>);
 
 impl Contents {
     /// Adds `file`, or all that is under it, to the bundle's `folder`. The first of a name stays.
@@ -93,14 +33,29 @@ impl Contents {
             // The system's limit on links in a path ends a loop of them.
             entries(file).iter().for_each(|inner| self.add(&place, inner));
         } else if file.is_file() {
-            self.0.entry(place).or_insert_with(|| file.to_owned());
+            self.0.entry(place).or_insert_with(|| Item::Copy(file.to_owned()));
         }
     }
 
-    pub fn add_program(&mut self, program: &Path) -> Result<()> {
-        let name = Path::new(program.file_name().unwrap_or_default());
-        match self.0.insert(name.to_owned(), program.to_owned()) {
-            Some(other) if other != program => Err(Error::new(
+    /// Adds a file that the build made, with only those folders in its run path that move with it.
+    pub fn add_built(
+        &mut self,
+        folder: &str,
+        name: &Path,
+        file: &Path,
+        binary: &Binary,
+    ) -> Result<()> {
+        let mut item = Item::Copy(file.to_owned());
+        if let Some(run_path) = &binary.run_path {
+            // A library's own run path would keep it from using the program's.
+            let beside = (!folder.is_empty()).then_some("$ORIGIN");
+            let moving = run_path.dirs().filter(|dir| dir.starts_with('$') && Some(*dir) != beside);
+            let mut bytes = binary::map(file)?.to_vec();
+            run_path.replace(&mut bytes, &Vec::from_iter(beside.into_iter().chain(moving)));
+            item = Item::Edited(file.to_owned(), bytes);
+        }
+        match self.0.insert(Path::new(folder).join(name), item) {
+            Some(Item::Copy(other) | Item::Edited(other, _)) if other != file => Err(Error::new(
                 ErrorKind::Input,
                 format!("two programs are named {}", name.display()),
             )
@@ -163,6 +118,8 @@ impl Contents {
         // Windows has no run paths, and looks beside the program.
         let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
         libraries.files().iter().for_each(|file| self.add(folder, file));
+        let names = libraries.plain_names().into_iter();
+        self.0.extend(names.map(|(name, file)| (folder.join(name), Item::Link(file))));
         if libraries.components.contains(&Component::Nvrtc) {
             for (place, source) in headers.of(libraries.toolkit) {
                 self.add(&Path::new("include").join(place).with_file_name(""), &source);
@@ -170,16 +127,16 @@ impl Contents {
         }
     }
 
-    /// The size of each program and library, and of each other folder as a whole.
-    pub fn outline(&self) -> Vec<(String, u64)> {
+    /// The size in `dir` of each program and library, and of each other folder as a whole.
+    pub fn outline(&self, dir: &Path) -> Vec<(String, u64)> {
         let mut sizes = BTreeMap::new();
-        for (place, file) in &self.0 {
+        for (place, _) in self.0.iter().filter(|(_, item)| !matches!(item, Item::Link(_))) {
             let whole =
                 ["include", "licenses"].into_iter().find(|folder| place.starts_with(folder));
             let name =
                 whole.map_or_else(|| place.display().to_string(), |folder| format!("{folder}/"));
             *sizes.entry((name.contains('/'), name)).or_default() +=
-                file.metadata().map_or(0, |m| m.len());
+                dir.join(place).metadata().map_or(0, |m| m.len());
         }
         sizes.into_iter().map(|((_, name), bytes)| (name, bytes)).collect()
     }
@@ -188,6 +145,7 @@ impl Contents {
 #[cfg(test)]
 mod tests {
     use cuda_platform_build::internal::features_named;
+    use cuda_platform_select::Selection;
     use cuda_platform_tests::{HOST, Machine};
 
     use super::*;

@@ -3,8 +3,12 @@
 mod contents;
 mod folder;
 mod headers;
+mod libraries;
 mod licences;
+mod needed;
 
-pub use contents::{Contents, Libraries};
+pub use contents::{Contents, Item};
 pub use folder::Folder;
 pub use headers::Headers;
+pub use libraries::Libraries;
+pub use needed::built_libraries;

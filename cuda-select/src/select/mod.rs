@@ -20,7 +20,7 @@ mod tests;
 pub use attempt::Plan;
 pub use candidate::{Candidate, Location};
 pub use notes::{Note, Topic};
-pub use outcome::Selection;
+pub use outcome::{COMPRESS_FOR_SIZE, Selection};
 pub use reason::Reason;
 pub use report::Row;
 pub use rules::{DriverFit, Fit};

@@ -60,7 +60,18 @@ pub struct Selection {
     pub watched: Vec<PathBuf>,
 }
 
+/// The options with which nvcc compresses all device code for size.
+pub const COMPRESS_FOR_SIZE: [&str; 2] = ["-Xfatbin=-compress-all", "--compress-mode=size"];
+
 impl Selection {
+    /// Whether nvcc has [`COMPRESS_FOR_SIZE`], and the oldest driver that the build is for unpacks it.
+    pub fn may_compress_for_size(&self) -> bool {
+        self.toolkit.as_ref().map(Toolkit::release).is_some_and(|release| {
+            let driver = self.target_driver.unwrap_or(Release::new(release.major, 0));
+            release >= Release::new(12, 8) && driver >= Release::new(12, 4)
+        })
+    }
+
     /// Chooses the toolkit for `request`, and installs it if need be.
     pub fn make(request: &Request<'_>, progress: &dyn Fn(Progress<'_>)) -> Result<Self> {
         Plan::carry_out(request, progress)?.selection(request)

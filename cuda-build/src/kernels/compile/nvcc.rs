@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cuda_platform_core::files::TempDir;
 use cuda_platform_core::{Tool, list};
 use cuda_platform_nvcc::Invocation;
-use cuda_platform_select::Target;
+use cuda_platform_select::{COMPRESS_FOR_SIZE, Target};
 
 use super::host_flags;
 use super::job::{Job, Output};
@@ -81,6 +81,10 @@ impl<'a> Nvcc<'a> {
         common.args.extend(for_host.into_iter().map(OsString::from));
         // The user may not have asked for the old architectures in `portable`.
         common.args.push("-Wno-deprecated-gpu-targets".into());
+        let is_release = env.unwatched("PROFILE").is_some_and(|profile| profile == "release");
+        if is_release && selection.may_compress_for_size() && !flags.names_compression() {
+            common.args.extend(COMPRESS_FOR_SIZE.map(OsString::from));
+        }
         common.cwd.clone_from(&paths.root);
         common.split_front_end = flags.splits_front_end;
 

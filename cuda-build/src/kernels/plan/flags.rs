@@ -93,6 +93,14 @@ impl Flags {
         self.line.find(&[Opt::DeviceDebug, Opt::Debug, Opt::LineInfo]).is_some()
     }
 
+    /// Whether the user has said how device code is to be compressed.
+    pub fn names_compression(&self) -> bool {
+        self.line
+            .args
+            .iter()
+            .any(|arg| arg.name.contains("-compress") || arg.value.contains("-compress"))
+    }
+
     pub fn is_device_debug(&self) -> bool {
         self.line.has(Opt::DeviceDebug)
     }

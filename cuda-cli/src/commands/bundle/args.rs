@@ -14,6 +14,9 @@ pub struct BundleArgs {
     /// Bundle this example
     #[arg(long, value_name = "NAME")]
     pub example: Vec<String>,
+    /// Bundle the test programs too
+    #[arg(long)]
+    pub tests: bool,
     /// For NVRTC, also copy the headers that NVIDIA's licence does not let you pass on
     #[arg(long)]
     pub all_headers: bool,

@@ -1,6 +1,6 @@
 //! Having cargo build the programs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
@@ -30,11 +30,30 @@ pub(super) struct Program {
     is_example: bool,
 }
 
+/// What a build has made.
+#[derive(Default)]
+pub(super) struct Built {
+    pub programs: Vec<Program>,
+    /// The folder of each build script's outputs, after the name of its package.
+    pub out_dirs: Vec<(String, PathBuf)>,
+    /// The folders in which the links found libraries.
+    pub link_dirs: Vec<PathBuf>,
+}
+
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum Message {
-    CompilerArtifact { package_id: String, target: Target, executable: Option<PathBuf> },
-    BuildScriptExecuted { env: Vec<(String, String)> },
+    CompilerArtifact {
+        package_id: String,
+        target: Target,
+        executable: Option<PathBuf>,
+        filenames: Vec<PathBuf>,
+    },
+    BuildScriptExecuted {
+        env: Vec<(String, String)>,
+        linked_paths: Vec<String>,
+        out_dir: PathBuf,
+    },
 }
 
 #[derive(Deserialize)]
@@ -44,10 +63,14 @@ struct Target {
 }
 
 impl Compiler<'_> {
-    pub fn build(&self) -> Result<Vec<Program>> {
+    pub fn build(&self) -> Result<Built> {
         let mut command = self.command(self.options, "build")?;
         command.args(self.args.bin.iter().map(|name| format!("--bin={name}")));
         command.args(self.args.example.iter().map(|name| format!("--example={name}")));
+        if self.args.tests {
+            let is_chosen = !self.args.bin.is_empty() || !self.args.example.is_empty();
+            command.arg("--tests").args((!is_chosen).then_some("--bins"));
+        }
         self.run(command)
     }
 
@@ -75,6 +98,7 @@ impl Compiler<'_> {
         // The older tag also serves the libraries' own dependencies.
         command.args(["--", "-Clink-arg=-Wl,--disable-new-dtags,-rpath,$ORIGIN/lib"]);
         self.run(command)?
+            .programs
             .into_iter()
             .find(|built| built.path == program.path)
             .ok_or_else(no_program)
@@ -90,28 +114,37 @@ impl Compiler<'_> {
         Ok(command)
     }
 
-    fn run(&self, mut command: Command) -> Result<Vec<Program>> {
+    fn run(&self, mut command: Command) -> Result<Built> {
         let (tag, origin) = (self.selection.tag(), self.selection.origin());
         let mut expected = vec![("CUDA_PLATFORM_TAG".to_owned(), tag.clone())];
         // Scripts that find the toolkit through the configuration's CUDA_HOME call it local.
         if self.own.is_none() {
             expected.push(("CUDA_PLATFORM_ORIGIN".to_owned(), origin.to_string()));
         }
-        let (mut programs, mut choices) = (Vec::new(), Vec::new());
+        let (mut built, mut choices) = (Built::default(), Vec::new());
         for message in
             cargo::output(&mut command)?.lines().filter_map(|line| serde_json::from_str(line).ok())
         {
             match message {
-                Message::CompilerArtifact { package_id, target, executable } => {
+                Message::CompilerArtifact { package_id, target, executable, filenames } => {
+                    let libraries = filenames
+                        .iter()
+                        .filter(|_| target.kind.iter().any(|it| it.ends_with("dylib")));
+                    built.link_dirs.extend(libraries.map(|file| file.with_file_name("")));
                     let is_example = target.kind.iter().any(|kind| kind == "example");
-                    programs.extend(executable.map(|path| Program {
+                    built.programs.extend(executable.map(|path| Program {
                         name: target.name,
                         path,
                         package: package_id,
                         is_example,
                     }));
                 }
-                Message::BuildScriptExecuted { env } => {
+                Message::BuildScriptExecuted { env, linked_paths, out_dir } => {
+                    let without_kind = |path: &String| {
+                        PathBuf::from(path.split_once('=').map_or(&**path, |it| it.1))
+                    };
+                    built.link_dirs.extend(linked_paths.iter().map(without_kind));
+                    built.out_dirs.push((package_of(&out_dir), out_dir));
                     choices
                         .extend(env.iter().any(|(name, _)| *name == expected[0].0).then_some(env));
                 }
@@ -128,8 +161,16 @@ impl Compiler<'_> {
                  last build",
             ));
         }
-        if programs.is_empty() { Err(no_program()) } else { Ok(programs) }
+        if built.programs.is_empty() { Err(no_program()) } else { Ok(built) }
     }
+}
+
+/// The folder is `build/<name>-<hash>/out`, or in cargo's newer layout `build/<name>/<hash>/out`.
+fn package_of(out_dir: &Path) -> String {
+    let mut folders = out_dir.iter().rev().skip(1).map(|name| name.to_string_lossy());
+    let own = folders.next().unwrap_or_default();
+    own.rsplit_once('-')
+        .map_or_else(|| folders.next().unwrap_or_default().into_owned(), |it| it.0.to_owned())
 }
 
 fn no_program() -> Error {

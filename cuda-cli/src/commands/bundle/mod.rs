@@ -1,33 +1,33 @@
 //! `bundle`: a folder with the program and all that it needs but the driver.
 
 mod args;
+mod check;
 mod compile;
+mod summary;
+
+use std::collections::BTreeSet;
+use std::path::Path;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_core::list;
-use cuda_platform_select::{Name, Request, Selection};
+use cuda_platform_select::{Name, Selection};
 
-use self::compile::Compiler;
+use self::compile::{Built, Compiler};
 use super::own_build::OwnBuild;
-use crate::binary::Binary;
+use crate::binary::{Binary, Image};
 use crate::project::build::{self, Build};
 use crate::project::cargo::SYS_CRATE;
 use crate::project::options::BuildOptions;
 use crate::project::survey::Survey;
 use crate::project::synced::Purpose;
-use crate::setup::Setup;
-use crate::shipping::{Contents, Folder, Headers, Libraries};
-use crate::terminal::ui::{self, Page};
+use crate::setup::{Setup, SingleArch};
+use crate::shipping::{Contents, Folder, Headers, Libraries, built_libraries};
 
 pub use args::BundleArgs;
 
 pub fn run(args: &BundleArgs) -> Result<()> {
-    // Examples are built with the dev-dependencies.
-    let options = BuildOptions {
-        cargo: args.cargo.clone(),
-        all_targets: !args.example.is_empty(),
-        with: Vec::new(),
-    };
+    // Examples and tests are built with the dev-dependencies.
+    let all_targets = args.tests || !args.example.is_empty();
+    let options = BuildOptions { cargo: args.cargo.clone(), all_targets, with: Vec::new() };
     let mut build = Build::one(&options)?;
     let root = build.root.clone().ok_or_else(|| {
         Error::new(ErrorKind::Input, "there is no Cargo.toml in this folder or above it")
@@ -35,95 +35,89 @@ pub fn run(args: &BundleArgs) -> Result<()> {
     })?;
     let destination = Folder::open(&args.dir)?;
     let survey = Survey::take(&mut build, &root)?;
-    // A sync sets its own variables, which only another configuration can override.
-    let needs_setup =
-        build.has_other_cuda_crates() || !survey.scripts.is_empty() || build.synced.is_some();
-    let own = needs_setup.then(|| OwnBuild::open("bundle", &survey, None)).transpose()?;
-    if let Some(own) = &own {
-        build.prepare_for(&Purpose::Bundle)?;
-        build.require(&own.linked());
-    } else {
-        build.prepare_for_other_machines()?;
-        build.follow_cargo_offline();
-    }
+    let own = own_build(args, &mut build, &survey)?;
     let archs = build.is_for_other_machines.then(|| (Name::Archs.variable(), build::PORTABLE));
     let offline = build.cargo_is_offline.then(|| (build::CARGO_OFFLINE.to_owned(), "true"));
 
     // Installing first gives progress bars, where a build script would be silent.
     let request = build.request()?;
-    let (selection, single_arch) = match &own {
+    let expected = match &own {
         Some(own) => {
             let setup = Setup::install(&build, &request)?;
             own.set_up(&setup, &survey)?;
-            let note = setup.single_arch().note();
-            (setup.selection, note)
+            setup.selection
         }
-        None => (build::install(&request)?, None),
+        None => build::install(&request)?,
     };
     let compiler = Compiler {
         args,
         options: &build.options.cargo.clone(),
         variables: archs.into_iter().chain(offline).collect(),
         own: own.as_ref(),
-        selection: &selection,
+        selection: &expected,
     };
-    let programs = compiler.build()?;
+    let built = compiler.build()?;
     build.require(&own.iter().flat_map(OwnBuild::linked).collect());
     let request = build.request()?;
     let selection = build::install(&request)?;
 
-    let mut contents = Contents::default();
-    let mut libraries =
-        selection.toolkit.as_ref().map(|toolkit| Libraries::requested(toolkit, &selection));
-    // Our loader looks beside the program, and other crates leave that to the run path.
-    let opens_libraries_itself = (!build.graph.has(SYS_CRATE) || build.has_other_cuda_crates())
-        && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
-    for mut program in programs {
-        if let Some(libraries) = &mut libraries {
-            let binary = Binary::read(&program.path)?;
-            let is_linked = libraries.add_linked(&binary)?;
-            if (is_linked || opens_libraries_itself) && !binary.looks_beside_itself {
-                program = compiler.relink(&program)?;
-            }
-            if binary.needs_driver() {
-                ui::warning(format_args!(
-                    "{} is linked to the driver, so it will not start without one",
-                    program.name
-                ));
-            }
-        }
-        contents.add_program(&program.path)?;
-    }
+    let (mut contents, images, libraries) = gather(&build, &compiler, &built, &selection)?;
+    let single = SingleArch::new(&build, &request, &selection.targets);
+    let targets = if single.packages.is_empty() { &selection.targets } else { &single.targets };
+    let gpus = BTreeSet::from_iter(targets.iter().map(|target| target.code.arch().capability));
+    check::run(&images, &gpus, !build.is_for_other_machines, &built.out_dirs)?;
     if let Some(libraries) = &libraries {
         let headers = if args.all_headers { Headers::All } else { Headers::Distributable };
         contents.add_toolkit(libraries, &request, headers)?;
     }
     destination.fill(&contents)?;
-    single_arch.iter().for_each(ui::warning);
-    summary(args, &contents, &selection, &request).print()
+    summary::page(&args.dir, &contents, &build, &selection)?.print()
 }
 
-fn summary(
-    args: &BundleArgs,
-    contents: &Contents,
-    selection: &Selection,
-    request: &Request<'_>,
-) -> Page {
-    let mut page = Page::default();
-    let rows = contents
-        .outline()
-        .into_iter()
-        .map(|(name, bytes)| [name, format!("{:>6}", ui::size(bytes))]);
-    page.section(format_args!("Bundled into {}", args.dir.display()), &rows.collect::<Vec<_>>());
-    page.line("");
-    match &selection.toolkit {
-        Some(toolkit) => page.line(format_args!(
-            "It needs {} and a driver for CUDA {} or later, and was built for {}.",
-            request.platform,
-            toolkit.version().release,
-            list(selection.targets.iter().map(|target| target.code))
-        )),
-        None => page.line(format_args!("It has no CUDA: {}.", selection.why_none)),
+/// `None` for a project whose only use of CUDA is through our crates, which plain cargo builds.
+fn own_build(args: &BundleArgs, build: &mut Build, survey: &Survey) -> Result<Option<OwnBuild>> {
+    let has_others = build.has_other_cuda_crates() || !survey.scripts.is_empty();
+    // Only another configuration overrides a sync, and only the link front reaches every test.
+    if !has_others && build.synced.is_none() && !args.tests {
+        build.prepare_for_other_machines()?;
+        build.follow_cargo_offline();
+        return Ok(None);
     }
-    page
+    let own = OwnBuild::open("bundle", survey, None)?;
+    build.prepare_for(&Purpose::Bundle)?;
+    build.require(&own.linked());
+    Ok(Some(own))
+}
+
+/// The files that the build made, their device code, and what they need of the toolkit.
+fn gather<'a>(
+    build: &Build,
+    compiler: &Compiler<'_>,
+    built: &Built,
+    selection: &'a Selection,
+) -> Result<(Contents, Vec<Image>, Option<Libraries<'a>>)> {
+    let (mut contents, mut images) = (Contents::default(), Vec::new());
+    let mut libraries = selection.toolkit.as_ref().map(|it| Libraries::requested(it, selection));
+    // Our loader looks beside the program, and other crates leave that to the run path.
+    let opens_libraries_itself = (!build.graph.has(SYS_CRATE) || build.has_other_cuda_crates())
+        && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
+    // Each of these gives whether the file needs one of the toolkit's libraries.
+    let mut add = |folder: &str, name: &Path, file: &Path| -> Result<bool> {
+        let (binary, code) = Binary::read_with_code(file)?;
+        images.extend(code);
+        contents.add_built(if binary.is_for_windows { "" } else { folder }, name, file, &binary)?;
+        libraries.as_mut().map_or(Ok(false), |libraries| libraries.add_linked(&binary))
+    };
+    for program in &built.programs {
+        let (name, path) = (Path::new(program.path.file_name().unwrap_or_default()), &program.path);
+        let own = built_libraries(path, &built.link_dirs)?;
+        own.iter().try_for_each(|(name, file)| add("lib", name.as_ref(), file).map(drop))?;
+        let needs_lib = add("", name, path)? || opens_libraries_itself || !own.is_empty();
+        let binary = Binary::read(path)?;
+        // One that needs no library at all is static, and must have no run path.
+        if needs_lib && !binary.looks_beside_itself() && !binary.needed.is_empty() {
+            add("", name, &compiler.relink(program)?.path)?;
+        }
+    }
+    Ok((contents, images, libraries))
 }

@@ -28,7 +28,7 @@ use crate::project::options::BuildOptions;
 use crate::project::survey::Survey;
 use crate::project::synced::Purpose;
 use crate::setup::Setup;
-use crate::shipping::{Contents, Libraries};
+use crate::shipping::{Contents, Item, Libraries};
 use crate::terminal::ui;
 
 pub use args::InstallArgs;
@@ -133,16 +133,20 @@ fn keep_libraries<'a>(
         libraries.add_linked(&binary)?;
     }
     let contents = Contents::for_this_machine(&libraries, request);
-    for (place, file) in &contents.0 {
-        let (path, file) = (home.join(place), file.canonicalize().cannot("read", file)?);
+    for (place, item) in &contents.0 {
+        let path = home.join(place);
         files::remove(&path)?;
         files::create_parent(&path).cannot("create the folder of", &path)?;
-        // On one file system this takes no room for as long as the store has the file too.
-        let kept = fs::hard_link(&file, &path).or_else(|_| fs::copy(&file, &path).map(drop));
-        kept.cannot("write", &path)?;
-    }
-    for (name, file) in libraries.plain_names() {
-        files::symlink(&file, &home.join("lib").join(name))?;
+        match item {
+            Item::Link(target) => files::symlink(target, &path)?,
+            Item::Copy(file) | Item::Edited(file, _) => {
+                let file = file.canonicalize().cannot("read", file)?;
+                // On one file system this takes no room for as long as the store has the file too.
+                let kept =
+                    fs::hard_link(&file, &path).or_else(|_| fs::copy(&file, &path).map(drop));
+                kept.cannot("write", &path)?;
+            }
+        }
     }
     Ok(!contents.0.is_empty())
 }

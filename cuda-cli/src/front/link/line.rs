@@ -81,6 +81,20 @@ impl Line {
         self.words().filter(is_input).map(Path::new)
     }
 
+    pub fn output(&self) -> &Path {
+        let named = self.args.windows(2).rfind(|pair| pair[0] == "-o");
+        named.map_or("a.out".as_ref(), |pair| pair[1].as_ref())
+    }
+
+    /// Whether it makes a library, which some other program will load.
+    pub fn is_shared(&self) -> bool {
+        self.words().any(|word| word == "-shared")
+    }
+
+    pub fn wraps(&self, function: &str) -> bool {
+        self.words().any(|word| word.contains("-wrap") && word.ends_with(function))
+    }
+
     /// Puts `args` ahead of all that it has.
     pub fn prepend(&mut self, args: impl IntoIterator<Item = OsString>) {
         self.args.splice(..0, args);

@@ -4,6 +4,7 @@
 //! as it came. Any other first makes sure that the sync still holds, and then gets the folders in
 //! which `-lcublas` finds a [lazy library](crate::view), and a run path if it needs one.
 
+mod additions;
 mod line;
 mod needs;
 
@@ -117,7 +118,25 @@ fn adapt(line: &mut Line, mut sync: Refresher<'_>) -> Result<()> {
         let dirs = record.linking.search.iter();
         line.prepend(dirs.flat_map(|dir| ["-L".into(), dir.into()]));
     }
-    Ok(())
+    add_objects(line, record)
+}
+
+fn add_objects(line: &mut Line, record: &Record) -> Result<()> {
+    let Some(assembly) = record.linking.assembly.as_ref().filter(|_| !is_build_script()) else {
+        return Ok(());
+    };
+    let variables = record.packages.current().into_iter().flat_map(|it| &it.root_variables);
+    let variables = Vec::from_iter(variables);
+    // The process that loads a library may have threads that read its variables.
+    if !variables.is_empty() && !line.is_shared() {
+        let root = match &record.purpose {
+            Purpose::Sync => record.linking.root.as_path(),
+            Purpose::Install(dir) => dir,
+            Purpose::Bundle => "".as_ref(),
+        };
+        additions::add_root(line, &variables, root, &assembly.compiler)?;
+    }
+    if assembly.targets.is_empty() { Ok(()) } else { additions::add_machine_code(line, assembly) }
 }
 
 fn is_build_script() -> bool {
@@ -138,7 +157,7 @@ fn has_run_path(line: &Line, needs: &Needs, record: &Record) -> bool {
     opens
         || !needs.loaded.is_empty()
         // Only the lazy libraries of a sync know where the toolkit is.
-        || (needs.names_cuda || record.packages.current().is_some()) && record.purpose != Purpose::Sync
+        || record.purpose != Purpose::Sync
         || record.linking.is_opened_by_name && is_members
         || line.inputs().any(is_absent_crate)
 }

@@ -32,6 +32,11 @@ pub struct FrontConfig {
     /// `single_arch_targets` to their commands, which it knows by `CARGO_PKG_NAME`.
     pub single_arch_packages: BTreeSet<String>,
     pub single_arch_targets: Vec<Target>,
+    /// The code is for other machines, and worth a longer build.
+    #[serde(default)]
+    pub is_for_bundle: bool,
+    #[serde(default)]
+    pub compresses: bool,
 }
 
 impl FrontConfig {
@@ -57,6 +62,8 @@ impl FrontConfig {
             targets: selection.targets.clone(),
             single_arch_packages: BTreeSet::new(),
             single_arch_targets: Vec::new(),
+            is_for_bundle: false,
+            compresses: false,
         })
     }
 

@@ -4,6 +4,7 @@
 //! engine declines. It selects nothing and reads no settings, so that it starts fast and works
 //! where no variable is set: all that it needs is in the view's [`FrontConfig`].
 
+pub mod ahead;
 pub mod archs;
 mod config;
 #[cfg(unix)]
@@ -80,9 +81,9 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     for warning in &outcome.warnings {
         ui::warning(format_args!("cuda-platform: {warning}"));
     }
-    if !outcome.success()
-        && let Some(hint) = header_hint(&String::from_utf8_lossy(&outcome.stderr), &config)
-    {
+    if outcome.success() {
+        sync.iter().for_each(|sync| sync.assemble_ahead(&invocation));
+    } else if let Some(hint) = header_hint(&String::from_utf8_lossy(&outcome.stderr), &config) {
         let _ = writeln!(io::stderr(), "hint: {hint}");
     }
     Ok(exit_code(outcome.status))

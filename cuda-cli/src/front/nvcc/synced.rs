@@ -38,26 +38,37 @@ impl Sync {
     /// Some scripts keep their objects where `cargo clean` does not reach, and compile none that is
     /// there. The next sync for other code removes them.
     pub fn note_outputs(&self, invocation: &Invocation) {
-        let args = nvcc_args::parse(&invocation.args);
-        let last = |option: Opt| args.iter().rev().find(|arg| arg.option == option);
-        let dir = last(Opt::OutputDir).map_or(Path::new(""), |dir| dir.value.as_ref());
-        let extension = args.iter().find_map(|arg| match arg.option {
-            Opt::Ptx => Some("ptx"),
-            Opt::Cubin => Some("cubin"),
-            Opt::Fatbin => Some("fatbin"),
-            Opt::Compile | Opt::DeviceCompile => Some("o"),
-            _ => None,
-        });
-        let outputs: Vec<PathBuf> = match last(Opt::Output) {
-            Some(output) => vec![dir.join(&output.value)],
-            None => (args.iter().filter(|arg| arg.option == Opt::Input))
-                .filter_map(|input| Path::new(&input.name).file_name().zip(extension))
-                .map(|(name, extension)| dir.join(name).with_extension(extension))
-                .collect(),
-        };
         let is_kept_apart =
             |file: &PathBuf| !file.starts_with(&self.out_dir) && !file.starts_with("/dev");
-        let outputs = outputs.iter().filter_map(|file| std::path::absolute(file).ok());
-        outputs.filter(is_kept_apart).for_each(|file| self.state.note_output(&file));
+        outputs(invocation).filter(is_kept_apart).for_each(|file| self.state.note_output(&file));
     }
+
+    /// Starts on the machine code for the PTX that `invocation` has made.
+    pub fn assemble_ahead(&self, invocation: &Invocation) {
+        let assembly = self.record.linking.assembly.as_ref();
+        let is_wanted = assembly.is_some_and(|it| !it.targets.is_empty() && it.cache_limit > 0);
+        let is_ptx = |file: &PathBuf| is_wanted && file.extension().is_some_and(|it| it == "ptx");
+        outputs(invocation).filter(is_ptx).for_each(|file| super::ahead::start(&self.state, &file));
+    }
+}
+
+fn outputs(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
+    let args = nvcc_args::parse(&invocation.args);
+    let last = |option: Opt| args.iter().rev().find(|arg| arg.option == option);
+    let dir = last(Opt::OutputDir).map_or(Path::new(""), |dir| dir.value.as_ref());
+    let extension = args.iter().find_map(|arg| match arg.option {
+        Opt::Ptx => Some("ptx"),
+        Opt::Cubin => Some("cubin"),
+        Opt::Fatbin => Some("fatbin"),
+        Opt::Compile | Opt::DeviceCompile => Some("o"),
+        _ => None,
+    });
+    let outputs: Vec<PathBuf> = match last(Opt::Output) {
+        Some(output) => vec![dir.join(&output.value)],
+        None => (args.iter().filter(|arg| arg.option == Opt::Input))
+            .filter_map(|input| Path::new(&input.name).file_name().zip(extension))
+            .map(|(name, extension)| dir.join(name).with_extension(extension))
+            .collect(),
+    };
+    outputs.into_iter().filter_map(|file| std::path::absolute(file).ok())
 }

@@ -106,12 +106,8 @@ impl CargoConfig {
     /// The linker that cargo would give rustc for `triple`, of which `cfg` holds.
     pub fn linker(&self, triple: &str, cfg: &[String]) -> Option<OsString> {
         let by_cfg = || {
-            let cfg: Vec<Cfg> = cfg.iter().filter_map(|line| line.parse().ok()).collect();
-            let mut keys = self.target_tables().map(|(key, _)| key);
-            keys.find_map(|key| {
-                CfgExpr::matches_key(key, &cfg)
-                    .then(|| self.program_at(&["target", key, "linker"]))?
-            })
+            self.matching_tables(cfg)
+                .find_map(|(key, _)| self.program_at(&["target", key, "linker"]))
         };
         variable(&target_variable(triple, "LINKER"))
             .or_else(|| self.program_at(&["target", triple, "linker"]))
@@ -136,6 +132,38 @@ impl CargoConfig {
         let tables = tables.chain(self.target_tables().map(|(_, table)| table));
         let configured = tables.filter_map(|table| Some(table.get("rustflags")?.to_string()));
         variables.chain(configured).any(|flags| flags.contains("linker="))
+    }
+
+    /// The flags that cargo gives rustc for `triple`, of which `cfg` holds. The first place that has
+    /// any counts.
+    pub fn rustflags(&self, triple: &str, cfg: &[String]) -> Vec<String> {
+        let words = |text: &str| Vec::from_iter(text.split_whitespace().map(str::to_owned));
+        let named = |name: &str| std::env::var(name).ok().map(|text| words(&text));
+        let of_table = |table: &Item| match table.get("rustflags").and_then(Item::as_value) {
+            Some(Value::Array(list)) => {
+                list.iter().filter_map(Value::as_str).map(Into::into).collect()
+            }
+            other => words(other.and_then(Value::as_str).unwrap_or_default()),
+        };
+        let own = self.target_tables().filter(|(key, _)| *key == triple);
+        let of_target = own.chain(self.matching_tables(cfg)).flat_map(|(_, table)| of_table(table));
+        let of_target =
+            of_target.chain(named(&target_variable(triple, "RUSTFLAGS")).unwrap_or_default());
+        let of_build =
+            self.0.iter().rev().filter_map(|file| file.get(&["build"])).flat_map(of_table);
+        let encoded = std::env::var("CARGO_ENCODED_RUSTFLAGS").ok();
+        encoded
+            .map(|text| text.split_terminator('\x1f').map(str::to_owned).collect())
+            .or(named("RUSTFLAGS"))
+            .or(Some(Vec::from_iter(of_target)).filter(|flags| !flags.is_empty()))
+            .unwrap_or_else(|| {
+                of_build.chain(named("CARGO_BUILD_RUSTFLAGS").unwrap_or_default()).collect()
+            })
+    }
+
+    fn matching_tables(&self, cfg: &[String]) -> impl Iterator<Item = (&str, &Item)> {
+        let cfg: Vec<Cfg> = cfg.iter().filter_map(|line| line.parse().ok()).collect();
+        self.target_tables().filter(move |(key, _)| CfgExpr::matches_key(key, &cfg))
     }
 
     fn target_tables(&self) -> impl Iterator<Item = (&str, &Item)> {

@@ -213,6 +213,18 @@ pub fn cfg(config: &CargoConfig, target: &str) -> Vec<String> {
     text.lines().map(str::to_owned).collect()
 }
 
+/// The processor's features that the user's flags let rustc use, beyond those that `target` has.
+pub fn added_target_features(config: &CargoConfig, target: &str) -> Vec<String> {
+    let usual = cfg(config, target);
+    let flags = config.rustflags(target, &usual);
+    let args =
+        ["--print=cfg", "--target", target].into_iter().chain(flags.iter().map(String::as_str));
+    let text = ask_rustc(config, &Vec::from_iter(args)).unwrap_or_default();
+    let added = text.lines().filter(|line| !usual.iter().any(|it| it == line));
+    let names = added.filter_map(|line| line.strip_prefix("target_feature=\"")?.strip_suffix('"'));
+    names.filter(|name| *name != "crt-static").map(str::to_owned).collect()
+}
+
 /// The triple that rustc runs on, which is not this program's if that is a static musl build.
 pub fn host(config: &CargoConfig) -> String {
     let asked = ask_rustc(config, &["-vV"]).and_then(|text| {

@@ -24,6 +24,7 @@ pub struct CrateNeeds {
     pub env: BTreeMap<String, String>,
     /// The names of the packages that compile for one architecture because of it.
     pub single_arch: BTreeSet<String>,
+    pub root_variables: BTreeSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -46,6 +47,7 @@ impl CrateNeeds {
             if row.single_arch {
                 all.single_arch.extend(package.dependents.iter().chain([&package.name]).cloned());
             }
+            all.root_variables.extend(row.root_variables.clone());
             all.notes.extend(row.note.clone());
         }
         let is_empty = all.summary().is_empty() && all.notes.is_empty();
@@ -62,7 +64,11 @@ impl CrateNeeds {
         let needs = self.needs.iter().map(ToString::to_string);
         let limits = self.limits.iter().map(|limit| format!("CUDA {}", limit.versions));
         let single_arch = (!self.single_arch.is_empty()).then(|| "one architecture".to_owned());
-        needs.chain(limits).chain(self.env.keys().cloned()).chain(single_arch).collect()
+        needs
+            .chain(limits)
+            .chain(self.env.keys().chain(&self.root_variables).cloned())
+            .chain(single_arch)
+            .collect()
     }
 }
 

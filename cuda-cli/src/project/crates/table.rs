@@ -75,6 +75,9 @@ pub struct CrateRow {
     /// script's source decides.
     #[serde(alias = "bare-nvcc", deserialize_with = "optional_switch")]
     pub bare_nvcc: Option<bool>,
+    /// The variables in which it looks for the toolkit's folder when the program runs.
+    #[serde(alias = "root-variables", deserialize_with = "words")]
+    pub root_variables: Vec<String>,
     /// What the user should know, as the end of a sentence whose subject is the crate.
     pub note: Option<String>,
     /// By a feature's name. `name*` stands for any that starts so, `a|b` for either, and `!name`
@@ -89,10 +92,13 @@ fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
     (!text.trim().is_empty()).then(|| text.parse().map_err(de::Error::custom)).transpose()
 }
 
-fn needs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Need>, D::Error> {
+fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
     let text = String::deserialize(from)?;
-    let names = text.split([',', ';', ' ', '\t']).filter(|name| !name.is_empty());
-    names.map(|name| name.parse().map_err(de::Error::custom)).collect()
+    Ok(text.split([',', ';', ' ', '\t']).filter(|word| !word.is_empty()).map(Into::into).collect())
+}
+
+fn needs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Need>, D::Error> {
+    words(from)?.iter().map(|name| name.parse().map_err(de::Error::custom)).collect()
 }
 
 fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {

@@ -24,7 +24,7 @@ use super::options::BuildOptions;
 pub use code::Code;
 pub use facts::Facts;
 pub use packages::{CudaPackage, Packages};
-pub use record::{Environment, Linking, Overrides, Purpose, Record, SearchList};
+pub use record::{Assembly, Environment, Linking, Overrides, Purpose, Record, SearchList};
 
 /// The hint for anything that another sync puts right.
 pub const RUN_SYNC: &str = "run `cargo cuda-platform sync`";

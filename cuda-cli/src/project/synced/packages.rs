@@ -29,6 +29,8 @@ pub struct CudaPackage {
     pub libraries: Option<BTreeSet<Component>>,
     /// The variables that its build script cannot do without; `None` if that does not use CUDA.
     pub script_needs: Option<BTreeSet<String>>,
+    /// The variables in which its programs look for the toolkit's folder when they run.
+    pub root_variables: BTreeSet<String>,
 }
 
 impl Packages {

@@ -13,7 +13,7 @@ use cuda_platform_core::driver::{self, Driver};
 use cuda_platform_core::platform::System;
 use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{Gpu, digest, nvcc_args};
-use cuda_platform_select::{FILE_VARIABLE, Name};
+use cuda_platform_select::{FILE_VARIABLE, Name, Target};
 use serde::{Deserialize, Serialize};
 
 use super::{Code, Packages};
@@ -62,6 +62,23 @@ pub struct Linking {
     pub components: BTreeSet<Component>,
     /// `--with` names libraries, so any of the workspace's programs may open them.
     pub is_opened_by_name: bool,
+    /// A folder that has the toolkit's `include`.
+    pub root: PathBuf,
+    /// `None` without a toolkit.
+    pub assembly: Option<Assembly>,
+}
+
+/// How to make what the link front adds to a program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Assembly {
+    pub nvcc: PathBuf,
+    pub compiler: PathBuf,
+    /// What embedded PTX is assembled for; none if the `machine_code` setting is off.
+    pub targets: Vec<Target>,
+    pub may_compress: bool,
+    pub home: Option<PathBuf>,
+    pub cache_limit: u64,
+    pub launcher: Option<PathBuf>,
 }
 
 /// The driver that the choice was made for.

@@ -9,7 +9,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::{path_text, run_path};
-use cuda_platform_build::{Component, Result};
+use cuda_platform_build::{Component, Result, Tool, Toolkit};
 use cuda_platform_select::{
     ACTIVATION_VARIABLES, DEFAULT_FILE_VARIABLE, FILE_VARIABLE, GENERATED_VARIABLE, Name,
     SETTINGS_FILE,
@@ -23,7 +23,7 @@ use crate::project::cargo::{self, CargoConfig};
 use crate::project::crates::Need;
 use crate::project::survey::{HEADER_LISTS, Survey};
 use crate::project::synced::{
-    Environment, Facts, Linking, Overrides, Purpose, Record, State, StateFile, Synced,
+    Assembly, Environment, Facts, Linking, Overrides, Purpose, Record, State, StateFile, Synced,
 };
 use crate::user_files::toml::TomlFile;
 use crate::view::View;
@@ -267,5 +267,27 @@ fn linking(setup: &Setup<'_>) -> Result<Linking> {
         libraries,
         components: setup.toolkit().iter().flat_map(|it| it.components()).copied().collect(),
         is_opened_by_name: setup.build.options.with.iter().any(is_library),
+        root: setup
+            .plain
+            .as_ref()
+            .map(View::root)
+            .or(setup.toolkit().map(Toolkit::root))
+            .unwrap_or("".as_ref())
+            .to_owned(),
+        assembly: assembly(setup),
+    })
+}
+
+fn assembly(setup: &Setup<'_>) -> Option<Assembly> {
+    let selection = &setup.selection;
+    let targets = selection.targets.iter().filter(|_| setup.request.settings.machine_code);
+    Some(Assembly {
+        nvcc: setup.toolkit()?.tool(Tool::Nvcc).ok()?,
+        compiler: selection.host_compiler.as_ref()?.path.clone(),
+        targets: targets.copied().collect(),
+        may_compress: selection.may_compress_for_size(),
+        home: selection.home.clone(),
+        cache_limit: selection.cache_limit,
+        launcher: selection.launcher.clone(),
     })
 }

@@ -19,6 +19,7 @@ use cuda_platform_select::{Context, Env, HostCompiler};
 
 use self::functions::Failure;
 use crate::binary;
+use crate::libraries::c_string;
 
 pub const SOURCES: [(&str, &str); 2] =
     [("library.c", include_str!("library.c")), ("trampoline.h", include_str!("trampoline.h"))];
@@ -196,13 +197,4 @@ impl LazyLibrary {
         let first = toolkit.layout().header(row.headers[0]);
         first.iter().flat_map(|first| entries(&first.with_file_name(""))).filter(is_own).collect()
     }
-}
-
-/// A C literal for `path`, whatever bytes it has.
-fn c_string(path: &Path) -> String {
-    let escaped = path.as_os_str().as_encoded_bytes().iter().map(|&byte| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/._-".contains(&byte) => char::from(byte).into(),
-        _ => format!("\\{byte:03o}"),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
 }

@@ -67,6 +67,8 @@ pub struct Settings {
     pub launcher: Option<PathBuf>,
     /// Whether `exec`, `env` and `sync` give other tools the caching front in place of nvcc.
     pub front: bool,
+    /// Whether the link front adds machine code for the PTX that a program embeds.
+    pub machine_code: bool,
     /// The channels to download from, in order of preference.
     pub channels: Vec<Channel>,
     /// The server or folder of the `nvidia` channel.
@@ -169,6 +171,7 @@ impl Settings {
             launcher: parser
                 .program(Name::Launcher)?
                 .filter(|name| !name.as_os_str().eq_ignore_ascii_case(NO_LAUNCHER)),
+            machine_code: parser.text(Name::MachineCode, values::switch)?.unwrap_or(true),
             front: parser.text(Name::Front, values::switch)?.unwrap_or(true),
             channels: parser
                 .text(Name::Channels, values::channels)?
@@ -234,6 +237,7 @@ impl Settings {
             Name::Catalog => path(&self.catalog),
             Name::HostCompiler => self.host_compiler.as_ref().map(ToString::to_string),
             Name::Launcher => path(&self.launcher).or(text.map(|_| NO_LAUNCHER.to_owned())),
+            Name::MachineCode => Some(self.machine_code.to_string()),
             Name::Front => Some(self.front.to_string()),
             Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
             Name::Version => self.version.as_ref().map(Pin::to_string),

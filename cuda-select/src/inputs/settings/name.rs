@@ -60,6 +60,7 @@ names! {
     ForwardCompat "forward_compat" "true or false",
     DriverTimeout "driver_timeout" "a number of seconds",
     Front "front" "true or false",
+    MachineCode "machine_code" "true or false",
 }
 
 impl fmt::Display for Name {

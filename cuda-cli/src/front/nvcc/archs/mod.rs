@@ -1,17 +1,18 @@
-//! The two ways in which the front changes a command's architectures.
+//! The ways in which the front changes a command's device code.
 //!
 //! 1. `-arch=native` means the resolved architectures. nvcc would ask this machine's GPUs, and with
 //!    none it would take its default architecture after only a warning.
 //! 2. A crate that compiles for one architecture is told the oldest, in `CUDA_COMPUTE_CAP`. Where
 //!    several are resolved, the others are added to its objects and fatbins. A PTX file holds only
 //!    one, and stays the oldest's, which the driver compiles for newer GPUs.
+//! 3. In a bundle, it is compressed for size.
 
 use std::ffi::{OsStr, OsString};
 
 use cuda_platform_core::nvcc_args::{self, Arg, Opt};
 use cuda_platform_core::{Arch, Code};
 use cuda_platform_nvcc::Invocation;
-use cuda_platform_select::Target;
+use cuda_platform_select::{COMPRESS_FOR_SIZE, Target};
 
 use super::FrontConfig;
 
@@ -30,8 +31,17 @@ pub fn apply(config: &FrontConfig, invocation: &mut Invocation) {
     if !resolve_native(args, &config.targets, output)
         && package.is_some_and(|name| config.single_arch_packages.contains(name))
     {
-        add_other_targets(args, &config.single_arch_targets, output);
+        add_other_targets(args, config, output);
     }
+    if config.compresses && output == Output::Many && !names_compression(invocation) {
+        invocation.args.splice(..0, COMPRESS_FOR_SIZE.map(OsString::from));
+    }
+}
+
+fn names_compression(invocation: &Invocation) -> bool {
+    let variables = nvcc_args::VARIABLES.iter().filter_map(|it| invocation.env.get(OsStr::new(it)));
+    let mut words = invocation.args.iter().chain(variables).map(|word| word.to_string_lossy());
+    words.any(|word| word.contains("-compress"))
 }
 
 /// How many architectures a command's output can hold.
@@ -92,28 +102,34 @@ fn resolve_native(args: &mut Vec<OsString>, targets: &[Target], output: Output) 
 
 /// `arch`, without its suffix if that would keep its PTX from loading on one of the targets' GPUs.
 fn portable(arch: Arch, targets: &[Target]) -> Arch {
-    let loads = |target: &Target| Code::Ptx(arch).runs_on(target.code.arch().capability);
+    let loads = |target: &Target| match target.code {
+        // This stands for all the GPUs that are yet to come.
+        Code::Ptx(asked) if asked.suffix.is_none() => arch.suffix.is_none(),
+        code => Code::Ptx(arch).runs_on(code.arch().capability),
+    };
     if targets.iter().all(loads) { arch } else { arch.capability.into() }
 }
 
-/// Extends a command that asks for the oldest of several architectures, and for nothing else. Any
+/// Extends a command that asks for the oldest architecture, and for nothing else. Any
 /// other request is the crate's own choice, as for a file that only compiles for Hopper.
-fn add_other_targets(args: &mut Vec<OsString>, targets: &[Target], output: Output) {
+fn add_other_targets(args: &mut Vec<OsString>, config: &FrontConfig, output: Output) {
+    let targets = &config.single_arch_targets;
     let mut asking = nvcc_args::parse(args);
     asking.retain(|arg| matches!(arg.option, Opt::Arch | Opt::Code | Opt::Gencode));
     let [option] = &asking[..] else { return };
     let Some((via, codes)) = request(option) else { return };
-    let capabilities = || targets.iter().map(|target| target.code.arch().capability);
-    if capabilities().min() != Some(via.capability) || capabilities().max() == Some(via.capability)
-    {
+    if targets.iter().map(|target| target.code.arch().capability).min() != Some(via.capability) {
         return;
     }
     let span = option.span.clone();
     match output {
         Output::Many => {
-            // cudaforge asks for 90a when told 90. Plain 90 beside it would double the work.
+            // cudaforge asks for 90a when told 90. Plain 90 beside it would double the work, which
+            // only a bundle's PTX is worth.
             let is_twin = |target: &Target| {
-                target.via != via && target.code.arch().capability == via.capability
+                target.via != via
+                    && target.code.arch().capability == via.capability
+                    && (target.code.is_cubin() || !config.is_for_bundle)
             };
             let lacking =
                 targets.iter().filter(|target| !codes.contains(&target.code) && !is_twin(target));

@@ -16,6 +16,8 @@ fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
         cache_limit: 0,
         launcher: None,
         log: false,
+        is_for_bundle: false,
+        compresses: false,
         single_arch_targets: targets.clone(),
         targets,
         single_arch_packages: ["listed".to_owned()].into(),
@@ -71,10 +73,19 @@ fn a_suffix_stays_on_machine_code_and_leaves_ptx_that_newer_gpus_need() {
 }
 
 #[test]
+fn one_architecture_gets_the_ptx_that_was_promised() {
+    let with_ptx = format!("{SM_80} -gencode=arch=compute_80,code=compute_80 -c");
+    assert_eq!(line("listed", "sm_80 compute_80", &format!("{SM_80} -c")), with_ptx);
+    let plain = "-gencode=arch=compute_90,code=compute_90 -ptx";
+    assert_eq!(line("listed", "sm_90 compute_90", "-arch=sm_90a -ptx"), plain);
+}
+
+#[test]
 fn other_commands_are_left_alone() {
     for (package, targets, command) in [
         ("unlisted", TWO, "-arch=sm_80 -c"),
-        ("listed", "sm_80 compute_80", "-gencode=arch=compute_80,code=sm_80 -c"),
+        ("listed", "sm_80 compute_80", "-arch=sm_80 -c"),
+        ("listed", "sm_90", "-arch=sm_90a -ptx"),
         ("listed", TWO, "-arch=sm_80 -ptx"),
         ("listed", TWO, "-arch=sm_80 -cubin"),
         ("listed", TWO, "-arch=sm_90a -c"),
