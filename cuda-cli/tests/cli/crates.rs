@@ -75,7 +75,7 @@ fn full_cuda_bindings() {
 #[test]
 #[ignore = "slow: cubecl has hundreds of dependencies"]
 fn full_cubecl() {
-    assert_contains(output_of("cubecl"), "device: ");
+    assert_contains(output_of("cubecl"), "compiled: true");
 }
 
 #[test]

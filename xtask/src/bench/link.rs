@@ -10,7 +10,7 @@ use super::{Context, Figure, Row, Target, medians, time};
 
 pub fn lazy(context: &Context) -> Result<()> {
     let (cli, source) = (context.cli()?, context.fixture("lazy"));
-    let (empty, linked) = (Synced::new(&cli, &source, &[])?, Synced::new(&cli, &source, &[])?);
+    let (empty, linked) = (Synced::new(&cli, &source, None)?, Synced::new(&cli, &source, None)?);
     time(empty.cargo("build").arg("--release"))?;
     time(linked.cargo("build").args(["--release", "--features=libraries"]))?;
     let program = |project: &Synced| Command::new(project.path("target/release/lazy"));
@@ -35,7 +35,7 @@ pub fn lazy(context: &Context) -> Result<()> {
 
 pub fn candle(context: &Context) -> Result<()> {
     let source = context.root.join("tests/fixtures/crates/candle");
-    let [ours, without] = relink(&Synced::new(&context.cli()?, &source, &[])?, 11)?;
+    let [ours, without] = relink(&Synced::new(&context.cli()?, &source, None)?, 11)?;
     let row = Row::new("Relinking the candle application", Figure::Seconds(ours));
     let row = row.against("without the front", Figure::Seconds(without));
     context.report(&row.target(Target::Ratio(1.15)));

@@ -5,6 +5,7 @@
 //! `xtask/benches`, each with a lock file and a `[workspace]` table of its own, so that peers stay
 //! out of our build graph and `cargo vendor --sync` can fetch them for a machine with no network.
 
+mod application;
 mod bindings;
 mod configure;
 mod context;
@@ -98,6 +99,11 @@ const BENCHMARKS: &[Benchmark] = &[
         run: link::lazy,
     },
     Benchmark { name: "relink", about: "relinking the candle application", run: link::candle },
+    Benchmark {
+        name: "application",
+        about: "an application on candle: build, first start, size (GPU)",
+        run: application::run,
+    },
     Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
     Benchmark {
         name: "bindings",

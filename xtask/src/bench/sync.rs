@@ -9,7 +9,7 @@ const RUNS: usize = 11;
 
 pub fn run(context: &Context) -> Result<()> {
     let candle = context.root.join("tests/fixtures/crates/candle");
-    let project = Synced::new(&context.cli()?, &candle, &[])?;
+    let project = Synced::new(&context.cli()?, &candle, None)?;
     let [whole, tree] = medians(RUNS, [true, false], |is_sync| {
         Ok(time(&mut if is_sync { project.cli("sync") } else { project.cargo("tree") })?.wall)
     })?;

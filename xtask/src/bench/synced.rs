@@ -13,17 +13,19 @@ pub struct Synced {
     /// The benchmarks' own folder is inside the workspace, whose configuration would apply.
     dir: TempDir,
     program: PathBuf,
+    home: Option<PathBuf>,
 }
 
 impl Synced {
-    /// A copy of the manifest and `src/main.rs` in `source`, which the command line `program` has synced.
-    pub fn new(program: &Path, source: &Path, options: &[&str]) -> Result<Self> {
-        let synced = Self { dir: tempfile::tempdir()?, program: program.to_owned() };
+    /// A copy of the manifest and `src/main.rs` in `source`, which the command line `program` has
+    /// synced, with the usual `home` or another.
+    pub fn new(program: &Path, source: &Path, home: Option<PathBuf>) -> Result<Self> {
+        let synced = Self { dir: tempfile::tempdir()?, program: program.to_owned(), home };
         fs::create_dir(synced.path("src"))?;
         for file in ["Cargo.toml", "src/main.rs"] {
             fs::copy(source.join(file), synced.path(file))?;
         }
-        time(synced.cli("sync").args(options))?;
+        time(&mut synced.cli("sync"))?;
         Ok(synced)
     }
 
@@ -43,6 +45,7 @@ impl Synced {
         let mut command = Command::new(program);
         command.arg(subcommand).current_dir(&self.dir).env("CARGO", env!("CARGO"));
         command.env_remove("CARGO_TARGET_DIR").env_remove("RUSTC_WRAPPER");
+        command.envs(self.home.iter().map(|home| ("CUDA_PLATFORM_HOME", home)));
         command
     }
 }

@@ -220,25 +220,6 @@ fn our_own_crates_get_the_toolkit_that_the_others_accept() {
 }
 
 #[test]
-fn a_bundle_of_other_crates_has_its_libraries_with_or_without_a_sync() {
-    let project = stranger();
-    call_nvrtc(&project);
-    for is_synced in [false, true] {
-        if is_synced {
-            inside(&project, "sync").success();
-        }
-        let dist = project.path(format!("dist-{is_synced}"));
-        let mut bundle = command(&project, &project.dir(), "bundle --profile dev");
-        Outcome::of(bundle.arg(&dist)).success();
-        let mut program = Command::new(dist.join("stranger"));
-        let run = Outcome::of(program.env_clear().env("LD_DEBUG", "libs")).success();
-        assert_eq!(run.stdout, format!("13000 100 false None{COMPILER_VERSION}"));
-        let own = dist.join("lib/libnvrtc.so.13");
-        assert_contains(run.stderr, &format!("calling init: {}", own.display()));
-    }
-}
-
-#[test]
 fn on_windows_it_names_the_real_toolkit_and_adds_no_flags_for_the_linker() {
     let mut project = stranger();
     let root = windows::install(&mut project, "13.2");

@@ -1,10 +1,12 @@
 //! `bundle`: the folder runs elsewhere, with the toolkit gone.
 
+mod whole;
+
 use std::fs;
 use std::path::Path;
 
 use cuda_platform_core::layout::entries;
-use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, write};
+use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains, shared_home, write};
 
 use crate::{inside, link_home, read};
 
@@ -12,22 +14,36 @@ fn names(dir: &Path) -> Vec<String> {
     entries(dir).iter().map(|path| path.file_name().unwrap().display().to_string()).collect()
 }
 
-/// Moves the bundle and runs its `app` with no variables. Gives its output, which lists the files
-/// that it mapped, having checked that all of NVIDIA's are the bundle's.
-fn run_elsewhere(project: &Project) -> String {
+/// Hides the folders that follow the first argument up to `--`, and runs the rest with no variable but
+/// that one.
+const HIDE: &str = r#"variable=$1; shift
+    until [ "$1" = -- ]; do mount -t tmpfs none "$1"; shift; done; shift
+    exec env -i "$variable" "$@""#;
+
+/// Runs the `program` of the bundle in `dist` from another folder, where the store and the target
+/// folder do not exist.
+fn start_elsewhere(project: &Project, program: &str) -> Outcome {
     let moved = project.path("elsewhere");
     fs::rename(project.dir().join("dist"), &moved).unwrap();
-    let mut app = std::process::Command::new(moved.join("app"));
-    let output = Outcome::of(app.env_clear().env("CUDA_PLATFORM_HOME", project.path("there")))
-        .success()
-        .stdout;
+    let mut hidden = std::process::Command::new("unshare");
+    hidden.args(["--map-root-user", "--mount", "sh", "-ec", HIDE, "sh"]);
+    hidden.arg(format!("CUDA_PLATFORM_HOME={}", project.path("there").display()));
+    hidden.arg(shared_home()).arg(project.target()).arg("--").arg(moved.join(program));
+    let ran = Outcome::of(&mut hidden);
+    fs::rename(moved, project.dir().join("dist")).unwrap();
+    ran
+}
+
+/// The output of `app`, which lists the files that it mapped, having checked that all of NVIDIA's are
+/// the bundle's.
+fn run_elsewhere(project: &Project) -> String {
+    let output = start_elsewhere(project, "app").success().stdout;
     let mapped: Vec<&str> =
         output.lines().filter(|line| line.contains("libnv") || line.contains("libcu")).collect();
     assert!(
         !mapped.is_empty() && mapped.iter().all(|line| line.contains("/elsewhere/lib/")),
         "{output}"
     );
-    fs::rename(moved, project.dir().join("dist")).unwrap();
     output
 }
 
@@ -68,7 +84,10 @@ fn an_nvrtc_program_runs_from_another_folder_with_the_store_removed() {
     // The 25 of the licence, and CCCL's two folders.
     assert_eq!(names(&dist.join("include")).len(), 25 + 2);
     assert_eq!(names(&dist), [".cuda-platform-bundle", "app", "include", "lib", "licenses"]);
-    assert_eq!(names(&dist.join("lib")), ["libnvrtc-builtins.so.13.0", "libnvrtc.so.13"]);
+    assert_eq!(
+        names(&dist.join("lib")),
+        ["libnvrtc-builtins.so", "libnvrtc-builtins.so.13.0", "libnvrtc.so", "libnvrtc.so.13"]
+    );
     assert_contains(read(dist.join("licenses/nvidia-cuda-nvrtc/License.txt")), "NVIDIA");
 
     fs::remove_file(home).unwrap();
@@ -128,7 +147,7 @@ fn tools_linked_libraries_are_carried_and_only_an_earlier_bundle_is_replaced() {
         project.set("CUDA_PLATFORM_VERSION", version);
         inside(&project, "bundle dist --profile dev").success();
         assert_eq!(names(&dist), [".cuda-platform-bundle", "app", "lib", "licenses", "notes"]);
-        assert_eq!(names(&dist.join("lib")), [library]);
+        assert_eq!(names(&dist.join("lib")), ["libcudart.so", library]);
         assert!(!names(&dist.join("licenses")).iter().any(|name| name.contains("nvcc-tools")));
         assert!(run_elsewhere(&project).starts_with(printed));
     }
