@@ -65,7 +65,7 @@ impl Inspection {
     }
 
     fn images(&self) -> impl Iterator<Item = &Image> {
-        self.files.iter().flat_map(|file| &file.images)
+        self.files.iter().flat_map(|file| &file.images).filter(|image| !image.is_empty)
     }
 
     /// The libraries that the files need and that are not among them, each with whether it is opened

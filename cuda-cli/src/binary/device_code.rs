@@ -14,6 +14,8 @@ use super::ptx::{self, Header, Label};
 pub struct Image {
     /// Each form, and the oldest driver that loads it, if that is known.
     pub forms: Vec<(Code, Option<Release>)>,
+    /// Nothing loads one that has no function.
+    pub is_empty: bool,
     /// Its first bytes, which are the same in the file that it was linked from.
     pub start: Vec<u8>,
 }
@@ -82,12 +84,13 @@ impl Scan {
 
     fn add_fatbin(&mut self, fatbin: &Fatbin<'_>, data: &[u8], at: usize) -> usize {
         let form = |entry: &fatbin::Entry<'_>| {
-            let of_cubin = || entry.code.is_cubin().then(|| entry.driver_of_cubin())?;
+            let of_cubin = || entry.code.is_cubin().then(|| entry.cubin()?.driver)?;
             let of_kind = *self.drivers.entry((entry.code, entry.version)).or_insert_with(of_cubin);
             (entry.code, entry.driver().max(of_kind))
         };
         let start = data[at..at + fatbin.size.min(512)].to_vec();
-        let image = Image { forms: fatbin.entries.iter().map(form).collect(), start };
+        let is_empty = fatbin.entries.iter().all(fatbin::Entry::is_empty);
+        let image = Image { forms: fatbin.entries.iter().map(form).collect(), is_empty, start };
         match Label::at_end_of(&data[..at]) {
             Some(label) => self.assembled.push((label, image)),
             None => self.images.push(image),

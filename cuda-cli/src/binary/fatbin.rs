@@ -84,8 +84,14 @@ impl<'a> Entry<'a> {
         for_ptx.max((self.flags & ZSTD != 0).then_some(ZSTD_DRIVER))
     }
 
-    /// The same for the cubin in it, which this unpacks.
-    pub fn driver_of_cubin(&self) -> Option<Release> {
+    /// Whether it is a cubin with no function, as nvcc adds to each program that it links.
+    pub fn is_empty(&self) -> bool {
+        let is_small = self.unpacked_size.max(self.payload.len()) < 4096;
+        is_small && self.cubin().is_some_and(|cubin| !cubin.has_functions)
+    }
+
+    /// The cubin in it, which this unpacks.
+    pub fn cubin(&self) -> Option<Cubin> {
         let size = Some(self.unpacked_size).filter(|size| *size <= LARGEST_UNPACKED)?;
         let mut cubin = Vec::new();
         if self.flags & ZSTD != 0 {
@@ -94,13 +100,14 @@ impl<'a> Entry<'a> {
         } else if self.flags & LZ4 != 0 {
             cubin = lz4_flex::block::decompress(self.payload, size).ok()?;
         }
-        cubin_at(if cubin.is_empty() { self.payload } else { &cubin })?.driver
+        cubin_at(if cubin.is_empty() { self.payload } else { &cubin })
     }
 }
 
 pub struct Cubin {
     pub size: usize,
     pub arch: Arch,
+    has_functions: bool,
     /// The first of its toolkit's major release, since machine code runs on any of them.
     pub driver: Option<Release>,
 }
@@ -133,7 +140,7 @@ pub fn cubin_at(bytes: &[u8]) -> Option<Cubin> {
         (Arch { capability: Capability::from_sm(flags & 0xff), suffix }, major)
     };
     let driver = major.filter(|major| (1..100).contains(major)).map(|major| Release::new(major, 0));
-    Some(Cubin { size, arch, driver })
+    Some(Cubin { size, arch, has_functions: memmem::find(bytes, b".text.").is_some(), driver })
 }
 
 /// The little-endian number of `N` bytes at `offset`.

@@ -43,6 +43,8 @@ pub struct Build {
     pub graph: Graph,
     /// The features of the build crate, and those that `--with` stands for.
     pub features: BTreeSet<String>,
+    /// Those of them that only a link has asked for.
+    pub linked: BTreeSet<Component>,
     /// What the graph's other crates need.
     pub crates: Vec<CrateNeeds>,
     /// `--offline` or `net.offline`, neither of which cargo passes on to build scripts.
@@ -92,9 +94,16 @@ impl Build {
         Ok(())
     }
 
-    /// Asks for `components` as their features would.
+    /// Asks for the `components` of a link, as their features would.
     pub fn require(&mut self, components: &BTreeSet<Component>) {
-        self.features.extend(components.iter().map(ToString::to_string));
+        let by_rows = Vec::from_iter(self.crates.iter().flat_map(|needs| &needs.needs));
+        for &component in components {
+            if self.features.insert(component.to_string())
+                && !by_rows.contains(&&Need::Component(component))
+            {
+                self.linked.insert(component);
+            }
+        }
     }
 
     fn for_targets(options: &BuildOptions, purpose: Option<&Purpose>) -> Result<Vec<Self>> {
@@ -146,6 +155,7 @@ impl Build {
                 synced: synced.clone(),
                 features: features(&graph, &options.with),
                 graph,
+                linked: BTreeSet::new(),
                 crates: Vec::new(),
                 cargo_is_offline: one.offline || one.frozen || config.is_offline(),
                 is_for_other_machines: false,

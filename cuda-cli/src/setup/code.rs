@@ -47,15 +47,19 @@ impl Setup<'_> {
             ("cudart", list(selection.cudart)),
         ];
         let mut facts = BTreeMap::from(facts.map(|(name, value)| (name.to_owned(), value)));
-        if !single.packages.is_empty() {
-            facts.insert("the code of single-architecture crates".to_owned(), built);
+        // Each has an entry, so that a row which is taken away counts too.
+        for package in self.build.graph.packages() {
+            let rows = self.build.crates.iter().filter(|needs| needs.name == package.name);
+            let variables = rows.flat_map(|needs| &needs.env);
+            let variables = variables
+                .map(|(name, value)| format!("{name}={}", self.expand_all_but_root(value)));
+            let archs = single.packages.contains(&package.name).then(|| built.clone());
+            let told = list(archs.into_iter().chain(variables));
+            facts.insert(format!("what {} is told", package.name), format!("[{told}]"));
         }
         for component in &selection.requested {
             let version = toolkit.version_of(*component);
             facts.extend(version.map(|version| (component.to_string(), version.to_string())));
-        }
-        for (name, value) in self.build.crates.iter().flat_map(|needs| &needs.env) {
-            facts.insert(name.clone(), format!("{:?}", self.expand_all_but_root(value)));
         }
         facts.extend(self.outranked_settings());
         Code(facts)

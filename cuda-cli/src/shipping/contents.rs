@@ -157,7 +157,8 @@ mod tests {
         let (env, features) = (machine.env(), features_named(["nvrtc", "cutlass", "nvjpeg"]));
         let request = Request::gather(&env, features, HOST, HOST).unwrap();
         let selection = Selection::make(&request, &|_| {}).unwrap();
-        let libraries = Libraries::requested(selection.toolkit.as_ref().unwrap(), &selection);
+        let libraries =
+            Libraries::requested(selection.toolkit.as_ref().unwrap(), &selection, &BTreeSet::new());
         for headers in [Headers::Distributable, Headers::All] {
             let mut contents = Contents::default();
             contents.add_toolkit(&libraries, &request, headers).unwrap();

@@ -19,14 +19,21 @@ pub struct Libraries<'a> {
 }
 
 impl<'a> Libraries<'a> {
-    /// Those that features ask for. The loader uses a folder only if it has them all.
-    pub fn requested(toolkit: &'a Toolkit, selection: &Selection) -> Self {
-        let is_static = |component| {
-            component == Component::Runtime && selection.cudart == Some(Linkage::Static)
-        };
-        let components =
-            selection.requested.iter().copied().filter(|component| !is_static(*component));
-        Self { toolkit, components: components.collect(), others: BTreeSet::new() }
+    /// Those of `selection` that are not only there because of `linked`, which a program may no longer
+    /// name. The loader uses a folder only if it has them all.
+    pub fn requested(
+        toolkit: &'a Toolkit,
+        selection: &Selection,
+        linked: &BTreeSet<Component>,
+    ) -> Self {
+        let with_needs = |all: Vec<Component>| Component::with_needs(&all, toolkit.release());
+        let of_links = with_needs(linked.iter().copied().collect());
+        let mut asked = selection.requested.clone();
+        asked.retain(|component| !of_links.contains(component) || *component == Component::Runtime);
+        let mut components = BTreeSet::from_iter(with_needs(asked));
+        components
+            .retain(|it| *it != Component::Runtime || selection.cudart != Some(Linkage::Static));
+        Self { toolkit, components, others: BTreeSet::new() }
     }
 
     /// Adds those that `binary` is linked to and those that they need. Gives whether it has any.

@@ -97,14 +97,15 @@ fn gather<'a>(
     selection: &'a Selection,
 ) -> Result<(Contents, Vec<Image>, Option<Libraries<'a>>)> {
     let (mut contents, mut images) = (Contents::default(), Vec::new());
-    let mut libraries = selection.toolkit.as_ref().map(|it| Libraries::requested(it, selection));
+    let mut libraries =
+        selection.toolkit.as_ref().map(|it| Libraries::requested(it, selection, &build.linked));
     // Our loader looks beside the program, and other crates leave that to the run path.
     let opens_libraries_itself = (!build.graph.has(SYS_CRATE) || build.has_other_cuda_crates())
         && libraries.as_ref().is_some_and(|found| !found.files().is_empty());
     // Each of these gives whether the file needs one of the toolkit's libraries.
     let mut add = |folder: &str, name: &Path, file: &Path| -> Result<bool> {
         let (binary, code) = Binary::read_with_code(file)?;
-        images.extend(code);
+        images.extend(code.into_iter().filter(|image| !image.is_empty));
         contents.add_built(if binary.is_for_windows { "" } else { folder }, name, file, &binary)?;
         libraries.as_mut().map_or(Ok(false), |libraries| libraries.add_linked(&binary))
     };

@@ -16,7 +16,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::stamp::Stamp;
-use cuda_platform_select::{Context, Request};
+use cuda_platform_select::Context;
 
 use self::source::Source;
 use super::exec;
@@ -92,7 +92,7 @@ fn install(args: &InstallArgs, spec: Option<&str>) -> Result<ExitCode> {
         if !args.passed.is_partial() && home.exists() {
             fs::remove_dir_all(&home).cannot("remove", &home)?;
         }
-        if keep_libraries(&build.request()?, programs.keys(), &home)? {
+        if keep_libraries(&build, programs.keys(), &home)? {
             let (name, home) = (&source.name, home.display());
             ui::status(
                 "Kept",
@@ -121,13 +121,14 @@ fn stamps(dir: &Path) -> BTreeMap<PathBuf, Stamp> {
 
 /// Puts what `programs` need into `home`, and gives whether they need anything.
 fn keep_libraries<'a>(
-    request: &Request<'_>,
+    build: &Build,
     programs: impl Iterator<Item = &'a PathBuf>,
     home: &Path,
 ) -> Result<bool> {
+    let request = &build.request()?;
     let selection = build::install(request)?;
     let Some(toolkit) = &selection.toolkit else { return Ok(false) };
-    let mut libraries = Libraries::requested(toolkit, &selection);
+    let mut libraries = Libraries::requested(toolkit, &selection, &build.linked);
     // Something else may have been installed meanwhile, and need not be a program.
     for binary in programs.filter_map(|program| Binary::read(program).ok()) {
         libraries.add_linked(&binary)?;

@@ -2,7 +2,6 @@
 //! where the toolkit is.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,25 +20,15 @@ use crate::project::synced::Assembly;
 const LOADERS: &str = include_str!("loaders.c");
 const ROOT: &str = include_str!("root.c");
 
-/// The functions that `loaders.c` stands before.
-const WRAPPED: [&str; 7] = [
-    "cuModuleLoadData",
-    "cuModuleLoadFatBinary",
-    "cuModuleLoadDataEx",
-    "cuLibraryLoadData",
-    "cuGetProcAddress",
-    "cuGetProcAddress_v2",
-    "dlsym",
-];
-
 /// Has the driver given machine code for each text of PTX in the inputs of `line`.
 pub fn add_machine_code(line: &mut Line, assembly: &Assembly) -> Result<()> {
-    // Rust's own libraries have none, and a crate that wraps one of these has its own plans.
+    // Rust's own libraries have none.
     let inputs = line.inputs().filter(|file| !file.iter().any(|part| part == "rustlib"));
     let inputs = Vec::from_iter(inputs.filter_map(|file| binary::map(file).ok()));
     let texts = inputs.iter().flat_map(|bytes| Text::all_in_input(bytes));
     let texts = BTreeMap::from_iter(texts.map(|text| (text.label(), text)));
-    if texts.is_empty() || WRAPPED.iter().any(|name| line.wraps(name)) {
+    // A link can have only one wrapper.
+    if texts.is_empty() || line.wraps("dlsym") {
         return Ok(());
     }
     let key = format!("{LOADERS} {assembly:?} {:?}", texts.keys());
@@ -57,9 +46,7 @@ pub fn add_machine_code(line: &mut Line, assembly: &Assembly) -> Result<()> {
         files::write_atomic(&dir.join("images.h"), table)?;
         Ok(LOADERS.to_owned())
     })?;
-    // One option each, as zig wants them.
-    let wraps = WRAPPED.map(|name| OsString::from(format!("-Wl,--wrap={name}")));
-    line.prepend(wraps.into_iter().chain([object.into()]));
+    line.prepend(["-Wl,--wrap=dlsym".into(), object.into()]);
     Ok(())
 }
 
@@ -103,7 +90,7 @@ fn kept_object(
     files::write_atomic(&scratch.path().join("source.c"), prepare(scratch.path())?)?;
     let mut command = Command::new(compiler);
     command.current_dir(scratch.path()).args(["-x", "c", "-std=gnu11", "-O2", "-w", "-fPIC"]);
-    command.args(["-ffunction-sections", "-c", "source.c", "-o", "object"]);
+    command.args(["-c", "source.c", "-o", "object"]);
     process::ask(command).map_err(|why| {
         Error::new(ErrorKind::Compile, format!("{} cannot compile C: {why}", compiler.display()))
             .hint("install its C compiler too, or name another in CUDA_PLATFORM_HOST_COMPILER")

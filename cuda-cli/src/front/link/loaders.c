@@ -1,7 +1,9 @@
 /* Hands the driver machine code in place of the PTX that it was assembled from.
  *
- * The linker's --wrap leads the program's calls of the driver's loaders here, and its lookups of them
- * by name. images.h has a line IMAGE(number, GPUs...) for each file <number>.image. */
+ * The program finds the driver's functions with dlsym, by itself or through our lazy library, and the
+ * linker's --wrap leads those lookups here.
+ *
+ * images.h has a line IMAGE(number, GPUs...) for each file <number>.image. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -140,13 +142,9 @@ static int address(get_address *get, const char *name, void **found, int version
     F(cuGetProcAddress_v2, address, get_address,                                                   \
       (const char *a, void **b, int c, uint64_t d, void *e), a, b, c, d, e)
 
-/* Each function has one form for a program that links the driver, and one for a program that has
- * looked it up. The first is dropped where nothing calls it, so the real one is weak. */
 #define DEFINE(name, how, type, parameters, ...)                                                   \
-    type __real_##name __attribute__((weak));                                                      \
-    HIDDEN int __wrap_##name parameters { return how(__real_##name, __VA_ARGS__); }                \
     static type *real_##name;                                                                      \
-    static int found_##name parameters { return how(real_##name, __VA_ARGS__); }
+    static int our_##name parameters { return how(real_##name, __VA_ARGS__); }
 FUNCTIONS(DEFINE)
 
 /* What to give a program for the function `name`, which is at `address`. One that is at another
@@ -155,7 +153,7 @@ static void *substitute(const char *name, void *address) {
 #define SUBSTITUTE(function, ...)                                                                  \
     if (address && !strcmp(name, #function)) {                                                     \
         void *known = __sync_val_compare_and_swap((void **)&real_##function, NULL, address);       \
-        return !known || known == address ? (void *)found_##function : address;                    \
+        return !known || known == address ? (void *)our_##function : address;                      \
     }
     FUNCTIONS(SUBSTITUTE)
     return address;
