@@ -32,6 +32,7 @@ pub fn front_archs(input: &str) {
         release: Release::new(13, 0),
         components: Vec::new(),
         include_dirs: Vec::new(),
+        own_include_dirs: Vec::new(),
         link_dirs: Vec::new(),
         home: "home".into(),
         cache_limit: 0,

@@ -50,6 +50,16 @@ impl Invocation {
         })
     }
 
+    /// Takes `dirs` out of the variables in which the host compiler looks for the system's headers.
+    pub fn leave_out_of_header_lists(&mut self, dirs: &[PathBuf]) {
+        for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+            let Some(list) = self.env.remove(OsStr::new(name)) else { continue };
+            let rest = std::env::split_paths(&list).filter(|dir| !dirs.contains(dir));
+            let rest = std::env::join_paths(rest).unwrap_or(list.clone());
+            self.env.extend((!rest.is_empty()).then(|| (name.into(), rest)));
+        }
+    }
+
     pub(crate) fn variable(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str)
     }

@@ -89,6 +89,8 @@ impl<'a> Nvcc<'a> {
         common.split_front_end = flags.splits_front_end;
 
         common.env = host.nvcc_variables(env);
+        // `sync` and `exec` name these for other crates. The compiler would take them for the system's.
+        common.leave_out_of_header_lists(toolkit.include_dirs());
         // nvcc names its temporary files by process id, which containers share, and leaves them
         // behind when it is killed. But a launcher may start a server, which outlives `work`.
         if selection.launcher.is_none() {

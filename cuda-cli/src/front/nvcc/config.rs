@@ -20,6 +20,9 @@ pub struct FrontConfig {
     /// The folders of headers that nvcc does not know of, as they were installed apart from it.
     #[serde(default)]
     pub include_dirs: Vec<PathBuf>,
+    /// Those that it does know of.
+    #[serde(default)]
+    pub own_include_dirs: Vec<PathBuf>,
     #[serde(default)]
     pub link_dirs: Vec<PathBuf>,
     pub home: PathBuf,
@@ -52,6 +55,12 @@ impl FrontConfig {
         Ok(Self {
             nvcc,
             include_dirs: toolkit.include_dirs().iter().filter(is_unknown).cloned().collect(),
+            own_include_dirs: toolkit
+                .include_dirs()
+                .iter()
+                .filter(|dir| !is_unknown(dir))
+                .cloned()
+                .collect(),
             link_dirs: Vec::new(),
             release: toolkit.version().release,
             components: toolkit.components().to_vec(),

@@ -45,6 +45,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     let config = FrontConfig::read(sync.as_ref().and_then(synced::Sync::view).unwrap_or(view))?;
     let mut invocation = Invocation::new(&config.nvcc, env::args_os().skip(1))?;
     leave_view(&mut invocation, view);
+    invocation.leave_out_of_header_lists(&config.own_include_dirs);
     for list in HEADER_LISTS {
         add_last(&mut invocation, list, &config.include_dirs)?;
     }

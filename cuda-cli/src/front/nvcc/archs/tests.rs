@@ -10,6 +10,7 @@ fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
         release: cuda_platform_build::Release::new(13, 0),
         components: Vec::new(),
         include_dirs: Vec::new(),
+        own_include_dirs: Vec::new(),
         link_dirs: Vec::new(),
         nvcc: "nvcc".into(),
         home: "home".into(),
