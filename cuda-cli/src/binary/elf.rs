@@ -1,38 +1,14 @@
 //! What the loader of Linux reads in a program or library.
 
-use std::ops::Range;
-
 use object::read::elf::{Dyn, ElfFile64};
 use object::{
     Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind, elf,
 };
 
-use super::{Binary, Defect, processor, range, text};
+use super::bytes::{range, text};
+use super::facts::{Binary, Defect, RunPath, processor};
 
 type File<'a> = ElfFile64<'a, Endianness>;
-
-/// The folders in which the loader looks for a file's libraries.
-#[derive(Debug)]
-pub struct RunPath {
-    text: String,
-    /// Where the file has it.
-    place: Range<usize>,
-}
-
-impl RunPath {
-    pub fn dirs(&self) -> impl Iterator<Item = &str> {
-        self.text.split(':').filter(|dir| !dir.is_empty())
-    }
-
-    /// Gives the file's `bytes` the first of `dirs` in its place, as many as there is room for.
-    pub fn replace(&self, bytes: &mut [u8], dirs: &[&str]) {
-        let texts = (0..=dirs.len()).rev().map(|count| dirs[..count].join(":"));
-        let text = texts.into_iter().find(|it| it.len() <= self.place.len()).unwrap_or_default();
-        // The rest stays, since a linker lets a symbol's name share the end of another text.
-        bytes[self.place.start..][..=text.len()]
-            .copy_from_slice(&[text.as_bytes(), b"\0"].concat());
-    }
-}
 
 pub fn parse(bytes: &[u8]) -> Result<Binary, Defect> {
     let file = File::parse(bytes)?;

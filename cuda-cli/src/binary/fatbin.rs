@@ -5,6 +5,7 @@ use std::io::Read;
 use cuda_platform_core::{Arch, Capability, Code, Release, Suffix};
 use memchr::memmem;
 
+use super::bytes::number;
 use super::ptx;
 
 /// With the only version that there is.
@@ -141,11 +142,4 @@ pub fn cubin_at(bytes: &[u8]) -> Option<Cubin> {
     };
     let driver = major.filter(|major| (1..100).contains(major)).map(|major| Release::new(major, 0));
     Some(Cubin { size, arch, has_functions: memmem::find(bytes, b".text.").is_some(), driver })
-}
-
-/// The little-endian number of `N` bytes at `offset`.
-pub fn number<const N: usize>(bytes: &[u8], offset: usize) -> Option<usize> {
-    let mut padded = [0; 8];
-    padded[..N].copy_from_slice(bytes.get(offset..)?.get(..N)?);
-    u64::from_le_bytes(padded).try_into().ok()
 }

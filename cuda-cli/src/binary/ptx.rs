@@ -4,8 +4,8 @@ use cuda_platform_core::{Arch, Release};
 use memchr::memmem;
 use object::read::archive::ArchiveFile;
 
+use super::bytes::{number, text};
 use super::elf;
-use super::fatbin::number;
 
 pub const TARGET: &[u8] = b".target";
 
@@ -22,7 +22,7 @@ impl Header {
     pub fn at(bytes: &[u8], at: usize) -> Option<Self> {
         let line = |bytes: &[u8]| {
             let line = bytes.split(|byte| b"\n\0".contains(byte)).next().unwrap_or_default();
-            super::text(line)
+            text(line)
         };
         let (before, after) = (&bytes[at.saturating_sub(256)..at], &bytes[at + TARGET.len()..]);
         let target = line(&after[..after.len().min(80)]);

@@ -110,7 +110,7 @@ fn wait(mut child: Child) -> io::Result<ExitCode> {
         // SAFETY: the handler only loads an atomic and makes one system call.
         unsafe { libc::signal(signal, handler) };
     }
-    child.wait().map(crate::front::exit_code)
+    child.wait().map(crate::front::process::exit_code)
 }
 
 #[cfg(not(unix))]

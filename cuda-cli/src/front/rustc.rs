@@ -10,7 +10,8 @@ use std::process::{Command, ExitCode};
 
 use cuda_platform_build::Result;
 
-use super::{hand_over, link};
+use super::link;
+use super::process::hand_over;
 use crate::libraries;
 use crate::project::synced::{Record, State, StateFile};
 

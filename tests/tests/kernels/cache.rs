@@ -62,7 +62,11 @@ fn contents_decide_and_not_times_or_places() {
     let outcome = script.run(plan).success();
     assert_eq!(compiled(&outcome), 0, "another checkout and profile, with the first header");
     assert_contains(script.text("a.ptx"), "7001");
-    assert!(!outcome.stdout.contains("rerun-if-changed=target"), "{outcome}");
+    // Only the links to headers that may yet appear are watched there.
+    let watches_output = |line: &str| {
+        line.contains("rerun-if-changed=target") && !line.contains("/cuda-platform-watch/")
+    };
+    assert!(!outcome.stdout.lines().any(watches_output), "{outcome}");
 }
 
 #[test]

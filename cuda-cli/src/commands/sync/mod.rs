@@ -22,13 +22,12 @@ use crate::project::synced::{Overrides, Purpose, RUN_SYNC, State, out_of_sync};
 use crate::setup::{CargoFiles, SearchLists, Setup};
 use crate::terminal::ui;
 
+pub use rebuild::OWN_BUILDS;
+
 /// The first cargo whose configuration has `include`.
 const OLDEST_CARGO: semver::Version = semver::Version::new(1, 94, 0);
 
 const USE_EXEC: &str = "`cargo cuda-platform exec -- cargo run`";
-
-/// The folder under `target` in which `bundle` and `install` build.
-pub const OWN_BUILDS: &str = "cuda-platform";
 
 const LOCK_LIMIT: Duration = Duration::from_secs(600);
 

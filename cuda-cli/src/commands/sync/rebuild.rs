@@ -15,6 +15,9 @@ use cuda_platform_select::{CLIENT_LIMIT, Context};
 
 use crate::project::synced::{Packages, State};
 
+/// The folder under `target` in which `bundle` and `install` build.
+pub const OWN_BUILDS: &str = "cuda-platform";
+
 /// Removes what the scripts of `packages` have made under the `target` folder, in every profile, and
 /// what they had nvcc write elsewhere. Gives the names of the packages that had made something.
 pub fn forget_outputs(
@@ -46,7 +49,7 @@ fn profiles(target: &Path) -> Vec<PathBuf> {
     for _ in 0..3 {
         let inner = level.iter().flat_map(|dir| entries(dir));
         // The builds of `bundle` and `install` have syncs of their own.
-        let inner = inner.filter(|dir| dir.is_dir() && !dir.ends_with(super::OWN_BUILDS));
+        let inner = inner.filter(|dir| dir.is_dir() && !dir.ends_with(OWN_BUILDS));
         let profiles: Vec<PathBuf>;
         (profiles, level) = inner.partition(|dir| dir.join(".cargo-lock").exists());
         found.extend(profiles);

@@ -19,8 +19,8 @@ use cuda_platform_core::list;
 
 use self::line::Line;
 use self::needs::Needs;
-use super::hand_over;
 use super::nvcc::FrontConfig;
+use super::process::hand_over;
 use super::refresh::{Refresher, not_synced};
 use crate::libraries::stem_of;
 use crate::project::cargo::CargoConfig;

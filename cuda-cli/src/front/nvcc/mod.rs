@@ -21,7 +21,7 @@ use cuda_platform_build::{Component, Result};
 use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 
-use super::{exit_code, hand_over};
+use super::process::{exit_code, hand_over};
 use crate::project::survey::HEADER_LISTS;
 use crate::project::synced::SearchList;
 use crate::terminal::ui;

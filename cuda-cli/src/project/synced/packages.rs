@@ -5,9 +5,9 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::Component;
+use cuda_platform_core::digest;
+use cuda_platform_core::stamp::Stamp;
 use serde::{Deserialize, Serialize};
-
-use super::record::stamp_of;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Packages {
@@ -53,4 +53,10 @@ impl Packages {
         let is_ours = is_here(root) || self.folders.iter().any(|dir| is_here(dir));
         (!is_ours && here.join("Cargo.toml").exists()).then_some(here)
     }
+}
+
+/// A digest of the state of `files`, any of which may be missing, in the workspace at `root`.
+pub(super) fn stamp_of(root: &Path, files: &[PathBuf]) -> String {
+    let stamp = |file: &PathBuf| file.metadata().ok().map(|metadata| Stamp::portable(&metadata));
+    digest::of_parts([format!("{root:?} {:?}", Vec::from_iter(files.iter().map(stamp)))])
 }

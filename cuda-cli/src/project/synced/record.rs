@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use cuda_platform_build::{Component, Error, ErrorKind, Release, Result};
@@ -16,6 +16,7 @@ use cuda_platform_core::{Gpu, digest, nvcc_args};
 use cuda_platform_select::{FILE_VARIABLE, Name, Target};
 use serde::{Deserialize, Serialize};
 
+use super::packages::stamp_of;
 use super::{Code, Packages};
 
 /// What cargo is being set up for.
@@ -178,10 +179,4 @@ impl Record {
         let rest = format!("{drivers:?} {boot} {overrides:?}");
         digest::of_parts([&self.packages.stamp, &stamp_of(&self.root, &self.watched), &rest])
     }
-}
-
-/// A digest of the state of `files`, any of which may be missing, in the workspace at `root`.
-pub(super) fn stamp_of(root: &Path, files: &[PathBuf]) -> String {
-    let stamp = |file: &PathBuf| file.metadata().ok().map(|metadata| Stamp::portable(&metadata));
-    digest::of_parts([format!("{root:?} {:?}", Vec::from_iter(files.iter().map(stamp)))])
 }

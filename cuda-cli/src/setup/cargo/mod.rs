@@ -17,6 +17,7 @@ use cuda_platform_select::{
 use toml_edit::{DocumentMut, Item, Table, value};
 
 use self::config::{EnvTable, Form};
+use self::scripts::HEADER;
 use super::{SearchLists, Searches, Setup};
 use crate::front::{link, rustc};
 use crate::project::cargo::{self, CargoConfig};
@@ -27,9 +28,6 @@ use crate::project::synced::{
 };
 use crate::user_files::toml::TomlFile;
 use crate::view::View;
-
-const HEADER: &str =
-    "# Written by `cargo cuda-platform sync` for this machine. Run that again; do not edit.\n";
 
 const RUSTC_KEY: [&str; 2] = ["build", "rustc"];
 

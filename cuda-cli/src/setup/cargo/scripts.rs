@@ -8,7 +8,8 @@ use std::path::Path;
 use cuda_platform_build::Result;
 use cuda_platform_build::internal::path_text;
 
-use super::HEADER;
+pub const HEADER: &str =
+    "# Written by `cargo cuda-platform sync` for this machine. Run that again; do not edit.\n";
 
 /// A script that runs the first of `programs` that exists as the front `role`, and else `fallback`.
 pub fn script(role: &str, programs: &[&Path], fallback: &Path) -> Result<String> {
