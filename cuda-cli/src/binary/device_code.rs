@@ -1,6 +1,6 @@
 //! Finding the device code in a file, wherever it is: Rust embeds it as plain data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use cuda_platform_core::{Capability, Code, Release};
@@ -51,6 +51,7 @@ struct Scan {
     cubins: Image,
     /// The fatbins that stand in for a text.
     assembled: Vec<(Label, Image)>,
+    seen: BTreeSet<Label>,
     /// The driver of each kind of cubin. Unpacking them all would take minutes for cuBLAS.
     drivers: BTreeMap<(Code, Release), Option<Release>>,
 }
@@ -102,6 +103,10 @@ impl Scan {
         for at in memmem::find_iter(data, ptx::TARGET) {
             let Some(header) = Header::at(data, at) else { continue };
             let assembled = self.assembled.iter().find(|(label, _)| label.names(data, at));
+            // The compiler may have made several copies of a text, which all get the one fatbin.
+            if assembled.is_some_and(|(label, _)| !self.seen.insert(*label)) {
+                continue;
+            }
             let mut image = assembled.map(|(_, image)| image.clone()).unwrap_or_default();
             image.forms.push((Code::Ptx(header.arch), Some(ptx::release_of(header.version))));
             image.start =
