@@ -84,13 +84,13 @@ impl Scan {
     }
 
     fn add_fatbin(&mut self, fatbin: &Fatbin<'_>, data: &[u8], at: usize) -> usize {
-        let form = |entry: &fatbin::Entry<'_>| {
+        let form = |entry: &fatbin::Member<'_>| {
             let of_cubin = || entry.code.is_cubin().then(|| entry.cubin()?.driver)?;
             let of_kind = *self.drivers.entry((entry.code, entry.version)).or_insert_with(of_cubin);
             (entry.code, entry.driver().max(of_kind))
         };
         let start = data[at..at + fatbin.size.min(512)].to_vec();
-        let is_empty = fatbin.entries.iter().all(fatbin::Entry::is_empty);
+        let is_empty = fatbin.entries.iter().all(fatbin::Member::is_empty);
         let image = Image { forms: fatbin.entries.iter().map(form).collect(), is_empty, start };
         match Label::at_end_of(&data[..at]) {
             Some(label) => self.assembled.push((label, image)),

@@ -28,10 +28,10 @@ const LARGEST_UNPACKED: usize = 256 << 20;
 pub struct Fatbin<'a> {
     pub size: usize,
     /// Its cubins and its PTX. The driver loads nothing else.
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<Member<'a>>,
 }
 
-pub struct Entry<'a> {
+pub struct Member<'a> {
     pub code: Code,
     /// That of the PTX, or of the cubin's format.
     pub version: Release,
@@ -49,14 +49,14 @@ impl<'a> Fatbin<'a> {
             let header = number::<4>(rest, 4).filter(|size| *size >= 48)?;
             let (entry, after) =
                 rest.split_at_checked(header.checked_add(number::<8>(rest, 8)?)?)?;
-            entries.extend(Entry::parse(entry, header));
+            entries.extend(Member::parse(entry, header));
             rest = after;
         }
         (header >= 16).then_some(Self { size: header + size, entries })
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Member<'a> {
     fn parse(bytes: &'a [u8], header: usize) -> Option<Self> {
         let flags = number::<8>(bytes, 40)?;
         let suffixes = [(SPECIFIC, Suffix::Specific), (FAMILY, Suffix::Family)];

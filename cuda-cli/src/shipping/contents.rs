@@ -14,7 +14,7 @@ use crate::binary::{self, Binary};
 use crate::terminal::ui;
 
 /// What is at one path in a bundle.
-pub enum Item {
+pub enum Content {
     Copy(PathBuf),
     /// A file, with other contents.
     Edited(PathBuf, Vec<u8>),
@@ -23,7 +23,7 @@ pub enum Item {
 }
 
 #[derive(Default)]
-pub struct Contents(pub BTreeMap<PathBuf, Item>);
+pub struct Contents(pub BTreeMap<PathBuf, Content>);
 
 impl Contents {
     /// Adds `file`, or all that is under it, to the bundle's `folder`. The first of a name stays.
@@ -33,7 +33,7 @@ impl Contents {
             // The system's limit on links in a path ends a loop of them.
             entries(file).iter().for_each(|inner| self.add(&place, inner));
         } else if file.is_file() {
-            self.0.entry(place).or_insert_with(|| Item::Copy(file.to_owned()));
+            self.0.entry(place).or_insert_with(|| Content::Copy(file.to_owned()));
         }
     }
 
@@ -45,21 +45,20 @@ impl Contents {
         file: &Path,
         binary: &Binary,
     ) -> Result<()> {
-        let mut item = Item::Copy(file.to_owned());
+        let mut item = Content::Copy(file.to_owned());
         if let Some(run_path) = &binary.run_path {
             // A library's own run path would keep it from using the program's.
             let beside = (!folder.is_empty()).then_some("$ORIGIN");
             let moving = run_path.dirs().filter(|dir| dir.starts_with('$') && Some(*dir) != beside);
             let mut bytes = binary::map(file)?.to_vec();
             run_path.replace(&mut bytes, &Vec::from_iter(beside.into_iter().chain(moving)));
-            item = Item::Edited(file.to_owned(), bytes);
+            item = Content::Edited(file.to_owned(), bytes);
         }
         match self.0.insert(Path::new(folder).join(name), item) {
-            Some(Item::Copy(other) | Item::Edited(other, _)) if other != file => Err(Error::new(
-                ErrorKind::Input,
-                format!("two programs are named {}", name.display()),
-            )
-            .hint("bundle them into separate folders")),
+            Some(Content::Copy(other) | Content::Edited(other, _)) if other != file => Err(
+                Error::new(ErrorKind::Input, format!("two programs are named {}", name.display()))
+                    .hint("bundle them into separate folders"),
+            ),
             _ => Ok(()),
         }
     }
@@ -119,7 +118,7 @@ impl Contents {
         let folder = Path::new(if request.platform.is_windows() { "" } else { "lib" });
         libraries.files().iter().for_each(|file| self.add(folder, file));
         let names = libraries.plain_names().into_iter();
-        self.0.extend(names.map(|(name, file)| (folder.join(name), Item::Link(file))));
+        self.0.extend(names.map(|(name, file)| (folder.join(name), Content::Link(file))));
         if libraries.components.contains(&Component::Nvrtc) {
             for (place, source) in headers.of(libraries.toolkit) {
                 self.add(&Path::new("include").join(place).with_file_name(""), &source);
@@ -130,7 +129,7 @@ impl Contents {
     /// The size in `dir` of each program and library, and of each other folder as a whole.
     pub fn outline(&self, dir: &Path) -> Vec<(String, u64)> {
         let mut sizes = BTreeMap::new();
-        for (place, _) in self.0.iter().filter(|(_, item)| !matches!(item, Item::Link(_))) {
+        for (place, _) in self.0.iter().filter(|(_, item)| !matches!(item, Content::Link(_))) {
             let whole =
                 ["include", "licenses"].into_iter().find(|folder| place.starts_with(folder));
             let name =

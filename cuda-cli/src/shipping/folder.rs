@@ -10,7 +10,7 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
 use cuda_platform_select::Context;
 
-use super::contents::{Contents, Item};
+use super::contents::{Content, Contents};
 
 /// The list of a bundle's files: a line that names the format, then on each line a BLAKE3 hash of
 /// the contents, a space and a path. For a link the hash is that of its target.
@@ -54,7 +54,7 @@ impl Folder {
     }
 
     pub fn fill(&self, Contents(contents): &Contents) -> Result<()> {
-        let hashed = |(place, item): (&PathBuf, &Item)| Ok((place.clone(), hash_of(item)?));
+        let hashed = |(place, item): (&PathBuf, &Content)| Ok((place.clone(), hash_of(item)?));
         let new: BTreeSet<Written> = contents.iter().map(hashed).collect::<Result<_>>()?;
         let places =
             BTreeSet::from_iter(contents.keys().chain(self.earlier.iter().map(|it| &it.0)));
@@ -84,7 +84,7 @@ impl Folder {
         self.write_list(new.iter())
     }
 
-    fn write_list<'a>(&self, written: impl Iterator<Item = &'a Written>) -> Result<()> {
+    fn write_list<'a>(&self, written: impl Iterator<Content = &'a Written>) -> Result<()> {
         let lines = written
             .map(|(place, hash)| Ok(format!("{hash} {}\n", path_text(place)?)))
             .collect::<Result<String>>()?;
@@ -93,11 +93,11 @@ impl Folder {
 }
 
 /// A file is replaced and not written over, since the earlier program may be running.
-fn write(path: &Path, item: &Item) -> Result<()> {
+fn write(path: &Path, item: &Content) -> Result<()> {
     let (source, edited) = match item {
-        Item::Link(target) => return Ok(files::symlink(target, path)?),
-        Item::Copy(source) => (source, None),
-        Item::Edited(source, bytes) => (source, Some(bytes)),
+        Content::Link(target) => return Ok(files::symlink(target, path)?),
+        Content::Copy(source) => (source, None),
+        Content::Edited(source, bytes) => (source, Some(bytes)),
     };
     let mut source = File::open(source).cannot("read", source)?;
     Ok(files::replace(path, |file| {
@@ -109,17 +109,17 @@ fn write(path: &Path, item: &Item) -> Result<()> {
     })?)
 }
 
-fn hash_of(item: &Item) -> Result<String> {
+fn hash_of(item: &Content) -> Result<String> {
     let hash = match item {
-        Item::Link(target) => blake3::hash(target.as_os_str().as_encoded_bytes()),
-        Item::Edited(_, bytes) => blake3::hash(bytes),
-        Item::Copy(source) => blake3::hash(&crate::binary::map(source)?),
+        Content::Link(target) => blake3::hash(target.as_os_str().as_encoded_bytes()),
+        Content::Edited(_, bytes) => blake3::hash(bytes),
+        Content::Copy(source) => blake3::hash(&crate::binary::map(source)?),
     };
     Ok(hash.to_string())
 }
 
 fn hash_at(path: &Path) -> Option<String> {
-    hash_of(&path.read_link().map_or_else(|_| Item::Copy(path.to_owned()), Item::Link)).ok()
+    hash_of(&path.read_link().map_or_else(|_| Content::Copy(path.to_owned()), Content::Link)).ok()
 }
 
 /// The time of a file's last change, a rename included where the system keeps that.

@@ -7,7 +7,7 @@ mod libraries;
 mod licences;
 mod needed;
 
-pub use contents::{Contents, Item};
+pub use contents::{Content, Contents};
 pub use folder::Folder;
 pub use headers::Headers;
 pub use libraries::Libraries;

@@ -113,9 +113,22 @@ fn listed_by_cuobjdump(shop: &Workshop, file: &Path) -> Value {
     serde_json::to_value(counts).unwrap()
 }
 
+/// Without the suffix of a family, which cuobjdump's list leaves out.
+fn listed_by_inspect(shop: &Workshop, file: &Path) -> Value {
+    let (found, mut counts) = (json(&shop.inspect(file, "--json").success()), BTreeMap::new());
+    for (code, count) in found["files"][0]["code"].as_object().unwrap() {
+        *counts.entry(code.trim_end_matches('f')).or_insert(0) += count.as_u64().unwrap();
+    }
+    serde_json::to_value(counts).unwrap()
+}
+
 fn assert_agrees_with_cuobjdump(shop: &Workshop, file: &Path) {
-    let ours = json(&shop.inspect(file, "--json").success())["files"][0]["code"].take();
-    assert_eq!(ours, listed_by_cuobjdump(shop, file), "{}", file.display());
+    assert_eq!(
+        listed_by_inspect(shop, file),
+        listed_by_cuobjdump(shop, file),
+        "{}",
+        file.display()
+    );
 }
 
 #[test]
@@ -144,7 +157,11 @@ fn tools_it_agrees_with_cuobjdump() {
 fn full_it_agrees_with_cuobjdump_on_cublas() {
     let shop = Workshop::new();
     let root = shop.exec("--with cublas -- printenv CUDA_HOME").stdout;
-    for name in ["libcublas.so", "libcublasLt.so"] {
-        assert_agrees_with_cuobjdump(&shop, &Path::new(root.trim()).join("lib64").join(name));
-    }
+    let library = |name: &str| Path::new(root.trim()).join("lib64").join(name);
+    assert_agrees_with_cuobjdump(&shop, &library("libcublas.so"));
+    // This one has more fatbins among its data, where cuobjdump does not look.
+    let (whole, section) = (library("libcublasLt.so"), shop.dir.path().join("section"));
+    let mut objcopy = shop.machine.command("objcopy");
+    Outcome::of(objcopy.args(["-Obinary", "-j.nv_fatbin"]).arg(&whole).arg(&section)).success();
+    assert_eq!(listed_by_inspect(&shop, &section), listed_by_cuobjdump(&shop, &whole));
 }

@@ -28,7 +28,7 @@ use crate::project::options::BuildOptions;
 use crate::project::survey::Survey;
 use crate::project::synced::Purpose;
 use crate::setup::Setup;
-use crate::shipping::{Contents, Item, Libraries};
+use crate::shipping::{Content, Contents, Libraries};
 use crate::terminal::ui;
 
 pub use args::InstallArgs;
@@ -122,7 +122,7 @@ fn stamps(dir: &Path) -> BTreeMap<PathBuf, Stamp> {
 /// Puts what `programs` need into `home`, and gives whether they need anything.
 fn keep_libraries<'a>(
     build: &Build,
-    programs: impl Iterator<Item = &'a PathBuf>,
+    programs: impl Iterator<Content = &'a PathBuf>,
     home: &Path,
 ) -> Result<bool> {
     let request = &build.request()?;
@@ -139,8 +139,8 @@ fn keep_libraries<'a>(
         files::remove(&path)?;
         files::create_parent(&path).cannot("create the folder of", &path)?;
         match item {
-            Item::Link(target) => files::symlink(target, &path)?,
-            Item::Copy(file) | Item::Edited(file, _) => {
+            Content::Link(target) => files::symlink(target, &path)?,
+            Content::Copy(file) | Content::Edited(file, _) => {
                 let file = file.canonicalize().cannot("read", file)?;
                 // On one file system this takes no room for as long as the store has the file too.
                 let kept =

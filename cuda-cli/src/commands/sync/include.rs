@@ -21,12 +21,12 @@ const RELAY: &str = "include-cuda-platform.toml";
 
 /// What the line names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Entry {
+enum Included {
     Direct,
     Relay,
 }
 
-impl Entry {
+impl Included {
     fn path(self) -> &'static str {
         if self == Self::Direct { SYNCED_CONFIG } else { RELAY }
     }
@@ -60,34 +60,34 @@ impl Include {
         self.0.path.with_file_name(RELAY)
     }
 
-    fn has(&self, entry: Entry) -> bool {
+    fn has(&self, entry: Included) -> bool {
         self.0.includes().iter().any(|path| path == entry.path())
     }
 
     pub fn is_present(&self) -> bool {
-        self.has(Entry::Direct) || self.has(Entry::Relay) && self.relay().exists()
+        self.has(Included::Direct) || self.has(Included::Relay) && self.relay().exists()
     }
 
     /// Makes cargo include our configuration, and gives the files that this has changed.
     pub fn ensure(&self, suits_old_cargo: bool) -> Result<Vec<PathBuf>> {
-        let is_relayed = suits_old_cargo || self.has(Entry::Relay);
-        let entry = if is_relayed { Entry::Relay } else { Entry::Direct };
+        let is_relayed = suits_old_cargo || self.has(Included::Relay);
+        let entry = if is_relayed { Included::Relay } else { Included::Direct };
         let mut written = Vec::new();
         if is_relayed && !self.relay().exists() {
-            let [line, ..] = Entry::Direct.additions("\n");
+            let [line, ..] = Included::Direct.additions("\n");
             save(&self.relay(), &line)?;
             written.push(self.relay());
         }
         if !self.has(entry) {
             // A line that the user has rewritten stays, and does its job.
-            let Some(rest) = self.without(Entry::Direct) else { return Ok(written) };
+            let Some(rest) = self.without(Included::Direct) else { return Ok(written) };
             save(&self.0.path, &rest.with(entry)?)?;
             written.insert(0, self.0.path.clone());
         }
         Ok(written)
     }
 
-    fn with(&self, entry: Entry) -> Result<String> {
+    fn with(&self, entry: Included) -> Result<String> {
         let mut text = self.0.text().to_owned();
         let start = text.len() - text.trim_start_matches(BYTE_ORDER_MARK).len();
         let [line, list_item, table] = entry.additions(self.0.line_end());
@@ -110,7 +110,7 @@ impl Include {
     }
 
     /// `None` if the user has rewritten the entry.
-    fn without(&self, entry: Entry) -> Option<Self> {
+    fn without(&self, entry: Included) -> Option<Self> {
         if !self.has(entry) {
             return Some(Self(self.0.clone()));
         }
@@ -124,8 +124,8 @@ impl Include {
 
     /// Gives whether there was a line.
     pub fn remove(&self) -> Result<bool> {
-        let (path, rest) = (&self.0.path, self.without(Entry::Direct));
-        let rest = rest.and_then(|rest| rest.without(Entry::Relay)).ok_or_else(|| {
+        let (path, rest) = (&self.0.path, self.without(Included::Direct));
+        let rest = rest.and_then(|rest| rest.without(Included::Relay)).ok_or_else(|| {
             Error::new(ErrorKind::Setting, format!("it was edited in {}", path.display()))
         })?;
         let had_line = rest.0.text() != self.0.text();
@@ -151,8 +151,8 @@ mod tests {
             "include = [\n  'a.toml', # first\n]\n",
             "\u{feff}include=[]",
             "[[include]]\npath = 'a.toml'",
-            &format!("# include = [{}]\n[build]\njobs = 2\n", Entry::Direct.text()),
-            &format!("# include = [{}, 'b.toml']\ninclude = ['a.toml']\n", Entry::Direct.text()),
+            &format!("# include = [{}]\n[build]\njobs = 2\n", Included::Direct.text()),
+            &format!("# include = [{}, 'b.toml']\ninclude = ['a.toml']\n", Included::Direct.text()),
         ] {
             let root = tempfile::tempdir().unwrap();
             let file = root.path().join(".cargo/config.toml");
@@ -163,7 +163,7 @@ mod tests {
             for suits_old_cargo in [false, true] {
                 assert!(!read().ensure(suits_old_cargo).unwrap().is_empty());
                 assert!(read().is_present(), "{original:?}");
-                assert_eq!(read().has(Entry::Relay), suits_old_cargo);
+                assert_eq!(read().has(Included::Relay), suits_old_cargo);
                 assert_eq!(read().0.includes().len(), before.len() + 1);
             }
             // The second time, there is nothing to remove.
