@@ -117,7 +117,10 @@ impl EntryStore {
     pub fn put(&self, key: &str, payload: &[u8]) -> io::Result<()> {
         let (path, sum) = (self.path(key), (self.format.checksum)(key.as_bytes(), payload));
         let replaced = path.metadata().map_or(0, |old| old.len());
-        files::replace(&path, |file| file.write_all(&sum).and_then(|()| file.write_all(payload)))?;
+        files::replace(&path, |file| {
+            self.restrict(file)?;
+            file.write_all(&sum).and_then(|()| file.write_all(payload))
+        })?;
         let size = (sum.len() + payload.len()) as u64;
         let counted =
             self.update_total(|total| Some(total?.saturating_add(size).saturating_sub(replaced)));
@@ -125,6 +128,22 @@ impl EntryStore {
         if counted.is_err() {
             let _ = fs::remove_file(self.dir.join(TOTAL));
         }
+        Ok(())
+    }
+
+    /// An entry has parts of its source and of the macros' values. So only those may read it who may
+    /// write to the folder above the store, which is how users share one.
+    fn restrict(&self, entry: &File) -> io::Result<()> {
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let shared = self.dir.with_file_name("").metadata()?.permissions().mode() & 0o022;
+            let mode = entry.metadata()?.permissions().mode() & (0o600 | shared | shared << 1);
+            // Not every file system has permissions.
+            let _ = entry.set_permissions(fs::Permissions::from_mode(mode));
+        }
+        #[cfg(not(unix))]
+        let _ = entry;
         Ok(())
     }
 

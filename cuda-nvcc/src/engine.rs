@@ -1,9 +1,15 @@
 //! The entry points.
 
+use std::cell::OnceCell;
 use std::io;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
+use cuda_platform_core::files;
+use cuda_platform_core::nvcc_args::Opt;
+
+use crate::plan::split::{self, Split};
 use crate::run::{self, Services};
 use crate::schedule::Task;
 use crate::{Declined, EngineOptions, Invocation, Outcome};
@@ -25,8 +31,53 @@ impl Engine {
 
     /// Runs `invocation` in stages, unless it is one that only the real nvcc can run.
     pub fn try_run(&self, invocation: &Invocation) -> Result<Outcome, Declined> {
+        let scratch = OnceCell::new();
+        let folder = || {
+            let made = scratch.get_or_init(|| files::scratch_in(&std::env::temp_dir()).ok());
+            made.as_ref().map(files::TempDir::path)
+        };
+        if let Some(split) = Split::of(invocation, folder).filter(|_| !cfg!(windows)) {
+            return self.run_parts(&split).map_err(|error| Declined(error.to_string()));
+        }
         let outcome = run::in_stages(&self.services, invocation, None, &AtomicBool::new(false))?;
         Ok(outcome.unwrap_or_else(|| self.services.cancelled()))
+    }
+
+    /// Runs the real nvcc with this process's own streams, within the limits on jobs and memory.
+    /// `None` if `invocation` is no compile, and so need not wait.
+    pub fn run_declined(&self, invocation: &Invocation) -> Option<io::Result<ExitStatus>> {
+        let only_looks = [
+            Opt::DryRun,
+            Opt::Version,
+            Opt::Help,
+            Opt::Preprocess,
+            Opt::Dependencies,
+            Opt::UserDependencies,
+            Opt::Run,
+        ];
+        let compiles = !split::sources(invocation).is_empty()
+            && invocation.command_line().find(&only_looks).is_none();
+        compiles.then(|| run::whole_with_own_streams(&self.services, invocation))
+    }
+
+    /// As nvcc does, this stops at the first source that fails.
+    fn run_parts(&self, split: &Split) -> io::Result<Outcome> {
+        let mut whole = Outcome::default();
+        let at_once = if split.is_parallel { usize::MAX } else { 1 };
+        let compiles = split.compiles.chunks(at_once).flat_map(|some| self.run_all(some));
+        let link = split.link.iter().map(|link| run::link(&self.services, link));
+        for part in compiles.chain(link).flatten() {
+            let part = part?;
+            whole.stdout.extend(part.stdout);
+            whole.stderr.extend(part.stderr);
+            whole.warnings.extend(part.warnings);
+            whole.stages.extend(part.stages);
+            whole.inputs.merge(part.inputs);
+            if !part.status.success() {
+                return Ok(Outcome { status: part.status, fault: part.fault, ..whole });
+            }
+        }
+        Ok(if self.services.is_cancelled() { self.services.cancelled() } else { whole })
     }
 
     /// Like [`try_run`](Self::try_run), but runs the real nvcc for a command that is declined. The

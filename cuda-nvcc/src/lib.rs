@@ -41,6 +41,7 @@ pub use invocation::Invocation;
 pub use options::EngineOptions;
 pub use outcome::{Fault, Outcome, StageReport};
 pub use progress::{Progress, Snapshot};
+pub use text::movable::MovableDirs;
 pub use text::stable_paths::StablePaths;
 pub use tool::Tool;
 

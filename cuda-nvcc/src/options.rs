@@ -20,10 +20,17 @@ pub struct EngineOptions {
     pub jobserver: Option<jobserver::Client>,
     /// A file to append events to, which [`Progress`](crate::Progress) follows.
     pub progress: Option<PathBuf>,
+    /// A folder in which to note the cache entries that each command uses, one key on each line.
+    pub usage: Option<PathBuf>,
     /// Whether to say on stderr what is run, what is cached, and why.
     pub log: bool,
     /// Where to read how much memory is free.
     pub system: System,
+}
+
+impl EngineOptions {
+    /// The name of a [`usage`](Self::usage) folder. A build script has it beside its `OUT_DIR`.
+    pub const USAGE_DIR: &str = "cuda-platform-used-v1";
 }
 
 impl Default for EngineOptions {
@@ -35,6 +42,7 @@ impl Default for EngineOptions {
             jobs: None,
             jobserver: None,
             progress: None,
+            usage: None,
             log: false,
             system: System::at(None),
         }

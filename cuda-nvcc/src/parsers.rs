@@ -47,7 +47,9 @@ pub fn options(text: &str) -> bool {
 pub fn preprocessed(bytes: &[u8]) -> bool {
     let _ = (hazards::scan(bytes), module_id::without_process_id(bytes, "5c33b5cc", 23750, 0));
     let mut text = bytes.to_vec();
-    let Some(read) = Preprocessed::read(&mut text, "a.cu") else { return false };
+    let Some(read) = Preprocessed::read(&mut text, "a.cu", &Default::default()) else {
+        return false;
+    };
     assert!(bytes.iter().zip(&text).all(|(old, new)| old == new || *new == b' '));
     assert!(read.places.iter().all(|place| place.file < read.names.len()));
     let aliases = Aliases::of(&read);

@@ -9,9 +9,10 @@ use cuda_platform_core::digest;
 use cuda_platform_core::stamp::Stamp;
 
 use super::Program;
+use super::lookups::tells_time;
 use crate::Capability;
 
-/// `None` if NVRTC's own file, `compiler`, cannot be examined.
+/// `None` if NVRTC's own file, `compiler`, cannot be examined, or the program tells the time.
 pub(super) fn of(
     program: &Program,
     gpu: Capability,
@@ -23,6 +24,9 @@ pub(super) fn of(
     let compiler = compiler.canonicalize().ok()?;
     let stamp = Stamp::portable(&compiler.metadata().ok()?);
     let texts = [source].into_iter().chain(headers).flat_map(|text| [&text.name, &text.code]);
+    if texts.clone().chain(options).any(|text| tells_time(text)) {
+        return None;
+    }
     // Debug information names files in full, and so depends on the working directory.
     let debug_flags = ["-G", "-device-debug", "-lineinfo", "-generate-line-info"];
     let is_debug = |option: &String| debug_flags.iter().any(|flag| option.contains(flag));

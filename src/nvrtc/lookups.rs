@@ -46,11 +46,19 @@ impl Found {
                 earlier.cloned()
             }
             _ if metadata.is_file() => {
-                Some(Self::File { digest: digest::of_file(path).ok()?, stamp })
+                let text = std::fs::read(path).ok()?;
+                let is_timeless = !tells_time(&String::from_utf8_lossy(&text));
+                is_timeless
+                    .then(|| Some(Self::File { digest: digest::of_file(path).ok()?, stamp }))?
             }
             _ => None,
         }
     }
+}
+
+/// Whether `code` may expand to the time of its compile, which no cache can serve.
+pub(super) fn tells_time(code: &str) -> bool {
+    ["__DATE__", "__TIME__", "__TIMESTAMP__"].iter().any(|name| code.contains(name))
 }
 
 impl Lookups {

@@ -13,7 +13,8 @@ use cuda_platform_build::{Component, Result};
 use cuda_platform_core::lock::Lock;
 use cuda_platform_select::CLIENT_LIMIT;
 
-use super::sync::{OWN_BUILDS, start_afresh_if_changed};
+use super::sync::start_afresh_if_changed;
+use crate::project::cargo::OWN_BUILDS;
 use crate::project::survey::Survey;
 use crate::project::synced::{Overrides, State, StateFile};
 use crate::setup::{CargoFiles, Setup};

@@ -1,5 +1,6 @@
 //! `pin`: writes the version in `cuda-platform.toml`, and points cargo at that file.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
@@ -10,6 +11,7 @@ use toml_edit::{InlineTable, Value};
 
 use crate::project::build::Build;
 use crate::project::cargo::{self, CargoConfig};
+use crate::project::exact::Exact;
 use crate::project::options::BuildOptions;
 use crate::project::synced::State;
 use crate::terminal::ui;
@@ -19,6 +21,9 @@ use crate::user_files::toml::TomlFile;
 pub struct PinArgs {
     /// 13.2, 13.2.1, 13, or a requirement such as ">=12.4" [default: the present choice]
     version: Option<Pin>,
+    /// Also fix the channel, the add-ons and the host compiler, so that every machine makes the same code
+    #[arg(long)]
+    exact: bool,
     #[command(flatten)]
     build: BuildOptions,
 }
@@ -38,15 +43,21 @@ pub fn run(args: &PinArgs) -> Result<()> {
     } else if own.is_some() {
         build.set(FILE_VARIABLE, "");
     }
-    let pin = match &args.version {
-        Some(pin) => check(build, pin).map(|()| pin.clone())?,
-        None => present_choice(&build)?,
+    let mut values = match &args.version {
+        _ if args.exact => exact_choice(build, args.version.as_ref())?,
+        Some(pin) => {
+            check(build, pin).map(|()| [(Name::Version.to_string(), pin.to_string())].into())?
+        }
+        None => [(Name::Version.to_string(), present_choice(&build)?.to_string())].into(),
     };
-
-    let is_version = |key: &&str| key.trim().eq_ignore_ascii_case(Name::Version.key());
-    let key = settings.document.iter().map(|(key, _)| key).find(is_version);
-    let key = key.unwrap_or(Name::Version.key()).to_owned();
-    settings.set(&key, &pin.to_string());
+    for (name, value) in &values {
+        let is_its = |key: &&str| key.trim().replace('-', "_").eq_ignore_ascii_case(name);
+        let key = settings.document.iter().map(|(key, _)| key).find(is_its);
+        let key = key.unwrap_or(name).to_owned();
+        settings.set(&key, value);
+    }
+    let pin = values.remove(Name::Version.key()).unwrap_or_default();
+    let pin = values.iter().fold(pin, |text, (name, value)| format!("{text}, {name} = {value:?}"));
     let cargo_config = own.is_none().then(|| with_pointer(&root)).transpose()?;
     // In this order, the pointer never names a file that is not there.
     settings.save()?;
@@ -65,6 +76,18 @@ pub fn run(args: &PinArgs) -> Result<()> {
         ui::warning("run `cargo cuda-platform sync` for plain cargo to follow the pin");
     }
     warn_if_overridden(&root, &settings.path)
+}
+
+/// What is chosen among the toolkits that any machine can get.
+fn exact_choice(mut build: Build, pin: Option<&Pin>) -> Result<BTreeMap<String, String>> {
+    let pin = pin.cloned().map_or_else(|| present_choice(&build), Ok)?;
+    build.set(&Name::Version.variable(), pin.to_string());
+    build.set(&Name::Source.variable(), "managed");
+    build.set(&Name::HostCompiler.variable(), "managed");
+    build.prepare_for_other_tools();
+    let request = build.request()?;
+    let plan = Plan::preview(&request)?;
+    Ok(Exact::of(&plan, &request).ok_or_else(|| plan.refusal(&request))?.settings)
 }
 
 fn present_choice(build: &Build) -> Result<Pin> {

@@ -24,6 +24,7 @@ pub fn assemble(
     assembly: &Assembly,
     texts: &[Text<'_>],
     jobserver: Option<jobserver::Client>,
+    usage: Option<PathBuf>,
 ) -> Result<Vec<Option<Assembled>>> {
     let engine = Engine::new(EngineOptions {
         home: assembly.home.clone(),
@@ -31,6 +32,7 @@ pub fn assemble(
         launcher: assembly.launcher.clone(),
         progress: env::var_os(Progress::VARIABLE).map(PathBuf::from),
         jobserver,
+        usage,
         ..EngineOptions::default()
     });
     let one = |text: &Text<'_>| {

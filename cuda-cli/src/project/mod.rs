@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cargo;
 pub mod crates;
+pub mod exact;
 pub mod options;
 pub mod survey;
 pub mod synced;

@@ -33,7 +33,8 @@ impl Setup<'_> {
         // cudaforge would use half of the cores. The front keeps to cargo's job slots anyway.
         let cores = std::thread::available_parallelism().ok();
         let threads = "CUDAFORGE_THREADS";
-        let cores = cores.filter(|_| self.request.env.unwatched(threads).is_none());
+        let cores =
+            cores.filter(|_| self.has_front() && self.request.env.unwatched(threads).is_none());
         variables.extend(cores.map(|cores| (threads.to_owned(), cores.to_string().into())));
         for (name, value) in self.build.crates.iter().flat_map(|needs| &needs.env) {
             variables.insert(name.clone(), self.expand(value).into());

@@ -84,7 +84,7 @@ impl Folder {
         self.write_list(new.iter())
     }
 
-    fn write_list<'a>(&self, written: impl Iterator<Content = &'a Written>) -> Result<()> {
+    fn write_list<'a>(&self, written: impl Iterator<Item = &'a Written>) -> Result<()> {
         let lines = written
             .map(|(place, hash)| Ok(format!("{hash} {}\n", path_text(place)?)))
             .collect::<Result<String>>()?;

@@ -24,13 +24,12 @@ mod links;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{env, io};
 
 use cuda_platform_build::{Result, Toolkit};
 use cuda_platform_core::Linkage;
 use cuda_platform_core::lock::{Access, Lock};
-use cuda_platform_core::stamp::Stamp;
 use cuda_platform_core::{digest, files};
 use cuda_platform_select::{Env, HostCompiler, Selection};
 
@@ -175,7 +174,8 @@ impl View {
     /// Whether the view is on the disk as planned. A front must be this very program.
     pub fn is_installed(&self) -> bool {
         let Contents { links, texts, has_front, .. } = &self.contents;
-        let stamp = |path: &Path| path.metadata().ok().map(|metadata| Stamp::portable(&metadata));
+        let stamp =
+            |path: &Path| path.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
         let is_linked = |(link, target): (&PathBuf, &PathBuf)| {
             self.dir.join(link).read_link().is_ok_and(|found| found == *target)
         };
@@ -183,8 +183,9 @@ impl View {
             fs::read_to_string(self.dir.join(file)).is_ok_and(|found| found == *text)
         };
         let is_this_program = || {
-            env::current_exe().is_ok_and(|this| stamp(&this) == stamp(&self.nvcc()))
-                && self.nvcc().metadata().is_ok_and(|front| files::is_executable(&front))
+            env::current_exe().is_ok_and(|this| {
+                stamp(&this).map(|(size, time)| (size, self.date(time))) == stamp(&self.nvcc())
+            }) && self.nvcc().metadata().is_ok_and(|front| files::is_executable(&front))
         };
         links.iter().all(is_linked)
             && texts.iter().all(is_written)
@@ -226,24 +227,29 @@ impl View {
             files::write_if_changed(&self.dir.join(file), text)?;
         }
         if self.contents.has_front {
-            place_this_program(&self.nvcc())?;
+            self.place_this_program()?;
         }
         Ok(())
     }
-}
 
-/// A symbolic link would not do: it would dangle once the command line is uninstalled, and the
-/// front could not tell from its own path which view it was run through.
-fn place_this_program(path: &Path) -> io::Result<()> {
-    let program = env::current_exe()?;
-    let scratch = files::scratch_in(&path.with_file_name(""))?;
-    let draft = scratch.path().join("nvcc");
-    let copy = |_| {
-        fs::copy(&program, &draft)?;
-        // `is_installed` knows the program by its size and mtime.
-        File::open(&draft)?.set_modified(program.metadata()?.modified()?)
-    };
-    let placed =
-        fs::hard_link(&program, &draft).or_else(copy).and_then(|()| fs::rename(&draft, path));
-    placed.map_err(files::cannot("write", path))
+    /// The date of the front, if this program has the date `own`. ccache knows a compiler by its size
+    /// and date, and each view's front makes other code.
+    fn date(&self, own: SystemTime) -> SystemTime {
+        let name = digest::of_parts([self.dir.as_os_str().as_encoded_bytes()]);
+        let offset = Duration::from_secs(u64::from_str_radix(&name[..6], 16).unwrap_or(0));
+        // Some package managers date every file at the start of 1970.
+        if own < SystemTime::UNIX_EPOCH + offset { own + offset } else { own - offset }
+    }
+
+    /// A link would not do: it would dangle once the command line is uninstalled, and the front could
+    /// not tell from its own path which view it was run through.
+    fn place_this_program(&self) -> io::Result<()> {
+        let mut program = File::open(env::current_exe()?)?;
+        let metadata = program.metadata()?;
+        files::replace(&self.nvcc(), |front| {
+            io::copy(&mut program, front)?;
+            front.set_permissions(metadata.permissions())?;
+            front.set_modified(self.date(metadata.modified()?))
+        })
+    }
 }

@@ -13,6 +13,7 @@ mod install;
 mod kernels;
 mod lazy;
 mod machine_code;
+mod packs;
 mod pin;
 mod snapshots;
 mod sync;

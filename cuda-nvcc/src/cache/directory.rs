@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use cuda_platform_core::entry_store::{EntryStore, Format, Usage, Verified};
 use cuda_platform_core::files;
 
-use super::shared_json;
 use super::stats::{Stats, Totals};
+use super::{entry, shared_json};
 
 /// The cache of stages under one `home`.
 #[derive(Clone, Debug)]
@@ -47,6 +47,33 @@ impl Cache {
         shared_json::read::<Totals>(&self.totals_file()).stats
     }
 
+    /// The entry `key`, as [`Cache::add`] takes it.
+    pub fn read(&self, key: &str) -> io::Result<Vec<u8>> {
+        self.entries.get(key)
+    }
+
+    /// Whether `key` and `payload` can be a stage's result. No other entry suits another machine.
+    pub fn is_result(key: &str, payload: &[u8]) -> bool {
+        let record = entry::decode(payload).and_then(|parts| parts.first().copied());
+        let fields = record.and_then(|it| serde_json::from_slice::<serde_json::Map<_, _>>(it).ok());
+        key.len() == 64
+            && key.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+            && fields.is_some_and(|fields| {
+                fields.keys().all(|it| ["time", "tag", "anchors"].contains(&it.as_str()))
+            })
+    }
+
+    /// Stores a [result](Cache::is_result), unless there is one for `key`. Gives whether it did.
+    pub fn add(&self, key: &str, payload: &[u8]) -> io::Result<bool> {
+        let is_new = Self::is_result(key, payload) && self.entries.get(key).is_err();
+        if is_new { self.entries.put(key, payload).map(|()| true) } else { Ok(false) }
+    }
+
+    /// Removes the entries used longest ago, if there are over `limit` bytes.
+    pub fn keep_within(&self, limit: u64) {
+        self.entries.keep_within(limit);
+    }
+
     /// Measures the cache.
     pub fn size(&self) -> Usage {
         self.entries.size()
@@ -73,7 +100,6 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::cache::entry;
 
     #[test]
     fn parts_are_read_back_and_any_damage_is_seen() {

@@ -29,9 +29,19 @@ pub struct Stats {
     pub saved: Duration,
     /// The latest misses, the newest last.
     pub last_misses: Vec<Miss>,
+    /// The sources of the latest compiles that were left to nvcc, each with the reason.
+    #[serde(default)]
+    pub last_declined: Vec<(String, String)>,
 }
 
 impl Stats {
+    /// A command with no `source`, such as `--version`, is no loss.
+    pub(crate) fn add_declined(&mut self, source: Option<String>, why: &crate::Declined) {
+        self.declined += 1;
+        self.last_declined.extend(source.map(|source| (source, why.to_string())));
+        self.last_declined.drain(..self.last_declined.len().saturating_sub(MISSES_KEPT));
+    }
+
     pub(crate) fn add_miss(&mut self, miss: Miss) {
         self.misses += 1;
         self.last_misses.push(miss);

@@ -24,6 +24,9 @@ pub struct FileState {
     /// `None` if there is no regular file.
     pub digest: Option<Digest>,
     stamp: Option<Stamp>,
+    /// The stamp even where it is too new to vouch for the contents.
+    #[serde(skip)]
+    seen: Option<Stamp>,
 }
 
 /// The header names that a file may test for, or why that is not known.
@@ -85,6 +88,11 @@ impl FileDigests {
             || self.state(&old.path, store).is_ok_and(|now| now.digest == old.digest)
     }
 
+    /// The same, and it has not been changed and changed back since this process looked.
+    pub fn is_untouched(&self, old: &FileState, store: Option<&CacheAccess>) -> bool {
+        look(&old.path).1.seen == old.seen && self.is_current(old, store)
+    }
+
     fn recall(&self, now: &FileState) -> Option<(FileState, Option<Scan>)> {
         let known = locked(&self.known);
         known
@@ -104,5 +112,6 @@ pub fn starts_with(path: &Path, magic: &[u8]) -> bool {
 fn look(path: &Path) -> (Option<Metadata>, FileState) {
     let metadata = path.metadata().ok().filter(Metadata::is_file);
     let stamp = metadata.as_ref().and_then(Stamp::if_reliable);
-    (metadata, FileState { path: path.to_owned(), digest: None, stamp })
+    let seen = metadata.as_ref().map(Stamp::of);
+    (metadata, FileState { path: path.to_owned(), digest: None, stamp, seen })
 }

@@ -26,6 +26,8 @@ pub struct Host {
     /// The options that the compiler proper gets, apart from the preprocessor's. They show what a
     /// wrapper script adds, and what `-march=native` means here.
     pub options: Vec<String>,
+    /// For a wrapper, all that it passes on when it preprocesses and when it compiles.
+    pub added_by_wrapper: Vec<String>,
 }
 
 /// Asks each compiler once.
@@ -44,25 +46,60 @@ impl Hosts {
         );
         let ask = || {
             let mut command = plan.command(&stage.program);
-            command.args(flags).args(["-E", "-v", "/dev/null"]).env("LC_ALL", "C");
+            command.args(&flags).args(["-E", "-v", "/dev/null"]).env("LC_ALL", "C");
             let output = command.output().ok().filter(|output| output.status.success())?;
-            let mut host = Host::parse(str::from_utf8(&output.stderr).ok()?)?;
+            let answer = str::from_utf8(&output.stderr).ok()?;
+            let mut host = Host::parse(answer)?;
+            let is_wrapper = is_wrapper(plan, stage, answer);
+            if is_wrapper {
+                let mut command = plan.command(&stage.program);
+                command.args(&flags).args([
+                    "-c",
+                    "-###",
+                    "-x",
+                    "c++",
+                    "/dev/null",
+                    "-o",
+                    "/dev/null",
+                ]);
+                let second =
+                    String::from_utf8(command.env("LC_ALL", "C").output().ok()?.stderr).ok()?;
+                let has_options =
+                    |line: &&str| line.starts_with("COLLECT_GCC_OPTIONS=") || line.contains("-cc1");
+                let lines = answer.lines().chain(second.lines()).filter(has_options);
+                host.added_by_wrapper = lines.map(str::to_owned).collect();
+            }
             for path in host.search.iter_mut().chain(&mut host.programs) {
                 *path = plan.cwd.join(&*path);
             }
-            if !host.is_gcc || starts_with(&stage.program, b"#!") {
+            if !host.is_gcc || is_wrapper {
                 let paths = host
                     .search
                     .iter()
                     .chain(&host.programs)
                     .map(|it| it.as_os_str().as_encoded_bytes());
-                host.unstable_digest =
-                    Some(Key::new("answer").add_all(paths).add_all(&host.options).finish());
+                host.unstable_digest = Some(
+                    Key::new("answer")
+                        .add_all(paths)
+                        .add_all(&host.options)
+                        .add_all(&host.added_by_wrapper)
+                        .finish(),
+                );
             }
             Some(Arc::new(host))
         };
         locked(&self.0).entry(key.finish()).or_insert_with(ask).clone()
     }
+}
+
+/// Whether the program that gave this `answer` is a script, or has run a gcc that is another file.
+fn is_wrapper(plan: &StagePlan, stage: &Stage, answer: &str) -> bool {
+    let named = answer.lines().find_map(|line| line.strip_prefix("COLLECT_GCC="));
+    let real = |path: PathBuf| path.canonicalize().ok();
+    starts_with(&stage.program, b"#!")
+        || named.is_some_and(|name| {
+            plan.find_program(name).and_then(real) != real(stage.program.clone())
+        })
 }
 
 impl Host {
@@ -88,6 +125,7 @@ impl Host {
         Some(Self {
             is_gcc,
             unstable_digest: None,
+            added_by_wrapper: Vec::new(),
             search: ignored.chain(listed).map(PathBuf::from).collect(),
             programs: [compiler.into()].into_iter().chain(assemblers).collect(),
             options: options.into_iter().flat_map(|(_, flag)| flag).cloned().collect(),

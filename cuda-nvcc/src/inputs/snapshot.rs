@@ -167,6 +167,11 @@ impl InputSnapshot {
             && self.files.iter().all(|old| files.is_current(old, store))
     }
 
+    /// The stamps of its files as they are now, which show a change that was undone.
+    pub fn stamps_now(&self) -> Vec<Option<Stamp>> {
+        self.files.iter().map(|file| file.path.metadata().ok().map(|it| Stamp::of(&it))).collect()
+    }
+
     /// Whether both describe the same files, whatever their times.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let files = |it: &Self| {

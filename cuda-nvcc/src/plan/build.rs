@@ -31,6 +31,8 @@ pub fn plan(
         stages: Vec::new(),
         outputs: Vec::new(),
         depfile: None,
+        depfile_after: script.depfile_after,
+        transcript: line.has(Opt::Verbose).then_some(script.transcript),
         source: String::new(),
         response_files: line.files.clone(),
         can_seed_and_split,
@@ -46,11 +48,11 @@ pub fn plan(
         if tool == Tool::Cicc && !has_host_code {
             drop_host_stub(&mut args);
         }
-        if let Some(stable) = &invocation.stable_paths.source
-            && let Some(index) = args.iter().position(|it| it == "--orig_src_path_name")
+        if let Some(index) = args.iter().position(|it| it == "--orig_src_path_name")
             && let Some(path) = args.get_mut(index + 1)
         {
-            path.clone_from(stable);
+            let stable = &invocation.stable_paths;
+            *path = stable.source.clone().unwrap_or_else(|| stable.movable.label_of(path));
         }
         plan.add(tool, program, args);
     }
@@ -60,6 +62,10 @@ pub fn plan(
     for path in plan.outputs.iter().map(|output| output.path.clone()).chain(depfile) {
         if !path.parent().is_some_and(Path::is_dir) || path.is_dir() {
             return Err(format!("{} cannot be written", path.display()));
+        }
+        let real = |path: &Path| path.canonicalize().ok();
+        if real(&path).is_some_and(|output| Some(output) == real(&plan.cwd.join(&plan.source))) {
+            return Err("its output is its source".to_owned());
         }
     }
     Ok(plan)
@@ -234,7 +240,11 @@ impl StagePlan {
             let path = self.cwd.join(path);
             if is_output && split_temporary(argument).is_none() {
                 let temporary = format!("output{}.{extension}", self.outputs.len());
-                self.outputs.push(OutputFile { temporary, path: path.clone() });
+                self.outputs.push(OutputFile {
+                    temporary,
+                    path: path.clone(),
+                    is_replaced: stage.is_host(),
+                });
             }
             // For `-ptx`, ptxas then reads the output to check any inline assembly.
             if let Some(output) = self.outputs.iter().rfind(|output| output.path == path) {

@@ -5,6 +5,7 @@ mod build;
 pub mod host_flags;
 pub mod options;
 pub mod script;
+pub mod split;
 pub mod stage;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,8 @@ pub struct OutputFile {
     /// The temporary file in which a stage makes it.
     pub temporary: String,
     pub path: PathBuf,
+    /// An assembler makes a new file, and NVIDIA's tools write into the one that is there.
+    pub is_replaced: bool,
 }
 
 #[derive(Debug)]
@@ -44,6 +47,10 @@ pub struct StagePlan {
     pub stages: Vec<Stage>,
     pub outputs: Vec<OutputFile>,
     pub depfile: Option<Depfile>,
+    /// How many of nvcc's stages come before it writes that.
+    pub depfile_after: usize,
+    /// [`Script::transcript`], if nvcc was asked for it.
+    pub transcript: Option<Vec<String>>,
     /// The first input, as the command line names it.
     pub source: String,
     /// The files of options that nvcc or the host compiler read.
@@ -91,6 +98,19 @@ impl StagePlan {
 
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    /// What nvcc prints to stderr, if its stages have printed these. Gives up where they end.
+    pub fn stderr<'a>(&self, of_stages: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+        let notes = [self.notes.clone()];
+        let mut own = self.transcript.as_deref().unwrap_or(&notes).iter();
+        let mut text = Vec::new();
+        for printed in of_stages {
+            text.extend(
+                own.next().into_iter().flat_map(|it| it.bytes()).chain(printed.iter().copied()),
+            );
+        }
+        text
     }
 
     /// The program that a shell would run for `name`.

@@ -7,9 +7,8 @@ use cuda_platform_core::nvcc_args::{self, Arg, CommandLine, Opt};
 use crate::Invocation;
 
 /// With these nvcc prints, keeps, removes, archives or runs something of its own.
-const LEFT_TO_NVCC: [Opt; 15] = [
+pub const LEFT_TO_NVCC: [Opt; 14] = [
     Opt::Lib,
-    Opt::Verbose,
     Opt::Version,
     Opt::Help,
     Opt::DryRun,
@@ -38,11 +37,24 @@ pub fn checked(invocation: &Invocation) -> Result<CommandLine, String> {
         Err(format!("{} cannot be read", path.display()))
     } else if let Some(arg) = line.find(&LEFT_TO_NVCC) {
         Err(format!("it has the option {}", arg.name))
-    } else if line.args.iter().any(|arg| arg.name == "-") {
-        Err("the source is the standard input".to_owned())
+    } else if let Some(arg) = line.args.iter().find(|arg| is_not_shown(arg)) {
+        Err(format!("it has the option {}", arg.name))
+    } else if line.args.iter().any(names_stream) {
+        Err("it reads or writes a stream".to_owned())
     } else {
         Ok(line)
     }
+}
+
+fn is_not_shown(arg: &Arg) -> bool {
+    let name = arg.name.trim_start_matches('-');
+    arg.option == Opt::Other && (name == "cuda" || name.starts_with("verbose") || name == "v2")
+}
+
+pub fn names_stream(arg: &Arg) -> bool {
+    let is_device =
+        |text: &String| ["/dev/std", "/dev/fd/", "/proc/self/"].iter().any(|it| text.contains(it));
+    arg.name == "-" || arg.value == "-" || is_device(&arg.name) || is_device(&arg.value)
 }
 
 /// `words` without `--threads`. We do our own scheduling, and with that option the dry run of CUDA

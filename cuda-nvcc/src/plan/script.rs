@@ -12,25 +12,32 @@ pub struct Script {
     pub commands: Vec<Vec<String>>,
     /// The dependency file that nvcc writes itself.
     pub depfile: Option<String>,
+    /// How many of the commands come before that.
+    pub depfile_after: usize,
+    /// What nvcc prints with `--verbose`: before each command's own output, and then at the end.
+    pub transcript: Vec<String>,
 }
 
 impl Script {
     /// Fails with the reason, if a line needs a real shell.
     pub fn parse(text: &str, variable: &dyn Fn(&str) -> String) -> Result<Self, String> {
-        let mut script = Self::default();
+        let mut script = Self { transcript: vec![String::new()], ..Self::default() };
         for line in text.lines() {
+            script.transcript[script.commands.len()].extend([line, "\n"]);
             let Some(line) = line.strip_prefix("#$ ") else {
                 script.notes.extend([line, "\n"]);
                 continue;
             };
             if let Some(path) = line.strip_prefix("-- Filter Dependencies -- > ") {
                 script.depfile = Some(path.to_owned());
+                script.depfile_after = script.commands.len();
             } else if let Some((name, value)) = assignment(line) {
                 script.variables.insert(name.to_owned(), value.to_owned());
             } else if !line.starts_with("rm ") {
                 let words = script.words(&expand_label(line, variable));
-                let words = words.ok_or_else(|| format!("`{line}` needs a shell"))?;
+                let words = words.ok_or_else(|| "an argument needs a shell".to_owned())?;
                 script.commands.push(words);
+                script.transcript.push(String::new());
             }
         }
         Ok(script)

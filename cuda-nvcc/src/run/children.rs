@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::Mutex;
 
 use crate::locked;
@@ -36,6 +36,8 @@ pub struct Exit {
     pub status: ExitStatus,
     pub printed: Printed,
     pub process: u32,
+    /// The most bytes that it or a child of its own had; 0 where the system does not tell.
+    pub peak_memory: u64,
 }
 
 impl Exit {
@@ -79,6 +81,15 @@ impl Children {
     pub fn run(&self, mut command: Command, log: &Path) -> io::Result<Exit> {
         let [stdout, stderr] = ["stdout", "stderr"].map(|stream| log.with_extension(stream));
         command.stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+        let exit = self.run_as_it_is(command)?;
+        Ok(Exit {
+            printed: Printed { stdout: fs::read(stdout)?, stderr: fs::read(stderr)? },
+            ..exit
+        })
+    }
+
+    /// The same with the streams that `command` has.
+    pub fn run_as_it_is(&self, mut command: Command) -> io::Result<Exit> {
         die_with_parent(&mut command);
         let mut child = {
             let mut state = locked(&self.0);
@@ -89,10 +100,10 @@ impl Children {
             state.running.insert(child.id());
             child
         };
-        let status = child.wait();
+        let ended = wait(&mut child);
         locked(&self.0).running.remove(&child.id());
-        let printed = Printed { stdout: fs::read(stdout)?, stderr: fs::read(stderr)? };
-        Ok(Exit { status: status?, printed, process: child.id() })
+        let (status, peak_memory) = ended?;
+        Ok(Exit { status, printed: Printed::default(), process: child.id(), peak_memory })
     }
 
     pub fn cancel(&self, signal: i32) {
@@ -112,6 +123,26 @@ impl Children {
         #[cfg(not(unix))]
         exit_code(128 + signal as u8)
     }
+}
+
+#[cfg(target_os = "linux")]
+fn wait(child: &mut Child) -> io::Result<(ExitStatus, u64)> {
+    // SAFETY: `rusage` is plain numbers, for which zero is valid.
+    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed::<libc::rusage>() });
+    // SAFETY: both pointers are to live values, which the call only writes to.
+    while unsafe { libc::wait4(child.id().cast_signed(), &mut status, 0, &mut usage) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    let bytes = u64::try_from(usage.ru_maxrss).unwrap_or(0) << 10;
+    Ok((std::os::unix::process::ExitStatusExt::from_raw(status), bytes))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn wait(child: &mut Child) -> io::Result<(ExitStatus, u64)> {
+    Ok((child.wait()?, 0))
 }
 
 /// Has the kernel kill the tool if we are killed and cannot.

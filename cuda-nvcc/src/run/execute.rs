@@ -100,6 +100,7 @@ impl Job<'_> {
             Vec::from_iter([command.get_program()].into_iter().chain(command.get_args()))
         ));
         let exit = self.run.services.children.run(command, &self.path(&self.index.to_string()))?;
+        self.peak_memory.fetch_max(exit.peak_memory, std::sync::atomic::Ordering::Relaxed);
         Ok(Exit { printed: exit.printed.map(|text| self.without_work_dir(text)), ..exit })
     }
 

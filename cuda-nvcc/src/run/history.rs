@@ -12,6 +12,7 @@ use crate::digest::{Digest, Key};
 use crate::plan::Stage;
 use crate::plan::host_flags::{self, Kind};
 use crate::plan::stage::split_temporary;
+use crate::schedule::USUAL_MEMORY;
 use crate::{Miss, MissReason, Outcome, Tool};
 
 /// The most files or flags that a reason names.
@@ -21,6 +22,9 @@ const MOST_NAMED: usize = 5;
 pub struct History {
     /// The time that each tool would take on one thread, for the slowest architecture.
     times: Vec<(Tool, Duration)>,
+    /// The most bytes that each has had.
+    #[serde(default)]
+    peaks: Vec<(Tool, u64)>,
     tools: HashSet<Digest>,
     archs: BTreeSet<String>,
     flags: BTreeSet<String>,
@@ -41,19 +45,34 @@ impl Run<'_> {
     }
 }
 
-/// The expected time from the start of `job` to the end of its command.
-pub fn remaining_time(job: &Job<'_>, done: &[Option<StageResult>]) -> Duration {
-    let (run, stages) = (job.run, &job.run.plan.stages);
-    // Without history, the time goes by the size of the code. The toolkit's headers are mostly
-    // declarations, so they count for little.
+/// What is guessed from where there is no history. The toolkit's headers are mostly declarations, so
+/// they count for little.
+fn code_size(run: &Run<'_>, done: &[Option<StageResult>]) -> usize {
     let toolkit = run.plan.variable("TOP").unwrap_or_default().to_string_lossy();
     let weight = |(name, bytes): (&String, &usize)| {
         if !toolkit.is_empty() && name.starts_with(&*toolkit) { bytes / 100 } else { *bytes }
     };
     let texts =
         done.iter().flatten().filter_map(|done| done.preprocessing.as_deref()).map(|it| &it.text);
-    let code: usize =
-        texts.map(|it| it.names.iter().zip(&it.code_bytes).map(weight).sum()).max().unwrap_or(0);
+    texts.map(|it| it.names.iter().zip(&it.code_bytes).map(weight).sum()).max().unwrap_or(0)
+}
+
+/// The bytes that `job` is expected to need.
+pub fn memory(job: &Job<'_>, done: &[Option<StageResult>]) -> u64 {
+    /// The few megabytes of a file on CUTLASS take 3 to 5 GB.
+    const PER_BYTE_OF_CODE: u64 = 1000;
+    const LARGEST_GUESS: u64 = 5 << 30;
+    let peaks = job.run.history().into_iter().flat_map(|history| &history.peaks);
+    let last =
+        peaks.filter(|(tool, _)| *tool == job.stage.tool).map(|(_, peak)| peak + peak / 5).max();
+    let for_code = || PER_BYTE_OF_CODE * code_size(job.run, done) as u64;
+    last.unwrap_or_else(|| (USUAL_MEMORY + for_code().saturating_sub(1 << 29)).min(LARGEST_GUESS))
+}
+
+/// The expected time from the start of `job` to the end of its command.
+pub fn remaining_time(job: &Job<'_>, done: &[Option<StageResult>]) -> Duration {
+    let (run, stages) = (job.run, &job.run.plan.stages);
+    let code = code_size(run, done);
     let guess = |index: usize| {
         let ptx = job.input_size().filter(|_| index == job.index);
         Duration::from_micros(match stages[index].tool {
@@ -124,6 +143,17 @@ impl History {
                 .and_modify(|slowest| *slowest = time.max(*slowest))
                 .or_insert(time);
         }
+        let mut peaks = HashMap::<Tool, u64>::new();
+        // A launcher's own memory says nothing of the tool's.
+        let measured =
+            run.real_stages(done).filter(|it| it.1.peak_memory > 0 && services.launcher.is_none());
+        for (stage, done) in measured {
+            let peak = peaks.entry(stage.tool).or_default();
+            *peak = done.peak_memory.max(*peak);
+        }
+        for (tool, peak) in run.history().into_iter().flat_map(|last| &last.peaks) {
+            peaks.entry(*tool).or_insert(*peak);
+        }
         let preprocessings = done.iter().filter_map(|done| done.preprocessing.as_deref());
         let lookups =
             preprocessings.map(|it| &it.lookups).chain(done.iter().map(|done| &done.lookups));
@@ -134,6 +164,7 @@ impl History {
             |(name, value)| (String::from_utf8_lossy(name).into_owned(), Digest::of(value));
         Self {
             times: times.into_iter().collect(),
+            peaks: peaks.into_iter().collect(),
             tools: tool_files.filter_map(digest).collect(),
             archs: plan.stages.iter().filter_map(Stage::arch).map(str::to_owned).collect(),
             flags: plan.stages.iter().flat_map(flags).collect(),
@@ -191,5 +222,17 @@ fn flags(stage: &Stage) -> Vec<String> {
     let names_arch =
         |flag: &str| ["__CUDA_ARCH", "sm_", "compute_"].iter().any(|it| flag.contains(it));
     flags.retain(|flag| split_temporary(flag).is_none() && !names_arch(flag));
-    flags
+    flags.into_iter().map(without_value).collect()
+}
+
+/// A macro's value may be a secret, and `cache stats` shows these flags to whoever shares the cache.
+fn without_value(flag: String) -> String {
+    let Some((name, value)) = flag.split_once('=').filter(|_| flag.starts_with("-D")) else {
+        return flag;
+    };
+    if value.len() <= 4 {
+        flag
+    } else {
+        format!("{name}=<{}>", &Digest::of(value.as_bytes()).as_str()[..4])
+    }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use super::keys::Keys;
@@ -13,6 +14,7 @@ use crate::digest::Key;
 use crate::inputs::snapshot::Lookups;
 use crate::inputs::source_times::SourceTime;
 use crate::plan::Stage;
+use crate::plan::host_flags::Kind;
 use crate::schedule::Task;
 
 /// More threads than this gain little, and ptxas's record of the number must be one digit long.
@@ -38,6 +40,8 @@ pub struct Job<'a> {
     pub why_uncached: Option<String>,
     /// Whether it was killed once, and now runs with no other compiler beside it.
     pub alone: bool,
+    /// The most bytes that a tool of its has had.
+    pub peak_memory: Arc<AtomicU64>,
 }
 
 impl<'a> Job<'a> {
@@ -56,6 +60,7 @@ impl<'a> Job<'a> {
             keys,
             why_uncached,
             alone: false,
+            peak_memory: Arc::default(),
         };
         if stage.tool != Tool::Preprocessor {
             let keys = job
@@ -140,9 +145,21 @@ impl<'a> Job<'a> {
         let preprocessing =
             self.preprocessing.as_ref().filter(|_| self.stage.has("--gen_module_id_file"))?;
         let mut key = Key::new("seed");
-        key.add(&preprocessing.text.code);
+        key.add(&preprocessing.text.movable_code);
         if self.stage.tool == Tool::Cudafe && self.stage.has("--device-c") {
-            key.add_all(self.run.plan.stages.iter().filter_map(Stage::arch));
+            let plan = self.run.plan;
+            key.add_all(plan.stages.iter().filter_map(Stage::arch));
+            // The device code is not preprocessed yet, and may be all that differs.
+            let macros = plan.stages[0].host_flags(&[Kind::Text, Kind::Search]).concat();
+            let stable = |flag: &String| {
+                let (name, path) = flag.split_at(flag.find('/').unwrap_or(0));
+                [
+                    name.into(),
+                    plan.stable_paths.in_text(plan.stable_paths.movable.name_of(path).as_bytes()),
+                ]
+                .concat()
+            };
+            key.add_all(macros.iter().map(stable)).add_all(&plan.stable_paths.output);
         }
         let seed = u32::from_str_radix(&key.finish().as_str()[..7], 16).ok();
         seed.filter(|_| !self.stage.has("--frandom-seed"))
@@ -158,7 +175,7 @@ impl<'a> Job<'a> {
         Task {
             remaining_ms: history::remaining_time(self, done).as_millis() as u64,
             max_threads: if may_vary { MOST_THREADS } else { 1 },
-            is_compiler: tool.is_compiler(),
+            memory: if tool.is_compiler() { history::memory(self, done) } else { 0 },
             alone: self.alone,
             cache_key: self.keys.as_ref().map(|keys| keys.base.clone()),
         }
@@ -188,6 +205,7 @@ impl<'a> Job<'a> {
             source_times,
             time,
             threads,
+            peak_memory: self.peak_memory.load(Ordering::Relaxed),
             lookups,
             why_uncached,
             ..StageResult::default()

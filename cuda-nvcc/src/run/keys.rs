@@ -1,7 +1,7 @@
 //! The cache keys of a stage.
 //!
 //! Most results do not depend on where the source is, or on how its lines are laid out. Which do is
-//! known only once they are made, so a stage has up to four keys, and a lookup tries each.
+//! known only once they are made, so a stage has up to five keys, and a lookup tries each.
 
 use std::fs;
 use std::path::PathBuf;
@@ -25,6 +25,9 @@ const TOOL_PATHS: [&str; 2] = ["CICC_PATH", "NVVMIR_LIBRARY_DIR"];
 const WORDING: [&str; 7] =
     ["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "LC_MESSAGES", "GCC_COLORS", "GCC_URLS"];
 
+/// Keeps out the objects that were stored under laxer rules for what may be cached.
+const HOST_COMPILE_RULES: &str = "2";
+
 /// What a key covers, beyond the code, the flags and the tool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct KeyScope {
@@ -32,6 +35,12 @@ pub struct KeyScope {
     pub origin: bool,
     /// File names, line numbers and the locale.
     pub layout: bool,
+    /// Where the movable directories are. It comes only with the other two.
+    pub paths: bool,
+}
+
+impl KeyScope {
+    pub const ALL: Self = Self { origin: true, layout: true, paths: true };
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +48,8 @@ pub struct Keys {
     pub base: Digest,
     origin: Digest,
     layout: Digest,
+    /// `None` if there are no movable directories.
+    paths: Option<Digest>,
     /// What every result of this stage depends on.
     pub min_scope: KeyScope,
 }
@@ -85,7 +96,11 @@ impl Keys {
             base: keys.base.finish(),
             origin: keys.origin.finish(),
             layout: keys.layout.finish(),
-            min_scope: KeyScope { origin: has_locations, layout: has_locations || sees_locations },
+            paths: (!plan.stable_paths.movable.is_empty()).then(|| real_paths(job)),
+            min_scope: match has_locations {
+                true => KeyScope::ALL,
+                false => KeyScope { layout: sees_locations, ..KeyScope::default() },
+            },
         }))
     }
 
@@ -94,17 +109,22 @@ impl Keys {
         key.add(&self.base);
         key.add_all(scope.origin.then_some(&self.origin));
         key.add_all(scope.layout.then_some(&self.layout));
+        if let Some(paths) = self.paths.as_ref().filter(|_| scope.paths) {
+            key.add(paths);
+        }
         key.finish()
     }
 
     /// The keys that a usable result may have, the most specific first.
     pub fn candidates(&self) -> impl Iterator<Item = Digest> {
         let all = [(true, true), (false, true), (true, false), (false, false)];
-        let scopes = all.into_iter().map(|(origin, layout)| KeyScope { origin, layout });
+        let scopes =
+            all.into_iter().map(|(origin, layout)| KeyScope { origin, layout, paths: false });
         let suffices = |it: &KeyScope| {
-            it.origin >= self.min_scope.origin && it.layout >= self.min_scope.layout
+            let least = self.min_scope;
+            it.origin >= least.origin && it.layout >= least.layout && it.paths >= least.paths
         };
-        scopes.filter(suffices).map(|scope| self.at(scope))
+        [KeyScope::ALL].into_iter().chain(scopes).filter(suffices).map(|scope| self.at(scope))
     }
 }
 
@@ -152,7 +172,7 @@ impl Builder<'_> {
                 self.origin.add(argument);
             } else if option == "--orig_src_file_name" {
                 self.base.add(argument.rsplit('/').next().unwrap_or_default());
-                self.origin.add(argument);
+                self.origin.add(job.run.plan.stable_paths.movable.name_of(argument));
             } else if let Some((_, name)) = inputs.iter().find(|(at, _)| *at == index) {
                 let state = job.inputs.files.get(&job.run.plan.cwd.join(name));
                 self.base.add_all(state.and_then(|state| state.digest.as_ref()));
@@ -183,8 +203,12 @@ impl Builder<'_> {
         {
             let text = &preprocessing.text;
             // cudafe++ copies the layout into its output.
-            self.base.add(if self.job.stage.tool == Tool::Cicc { &text.code } else { &text.exact });
-            self.layout.add(&text.exact);
+            self.base.add(if self.job.stage.tool == Tool::Cicc {
+                &text.movable_code
+            } else {
+                &text.exact
+            });
+            self.layout.add(&text.movable_exact);
             return Ok(());
         }
         let contents = fs::read(self.job.path(name)).map_err(|error| error.to_string())?;
@@ -202,6 +226,10 @@ impl Builder<'_> {
             .host
             .as_ref()
             .ok_or("the host compiler does not answer as gcc and clang do")?;
+        if let Some(file) = &preprocessing.precompiled {
+            return Err(format!("it may use {}", file.display()));
+        }
+        self.base.add(HOST_COMPILE_RULES).add_all(&host.added_by_wrapper);
         // gcc takes the assembler on `PATH` only if it has none of its own.
         let has_assembler = host.programs.iter().any(|path| path.ends_with("as") && path.is_file());
         let assembler = job.run.plan.find_program("as").filter(|_| !has_assembler);
@@ -217,13 +245,18 @@ impl Builder<'_> {
 
         let macros = stage.host_flags(&[Kind::Text]).concat();
         let stable = |flag: &String| job.run.plan.stable_paths.in_text(flag.as_bytes());
-        self.layout.add(&preprocessing.text.exact).add_all(macros.iter().map(stable));
+        self.layout.add(&preprocessing.text.movable_exact).add_all(macros.iter().map(stable));
         // A diagnostic quotes the line from the original source, comments and all.
         let preprocessings =
             done[..job.index].iter().flatten().filter_map(|done| done.preprocessing.as_deref());
         self.layout.add_all(preprocessings.flat_map(contents));
         Ok(())
     }
+}
+
+fn real_paths(job: &Job<'_>) -> Digest {
+    let mut key = Key::new("paths");
+    key.add_all(job.preprocessing.iter().map(|it| &it.text.exact)).add_all(&job.stage.args).finish()
 }
 
 fn contents(preprocessing: &Preprocessing) -> impl Iterator<Item = &Digest> {

@@ -1,6 +1,7 @@
 //! Running one command: by the shortcut if nothing has changed, else stage by stage.
 
 mod children;
+mod deliver;
 mod execute;
 mod graph;
 mod history;
@@ -29,18 +30,18 @@ use self::children::Printed;
 use self::history::History;
 use self::preprocess::Preprocessing;
 pub use self::services::Services;
-use self::shortcut::Shortcut;
-pub use self::whole::whole;
+use self::shortcut::{Replay, Shortcut};
+pub use self::whole::{link, whole, whole_with_own_streams};
 pub use self::windows::cached_whole;
 use crate::digest::Digest;
 use crate::inputs::snapshot::Lookups;
 use crate::inputs::source_times::SourceTime;
 use crate::plan::host_flags::Kind;
-use crate::plan::{Stage, StagePlan};
+use crate::plan::{Stage, StagePlan, split};
 use crate::progress::Reporter;
 use crate::schedule::Permit;
 use crate::text::preprocessed::Header;
-use crate::{Declined, Fault, Inputs, Invocation, Outcome, StageReport};
+use crate::{Declined, Fault, Inputs, Invocation, Outcome, StageReport, Tool};
 
 /// A command whose stages are being run.
 struct Run<'a> {
@@ -58,6 +59,8 @@ struct StageResult {
     cached: bool,
     time: Duration,
     threads: usize,
+    /// 0 if it did not run, or that is not known.
+    peak_memory: u64,
     /// The cache entry that has its files.
     entry: Option<Digest>,
     /// Why it must be run each time.
@@ -111,7 +114,8 @@ pub fn in_stages(
         Ok(outcome) => Ok(Some(Outcome { warnings: services.warnings.take(), ..outcome })),
         Err(StageError::Declined(declined)) if !services.children.is_cancelled() => {
             services.log(format_args!("left to nvcc, because {declined}"));
-            services.count(|stats| stats.declined += 1);
+            let source = split::sources(invocation).into_iter().next().map(|arg| arg.name);
+            services.count(|stats| stats.add_declined(source, &declined));
             Err(declined)
         }
         Err(StageError::Failed { status, printed: Printed { stdout, stderr }, fault }) => {
@@ -146,20 +150,35 @@ fn carry_out(
     let started = SystemTime::now();
     let (done, stop) = graph::run(&run, permit, batch_failed, &mut reporter);
 
+    let mut printed = Vec::from_iter(run.real_stages(&done).map(|it| it.1.printed.stderr.clone()));
     let mut outcome = run.outcome(&done);
     match stop {
-        None => {}
-        Some(StageError::Failed { status, printed, fault }) => {
-            outcome.stdout.extend(printed.stdout);
-            outcome.stderr.extend(printed.stderr);
+        // nvcc may have a last word.
+        None => printed.push(Vec::new()),
+        Some(StageError::Failed { status, printed: last, fault }) => {
+            if printed.len() >= plan.depfile_after {
+                deliver::depfile(plan, &run.headers(&done))?;
+            }
+            outcome.stdout.extend(last.stdout);
+            printed.push(last.stderr);
+            outcome.stderr = plan.stderr(printed.iter().map(Vec::as_slice));
+            if let (Some(_), Some(code)) = (&plan.transcript, status.code()) {
+                outcome.stdout.extend(format!("# --error {code:#x} --\n").bytes());
+            }
             return Ok(Outcome { status, fault, ..outcome });
         }
         Some(stop) => return Err(stop),
     }
     let contents = plan.outputs.iter().map(|output| fs::read(run.work.join(&output.temporary)));
     let headers = run.headers(&done);
-    deliver(plan, &contents.collect::<io::Result<Vec<_>>>()?, &headers)?;
-    shortcut.record(&done, &outcome, headers, started);
+    deliver::all(plan, &contents.collect::<io::Result<Vec<_>>>()?, &headers)?;
+    outcome.stderr = plan.stderr(printed.iter().map(Vec::as_slice));
+    // The other stages take no time to run again, and cudafe++'s output is the whole source.
+    let is_worth_sharing = |stage: &Stage| !matches!(stage.tool, Tool::Cudafe | Tool::Fatbinary);
+    let shared = run.real_stages(&done).filter(|(stage, _)| is_worth_sharing(stage));
+    let entries = Vec::from_iter(shared.filter_map(|(_, done)| done.entry.clone()));
+    services.note_use(plan, &entries);
+    shortcut.record(&done, &outcome, Replay { headers, printed, entries }, started);
     history::record(&run, &done, &outcome);
     reporter.cached = !outcome.compiled();
     Ok(outcome)
@@ -175,10 +194,9 @@ impl Run<'_> {
     }
 
     fn outcome(&self, done: &[StageResult]) -> Outcome {
-        let mut outcome = Outcome { stderr: self.plan.notes.clone().into(), ..Outcome::default() };
+        let mut outcome = Outcome::default();
         for (stage, done) in self.real_stages(done) {
             outcome.stdout.extend(&done.printed.stdout);
-            outcome.stderr.extend(&done.printed.stderr);
             let arch = stage.arch().map(str::to_owned);
             outcome.stages.push(StageReport {
                 tool: stage.tool,
@@ -224,18 +242,4 @@ impl Run<'_> {
         let headers = preprocessings.flat_map(|preprocessing| &preprocessing.text.headers);
         headers.filter(|header| seen.insert((&header.path, header.is_system))).cloned().collect()
     }
-}
-
-/// Writes the command's outputs.
-fn deliver(plan: &StagePlan, contents: &[Vec<u8>], headers: &[Header]) -> io::Result<()> {
-    let write = |path: &Path, bytes: &[u8]| {
-        // A rename would replace a link or a device such as `/dev/null`.
-        let is_special = path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file());
-        if is_special { fs::write(path, bytes) } else { files::write_atomic(path, bytes) }
-    };
-    // If we are killed between the two, the old output is still older than its sources.
-    if let Some(depfile) = &plan.depfile {
-        write(&plan.cwd.join(&depfile.path), depfile.render(&plan.source, headers).as_bytes())?;
-    }
-    plan.outputs.iter().zip(contents).try_for_each(|(output, bytes)| write(&output.path, bytes))
 }

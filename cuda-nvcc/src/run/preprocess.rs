@@ -14,7 +14,7 @@ use crate::inputs::snapshot::Lookups;
 use crate::plan::host_flags::{self, Kind};
 use crate::plan::stage;
 use crate::text::hazards;
-use crate::text::preprocessed::Preprocessed;
+use crate::text::preprocessed::{Header, Preprocessed};
 
 /// gcc includes this by itself, and `-dI` does not show that.
 const IMPLICIT_HEADER: &str = "stdc-predef.h";
@@ -32,6 +32,8 @@ pub struct Preprocessing {
     pub tested: BTreeSet<(PathBuf, String)>,
     /// Why `lookups` may not be all that the text depends on.
     pub why_incomplete: Option<String>,
+    /// A file that the compile may take in place of a header, although the preprocessor does not.
+    pub precompiled: Option<PathBuf>,
 }
 
 impl Job<'_> {
@@ -56,9 +58,12 @@ impl Job<'_> {
             bytes = crate::text::bytes::replace(&bytes, &work, TEMPORARY);
         }
         let read = |bytes: &mut [u8]| {
-            Preprocessed::read(bytes, &source.replace(&work, TEMPORARY)).ok_or_else(|| {
-                StageError::Declined(Declined("a header's name is not UTF-8".into()))
-            })
+            Preprocessed::read(
+                bytes,
+                &source.replace(&work, TEMPORARY),
+                &run.plan.stable_paths.movable,
+            )
+            .ok_or_else(|| StageError::Declined(Declined("a header's name is not UTF-8".into())))
         };
         let mut text = read(&mut bytes)?;
         if let Some(stable) = run.plan.stable_paths.in_markers(&bytes) {
@@ -70,13 +75,23 @@ impl Job<'_> {
                 ..read(&mut bytes)?
             };
         }
+        // The tools have no standard input here, and a pipe can be read only once.
+        let is_stream =
+            |header: &&Header| ["/dev/", "/proc/"].iter().any(|it| header.path.starts_with(it));
+        if let Some(header) =
+            text.headers.iter().filter(is_stream).find(|it| !it.path.starts_with("/dev/shm/"))
+        {
+            return Err(StageError::Declined(Declined(format!("it includes {}", header.path))));
+        }
         if !stage.is_header_scan {
             fs::write(&output, &bytes)?;
         }
-        let (lookups, read, tested, why_incomplete) = Default::default();
-        let mut preprocessing = Preprocessing { text, host, lookups, read, tested, why_incomplete };
+        let (lookups, read, tested, why_incomplete, precompiled) = Default::default();
+        let mut preprocessing =
+            Preprocessing { text, host, lookups, read, tested, why_incomplete, precompiled };
         self.note_flags(&mut preprocessing);
         self.note_files(&mut preprocessing);
+        self.note_precompiled_headers(&mut preprocessing);
         let (time, preprocessing) = (started.elapsed(), Some(Arc::new(preprocessing)));
         Ok(StageResult { printed, time, preprocessing, ..StageResult::default() })
     }
@@ -107,6 +122,29 @@ impl Job<'_> {
                 Some("the host compiler does not answer as gcc and clang do".to_owned());
         } else if stage.mentions("=native") {
             *why_incomplete = Some("the code depends on this machine's processor".to_owned());
+        }
+    }
+
+    /// Generated host code has tokens before its first header, and so can use none.
+    fn note_precompiled_headers(&self, preprocessing: &mut Preprocessing) {
+        let (stage, cwd) = (self.stage, &self.run.plan.cwd);
+        if !stage.is_header_scan || !stage.reads.is_empty() {
+            return;
+        }
+        let Preprocessing { text, lookups, precompiled, .. } = preprocessing;
+        let flags = stage.host_flags(&[Kind::Text]);
+        let forced = flags.iter().filter_map(|flag| host_flags::value(flag, &["-include"]));
+        let own = text.includes.iter().filter(|it| it.is_in_source).map(|it| it.name.as_str());
+        let beside = [cwd.clone(), cwd.join(&text.names[0]).with_file_name("")];
+        for name in
+            forced.chain(own).flat_map(|name| ["gch", "pch"].map(|it| format!("{name}.{it}")))
+        {
+            let mut places = beside.iter().chain(&lookups.search).map(|dir| dir.join(&name));
+            *precompiled = precompiled.take().or(places.find(|path| path.exists()));
+            for dir in &beside {
+                lookups.beside.entry(dir.clone()).or_default().insert(name.clone());
+            }
+            lookups.names.insert(name);
         }
     }
 

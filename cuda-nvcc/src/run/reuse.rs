@@ -38,6 +38,13 @@ impl Job<'_> {
 
     fn reuse_entry(&self, key: Digest) -> Option<StageResult> {
         let (record, mut parts) = self.run.services.store.as_ref()?.get::<Record>(&key)?;
+        let movable = &self.run.plan.stable_paths.movable;
+        for index in self.text_parts() {
+            let part = parts.get_mut(index)?;
+            if record.anchors.iter().all(|(anchored, _)| *anchored != index) {
+                *part = movable.show(part);
+            }
+        }
         for (index, anchors) in &record.anchors {
             let part = parts.get_mut(*index)?;
             *part = anchors.apply(part, &self.preprocessing.as_ref()?.text)?;
@@ -64,6 +71,12 @@ impl Job<'_> {
         })
     }
 
+    /// The parts of its entry in which a path only says where something is.
+    fn text_parts(&self) -> impl Iterator<Item = usize> {
+        let stubs = self.stage.writes.iter().enumerate().filter(|(_, it)| it.ends_with(".stub.c"));
+        (0..FIRST_FILE).chain(stubs.map(|(index, _)| FIRST_FILE + index))
+    }
+
     pub fn is_module_id(&self, name: &str) -> bool {
         self.stage.file("--module_id_file_name") == Some(name)
     }
@@ -79,7 +92,7 @@ impl Job<'_> {
         let reread = self.preprocessing.iter().filter(|_| stage.tool == Tool::HostCompiler);
         let mut read =
             reread.map(|it| &it.lookups).chain([&self.inputs]).flat_map(|it| it.files.values());
-        if let Some(changed) = read.find(|old| !services.files.is_current(old, Some(store))) {
+        if let Some(changed) = read.find(|old| !services.files.is_untouched(old, Some(store))) {
             done.why_uncached =
                 Some(format!("{} changed during the compile", changed.path.display()));
             return Ok(());
@@ -90,16 +103,26 @@ impl Job<'_> {
         }
         let files = stage.writes.iter().map(|name| fs::read(self.path(name)));
         let files = files.collect::<io::Result<Vec<_>>>()?;
-        let anchors = self.anchors(&done.printed, &files).filter(|_| !keys.min_scope.layout);
-        let scope = KeyScope {
-            origin: keys.min_scope.origin || self.shows_origin(&files),
-            layout: anchors.is_none(),
+        let (movable, origin) = (&self.run.plan.stable_paths.movable, self.shows_origin(&files));
+        let mut anchors = self.anchors(&done.printed, &files).filter(|_| !keys.min_scope.layout);
+        let mut parts = vec![done.printed.stdout.clone(), done.printed.stderr.clone()];
+        parts.extend(files);
+        for index in self.text_parts() {
+            let anchored = anchors.iter_mut().flatten().find(|(anchored, _)| *anchored == index);
+            parts[index] = match anchored {
+                Some((_, anchors)) => anchors.cut_from(&parts[index]),
+                None => movable.hide(&parts[index]),
+            };
+        }
+        let scope = if keys.min_scope.paths || parts.iter().any(|part| movable.are_in(part)) {
+            KeyScope::ALL
+        } else {
+            KeyScope { origin, layout: anchors.is_none(), paths: false }
         };
         let record =
             Record { time: done.time, tag: self.tag(), anchors: anchors.unwrap_or_default() };
-        let parts = [&done.printed.stdout, &done.printed.stderr].into_iter().chain(&files);
         let key = keys.at(scope);
-        if store.put(&key, &record, &Vec::from_iter(parts.map(Vec::as_slice))) {
+        if store.put(&key, &record, &Vec::from_iter(parts.iter().map(Vec::as_slice))) {
             done.entry = Some(key);
         }
         Ok(())
@@ -117,6 +140,10 @@ impl Job<'_> {
             return None;
         }
         let text = &self.preprocessing.as_ref()?.text;
+        // A warning quotes its line with the macros expanded.
+        if text.movable_code != text.code && !printed.stderr.is_empty() {
+            return None;
+        }
         let mut anchors = vec![(1, Anchors::find(&printed.stderr, Style::Diagnostic, text)?)];
         for (index, name) in self.stage.writes.iter().enumerate() {
             if name.ends_with(".stub.c") {

@@ -4,11 +4,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use cuda_platform_core::files;
+
 use super::children::Children;
 use super::launcher::Launcher;
 use crate::cache::CacheAccess;
+use crate::digest::{Digest, Key};
 use crate::inputs::files::FileDigests;
 use crate::inputs::host::Hosts;
+use crate::plan::StagePlan;
 use crate::schedule::Scheduler;
 use crate::warnings::Warnings;
 use crate::{Cache, EngineOptions, Outcome, Stats};
@@ -48,6 +52,10 @@ impl Services {
         self.scheduler.close();
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.children.is_cancelled()
+    }
+
     /// The outcome of a command that [`cancel`](Self::cancel) has ended.
     pub fn cancelled(&self) -> Outcome {
         Outcome { status: self.children.cancelled_status(), ..Outcome::default() }
@@ -59,6 +67,19 @@ impl Services {
             let line = format!("cuda-platform: {text}\n");
             eprint!("{line}");
         }
+    }
+
+    /// Notes the `entries` that the command of `plan` has used, in place of those of its last run.
+    pub(super) fn note_use(&self, plan: &StagePlan, entries: &[Digest]) {
+        let Some(dir) = &self.options.usage else { return };
+        let mut name = Key::new("use");
+        match &plan.stable_paths.output {
+            Some(output) => name.add(output).add(&plan.source),
+            None => name.add_all(entries),
+        };
+        let text: String = entries.iter().flat_map(|entry| [entry.as_str(), "\n"]).collect();
+        // Only `cache export` reads it.
+        let _ = files::write_if_changed(&dir.join(&name.finish().as_str()[..16]), text);
     }
 
     pub(super) fn count(&self, change: impl FnOnce(&mut Stats)) {

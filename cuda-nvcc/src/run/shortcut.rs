@@ -54,7 +54,7 @@ const IGNORED_PREFIXES: [&str; 9] = [
     "XDG_",
 ];
 
-/// The last run of a command. Its entry's parts are stdout and stderr.
+/// The last run of a command. Its entry's parts are stdout, and then [`Replay::printed`].
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     snapshot: InputSnapshot,
@@ -67,26 +67,38 @@ struct Manifest {
     host_digests: Vec<Option<Digest>>,
     source_times: Vec<SourceTime>,
     headers: Vec<Header>,
+    entries: Vec<Digest>,
     stages: Vec<StageReport>,
     inputs: Inputs,
+}
+
+/// What serving a command again takes, besides its outputs.
+pub struct Replay {
+    pub headers: Vec<Header>,
+    /// The stderr of each stage.
+    pub printed: Vec<Vec<u8>>,
+    /// The entries that another machine would need for it.
+    pub entries: Vec<Digest>,
 }
 
 pub struct Shortcut<'a> {
     services: &'a Services,
     plan: &'a StagePlan,
     key: Digest,
-    /// The last run's snapshot, if it was still current when this run began.
-    previous: Option<InputSnapshot>,
+    /// The last run's snapshot, if it was still current when this run began, and its files' stamps then.
+    previous: Option<(InputSnapshot, Vec<Option<Stamp>>)>,
 }
 
 impl<'a> Shortcut<'a> {
     pub fn new(services: &'a Services, plan: &'a StagePlan) -> Self {
-        let mut key = Key::new("manifest");
+        let mut key = Key::new("manifest-2");
         key.add_all(
             [&plan.cwd, &keys::logical_cwd(plan)].map(|it| it.as_os_str().as_encoded_bytes()),
         );
         key.add([plan.splits_front_end, plan.ignores_debug_paths].map(u8::from)).add(&plan.notes);
         key.add_all(plan.stable_paths.dirs.iter().flat_map(|(dir, name)| [dir, name]));
+        let is_relocatable = plan.stages.iter().any(|stage| stage.has("--device-c"));
+        key.add_all(plan.stable_paths.output.iter().filter(|_| is_relocatable));
         for stage in &plan.stages {
             let stamps = plan.tool_files(stage).into_iter().filter_map(|path| path.metadata().ok());
             key.add_all(&stage.args).add_all(stamps.map(|metadata| Stamp::of(&metadata)));
@@ -116,16 +128,19 @@ impl<'a> Shortcut<'a> {
         {
             return Ok(None);
         }
-        self.previous = Some(manifest.snapshot);
+        let stamps = manifest.snapshot.stamps_now();
+        self.previous = Some((manifest.snapshot, stamps));
         let output =
             |(key, part): &(Digest, usize)| store.get::<Record>(key)?.1.into_iter().nth(*part);
         let outputs = manifest.is_confirmed.then(|| manifest.outputs.iter().map(output).collect());
-        let (Some(Some::<Vec<_>>(outputs)), Ok([stdout, stderr])) =
-            (outputs, <[_; 2]>::try_from(printed))
+        let (Some(Some::<Vec<_>>(outputs)), [stdout, printed @ ..]) = (outputs, &printed[..])
         else {
             return Ok(None);
         };
-        deliver(self.plan, &outputs, &manifest.headers)?;
+        deliver::all(self.plan, &outputs, &manifest.headers)?;
+        self.services.note_use(self.plan, &manifest.entries);
+        let (stdout, stderr) =
+            (stdout.clone(), self.plan.stderr(printed.iter().map(Vec::as_slice)));
         let (stages, mut inputs) = (manifest.stages, manifest.inputs);
         inputs.files.extend(self.plan.response_files.iter().cloned());
         Ok(Some(Outcome { stdout, stderr, stages, inputs, ..Outcome::default() }))
@@ -136,7 +151,7 @@ impl<'a> Shortcut<'a> {
         &self,
         done: &[StageResult],
         outcome: &Outcome,
-        headers: Vec<Header>,
+        Replay { headers, printed, entries }: Replay,
         started: SystemTime,
     ) {
         let (services, plan) = (self.services, self.plan);
@@ -172,8 +187,10 @@ impl<'a> Shortcut<'a> {
         else {
             return;
         };
-        let was_the_same = |previous: &InputSnapshot| {
-            previous.agrees_with(&snapshot) && snapshot.is_current(&services.files, Some(store))
+        let was_the_same = |(previous, stamps): &(InputSnapshot, Vec<Option<Stamp>>)| {
+            previous.agrees_with(&snapshot)
+                && previous.stamps_now() == *stamps
+                && snapshot.is_current(&services.files, Some(store))
         };
         let is_confirmed =
             snapshot.predates(started) || self.previous.as_ref().is_some_and(was_the_same);
@@ -193,9 +210,11 @@ impl<'a> Shortcut<'a> {
             host_digests,
             source_times,
             headers,
+            entries,
             stages,
             inputs,
         };
-        store.put(&self.key, &manifest, &[&outcome.stdout, &outcome.stderr]);
+        let parts = [&outcome.stdout].into_iter().chain(&printed).map(Vec::as_slice);
+        store.put(&self.key, &manifest, &Vec::from_iter(parts));
     }
 }

@@ -1,7 +1,7 @@
 //! Running the real nvcc for a command that was declined.
 
 use std::io;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cuda_platform_core::files;
@@ -9,7 +9,7 @@ use cuda_platform_core::files;
 use super::Services;
 use super::children::Exit;
 use crate::progress::Reporter;
-use crate::schedule::Task;
+use crate::schedule::{Task, USUAL_MEMORY};
 use crate::{Declined, Inputs, Invocation, Outcome};
 
 /// Runs nvcc in one job slot. Gives `None` if the command was abandoned.
@@ -22,7 +22,7 @@ pub fn whole(
     let mut reporter = None;
     let mut attempt = |alone| {
         let _permit =
-            services.scheduler.wait_for(Task { is_compiler: true, alone, ..Task::default() })?;
+            services.scheduler.wait_for(Task { memory: USUAL_MEMORY, alone, ..Task::default() })?;
         if batch_failed.load(Ordering::Relaxed) {
             return None;
         }
@@ -45,6 +45,33 @@ pub fn whole(
         declined: Some(declined),
         ..Outcome::default()
     }))
+}
+
+/// Runs nvcc for an archive or a link, which no launcher caches.
+pub fn link(services: &Services, invocation: &Invocation) -> Option<io::Result<Outcome>> {
+    let _permit = services.scheduler.wait_for(Task::default())?;
+    let logs = files::scratch_in(&std::env::temp_dir());
+    let exit = logs
+        .and_then(|logs| services.children.run(invocation.command(), &logs.path().join("nvcc")));
+    let outcome = |Exit { status, printed, .. }| Outcome {
+        status,
+        stdout: printed.stdout,
+        stderr: printed.stderr,
+        ..Outcome::default()
+    };
+    Some(exit.map(outcome))
+}
+
+/// Runs nvcc in one job slot with this process's input and output, which cannot be given a second try.
+pub fn whole_with_own_streams(
+    services: &Services,
+    invocation: &Invocation,
+) -> io::Result<ExitStatus> {
+    let task = Task { memory: USUAL_MEMORY, ..Task::default() };
+    let Some(_permit) = services.scheduler.wait_for(task) else {
+        return Ok(services.cancelled().status);
+    };
+    Ok(services.children.run_as_it_is(invocation.command())?.status)
 }
 
 fn run(services: &Services, invocation: &Invocation) -> io::Result<Exit> {

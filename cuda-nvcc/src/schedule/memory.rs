@@ -1,17 +1,16 @@
-//! How many compilers the machine's memory has room for.
+//! How much memory the compilers may have.
 
 use std::fs;
 use std::path::Path;
 
 use cuda_platform_core::platform::System;
 
-/// What one compiler is taken to need. Most use a tenth of it, and template-heavy ones twice it.
-const MEMORY_PER_COMPILER: u64 = 2 << 30;
+/// What a compiler is taken to need if nothing is known of its work. Most use a tenth of it.
+pub const USUAL_MEMORY: u64 = 2 << 30;
 
-/// How many compilers the free memory has room for; at least one.
-pub fn room_for_compilers(system: &System) -> usize {
-    let known = machine_memory(system).into_iter().chain(cgroup_memory(system)).min();
-    known.map_or(usize::MAX, |bytes| (bytes / MEMORY_PER_COMPILER).max(1) as usize)
+/// The free memory, in bytes.
+pub fn room_for_compilers(system: &System) -> u64 {
+    machine_memory(system).into_iter().chain(cgroup_memory(system)).min().unwrap_or(u64::MAX)
 }
 
 #[cfg(not(windows))]
@@ -76,14 +75,14 @@ mod tests {
         let system = System::at(Some(dir.path().to_owned()));
         let write =
             |path, text| cuda_platform_core::files::write_atomic(&system.path(path), text).unwrap();
-        assert_eq!(room_for_compilers(&system), usize::MAX);
+        assert_eq!(room_for_compilers(&system), u64::MAX);
         write("/proc/meminfo", "MemTotal: 99999999 kB\nMemAvailable:   20971520 kB\n");
-        assert_eq!(room_for_compilers(&system), 10);
+        assert_eq!(room_for_compilers(&system), 20 << 30);
         write("/proc/self/cgroup", "0::/job/step\n");
         write("/sys/fs/cgroup/job/step/memory.max", "max\n");
         write("/sys/fs/cgroup/job/memory.max", "6442450944\n");
-        assert_eq!(room_for_compilers(&system), 3);
+        assert_eq!(room_for_compilers(&system), 6 << 30);
         write("/sys/fs/cgroup/memory.max", "1000\n");
-        assert_eq!(room_for_compilers(&system), 1);
+        assert_eq!(room_for_compilers(&system), 1000);
     }
 }

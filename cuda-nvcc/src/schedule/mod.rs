@@ -16,6 +16,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jobserver::{Acquired, Client};
 
+pub use self::memory::USUAL_MEMORY;
 pub use self::policy::Task;
 use self::policy::{Process, Running};
 use crate::cache::shared_json;
@@ -82,7 +83,7 @@ impl Scheduler {
             machine: std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default(),
             group: process_group(),
             jobs: options.jobs.map_or(cores, NonZeroUsize::get),
-            max_compilers: memory::room_for_compilers(&options.system),
+            memory: memory::room_for_compilers(&options.system),
             ..Process::default()
         };
         Arc::new(Self {
@@ -136,10 +137,10 @@ impl Scheduler {
         self.change(|state| state.is_closed = true);
     }
 
-    /// Halves the number of compilers that may run at once, after the system has killed one.
+    /// Halves the memory that compilers may have, after the system has killed one.
     pub fn expect_less_memory(&self) {
         let own = &mut locked(&self.state).own;
-        own.max_compilers = (own.max_compilers.min(own.jobs) / 2).max(1);
+        own.memory = own.memory.min(own.jobs as u64 * USUAL_MEMORY) / 2;
     }
 
     /// Applies `change`, and then starts what can start.

@@ -16,8 +16,8 @@ pub struct Task {
     /// The most threads that it can use.
     #[serde(rename = "width")]
     pub max_threads: usize,
-    /// Whether it counts against the memory limit.
-    pub is_compiler: bool,
+    /// The bytes that it is expected to need; 0 for a tool that is no compiler.
+    pub memory: u64,
     /// Whether no other compiler may run beside it.
     pub alone: bool,
     /// The cache entry that it makes. A task for the same entry waits, and then finds it there.
@@ -52,9 +52,8 @@ pub struct Process {
     /// The processes of one build share a process group, and together use at most `jobs` slots.
     pub group: u32,
     pub jobs: usize,
-    /// How many compilers the memory had room for when it started.
-    #[serde(rename = "room")]
-    pub max_compilers: usize,
+    /// The bytes that were free when it started.
+    pub memory: u64,
     /// Whether its jobserver has no slot for it, so that none need be kept free for it here.
     pub is_starved: bool,
     pub running: HashMap<u64, Running>,
@@ -80,13 +79,10 @@ pub fn choose(
         all_running.filter_map(|it| it.task.cache_key.as_ref()).collect();
     let mut in_use = HashMap::<u32, usize>::new();
     running().for_each(|(process, it)| *in_use.entry(process.group).or_default() += it.threads);
-    let mut compilers = running().filter(|(_, it)| it.task.is_compiler).count();
+    let mut taken: u64 = running().map(|(_, it)| it.task.memory).sum();
     // A process that starts later sees less free memory because of the compilers counted here.
-    let mut max_compilers =
-        on_this_machine().map(|(_, process)| process.max_compilers).max().unwrap_or(1);
-    if running().any(|(_, it)| it.task.alone) {
-        max_compilers = 0;
-    }
+    let room = on_this_machine().map(|(_, process)| process.memory).max().unwrap_or(0);
+    let mut is_closed = running().any(|(_, it)| it.task.alone);
 
     let contenders = on_this_machine().filter(|(id, process)| **id == me || !process.is_starved);
     let mut queue = Vec::from_iter(contenders.flat_map(|(id, process)| {
@@ -108,12 +104,10 @@ pub fn choose(
         // Like make's implicit slot, one is each build's own.
         let free =
             process.jobs.saturating_sub(in_group).min(on_machine.max(usize::from(in_group == 0)));
-        let fits = !task.is_compiler
-            || compilers < if task.alone { max_compilers.min(1) } else { max_compilers };
-        if task.alone {
-            // Nothing else starts, so that the compilers that are running come to an end.
-            max_compilers = 0;
-        }
+        let has_room = taken == 0 || !task.alone && taken.saturating_add(task.memory) <= room;
+        let fits = task.memory == 0 || has_room && !is_closed;
+        // No smaller one goes ahead of it, so that the compilers that are running come to an end.
+        is_closed |= task.alone || task.memory > 0 && !has_room;
         // Threads are shared out only once it is known which other tasks want them.
         let is_early = task.max_threads > 1
             && process.running.values().any(|it| it.task.remaining_ms == PREPARATION_MS);
@@ -128,7 +122,7 @@ pub fn choose(
         let threads = slots_for(free, task.remaining_ms, &waiting, &under_way)
             .clamp(1, task.max_threads.max(1));
         *in_use.entry(process.group).or_default() += threads;
-        compilers += usize::from(task.is_compiler);
+        taken += task.memory;
         under_way.push(task.remaining_ms);
         if *id == me {
             chosen.push((*ticket, threads));
@@ -154,14 +148,14 @@ mod tests {
     use super::*;
 
     fn compiler(remaining_ms: u64) -> Task {
-        Task { remaining_ms, max_threads: 1, is_compiler: true, ..Task::default() }
+        Task { remaining_ms, max_threads: 1, memory: 1, ..Task::default() }
     }
 
     fn process(group: u32, jobs: usize, running: &[Task], waiting: &[Task]) -> Process {
         let started = |task: &Task| Running { task: task.clone(), threads: 1, since: 0 };
         let running = (100..).zip(running.iter().map(started)).collect();
         let waiting = (0..).zip(waiting.iter().cloned()).collect();
-        Process { group, jobs, max_compilers: 99, running, waiting, ..Process::default() }
+        Process { group, jobs, memory: 99, running, waiting, ..Process::default() }
     }
 
     fn first_of(processes: impl IntoIterator<Item = Process>, cores: usize) -> Vec<(u64, usize)> {
@@ -189,9 +183,18 @@ mod tests {
 
     #[test]
     fn a_short_build_gets_the_memory_that_a_long_one_frees() {
-        let short = Process { max_compilers: 2, ..process(1, 2, &[], &[compiler(1)]) };
-        let long = Process { max_compilers: 2, ..process(2, 2, &[compiler(90)], &[compiler(80)]) };
+        let short = Process { memory: 2, ..process(1, 2, &[], &[compiler(1)]) };
+        let long = Process { memory: 2, ..process(2, 2, &[compiler(90)], &[compiler(80)]) };
         assert_eq!(first_of([short, long], 2), [(0, 1)]);
+    }
+
+    #[test]
+    fn compilers_start_as_their_own_memory_allows_and_one_always_does() {
+        let needing = |memory| Task { memory, ..compiler(memory) };
+        let started = |waiting: &[Task]| first_of([process(1, 16, &[], waiting)], 16).len();
+        assert_eq!(started(&vec![needing(16); 16]), 6);
+        assert_eq!(started(&vec![needing(2); 16]), 16);
+        assert_eq!(started(&[needing(500), needing(1)]), 1);
     }
 
     #[test]

@@ -62,6 +62,18 @@ impl Anchors {
         Some(Self { style, anchors: anchors.collect::<Option<_>>()? })
     }
 
+    /// `text` without the locations, which [`apply`](Self::apply) replaces anyway.
+    pub fn cut_from(&mut self, text: &[u8]) -> Vec<u8> {
+        let (mut result, mut copied) = (Vec::new(), 0);
+        for Anchor { span, .. } in &mut self.anchors {
+            result.extend_from_slice(&text[copied.min(span.start)..span.start]);
+            copied = span.end;
+            *span = result.len()..result.len();
+        }
+        result.extend_from_slice(&text[copied..]);
+        result
+    }
+
     /// `text` as the compiler would write it for `source`, or `None` if that is not certain.
     pub fn apply(&self, text: &[u8], source: &Preprocessed) -> Option<Vec<u8>> {
         let (mut result, mut copied) = (Vec::new(), 0);
@@ -132,7 +144,7 @@ mod tests {
     fn source(file: &str, line: u32, indent: usize) -> Preprocessed {
         let text =
             format!("# {line} \"{file}\"\nvoid f() {{\n{}int idle;\n}}\n", " ".repeat(indent));
-        Preprocessed::read(&mut text.into_bytes(), file).unwrap()
+        Preprocessed::read(&mut text.into_bytes(), file, &Default::default()).unwrap()
     }
 
     #[test]

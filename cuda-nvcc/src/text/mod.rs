@@ -7,5 +7,6 @@ pub mod hazards;
 pub mod header_names;
 pub mod locations;
 pub mod module_id;
+pub mod movable;
 pub mod preprocessed;
 pub mod stable_paths;

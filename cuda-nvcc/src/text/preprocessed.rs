@@ -7,6 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::bytes;
+use super::movable::MovableDirs;
 use crate::digest::Digest;
 
 /// Through these builtins the compiler, and not the preprocessor, puts locations into the code.
@@ -35,6 +36,8 @@ pub struct Include {
     pub name: String,
     /// For a name in quotes, the file beside which the search starts.
     pub beside: Option<String>,
+    /// Whether the source itself has it, so that a precompiled header may stand in for it.
+    pub is_in_source: bool,
 }
 
 #[derive(Debug)]
@@ -43,6 +46,9 @@ pub struct Preprocessed {
     pub exact: Digest,
     /// Covers the code, but not file names, line numbers, blank lines or indentation.
     pub code: Digest,
+    /// The same two, wherever the [movable directories](MovableDirs) are.
+    pub movable_exact: Digest,
+    pub movable_code: Digest,
     /// The file names of the line markers.
     pub names: Vec<String>,
     /// The place of each line of code. Two texts with the same `code` have the same lines.
@@ -198,6 +204,7 @@ impl Reader {
         self.includes.insert(Include {
             name: str::from_utf8(&rest[..close]).ok()?.to_owned(),
             beside: is_quoted.then(|| includer.clone()),
+            is_in_source: self.stack.is_empty(),
         });
         Some(())
     }
@@ -220,7 +227,7 @@ impl Reader {
 impl Preprocessed {
     /// Reads the output for `source`, and blanks the lines that `-dI` added to it. Gives `None` if
     /// a file's name is not UTF-8.
-    pub fn read(text: &mut [u8], source: &str) -> Option<Self> {
+    pub fn read(text: &mut [u8], source: &str, movable: &MovableDirs) -> Option<Self> {
         let raw = RawStrings::of(text);
         let mut reader = Reader { code: Vec::with_capacity(text.len()), ..Reader::default() };
         reader.index(source);
@@ -257,9 +264,17 @@ impl Preprocessed {
                 .any(|name| code[at + BUILTIN.len()..].starts_with(name.as_bytes()))
         };
         let sees_locations = bytes::find_all(&code, BUILTIN).any(is_location);
+        let (exact, real_code) = (Digest::of(text), Digest::of(&code));
+        let (movable_exact, movable_code) = if movable.is_empty() {
+            (exact.clone(), real_code.clone())
+        } else {
+            (Digest::of(&movable.hide(text)), Digest::of(&movable.hide_in_reports(&code)))
+        };
         Some(Self {
-            exact: Digest::of(text),
-            code: Digest::of(&code),
+            exact,
+            code: real_code,
+            movable_exact,
+            movable_code,
             sees_locations,
             has_assembler_include: [".incbin", ".include"]
                 .iter()

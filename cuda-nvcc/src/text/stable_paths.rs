@@ -1,6 +1,7 @@
 //! Names for paths that differ from one machine to the next.
 
 use super::bytes;
+use super::movable::MovableDirs;
 use super::preprocessed::with_markers;
 
 /// What the tools are told in place of real paths. By default they are told the real ones.
@@ -12,6 +13,12 @@ pub struct StablePaths {
     /// Directories of headers, each with its name. Diagnostics and `std::source_location` then have
     /// the name. For `__FILE__` to have it too, pass the host compiler `-fmacro-prefix-map`.
     pub dirs: Vec<(String, String)>,
+    /// Directories that the tools see as they are, and the keys only by name. A source in one of
+    /// them is labelled by that name too, unless `source` is set.
+    pub movable: MovableDirs,
+    /// The output's path, without what differs between profiles. Objects that are made from one
+    /// source get different symbols by it.
+    pub output: Option<String>,
 }
 
 impl StablePaths {
@@ -33,7 +40,7 @@ mod tests {
     fn a_path_in_the_code_stays() {
         let dirs = vec![("/home/a".to_owned(), "cuda".to_owned())];
         let text = "# 1 \"/home/a/x.h\" 1\nauto p = \"/home/a\";\nR\"(\n# 1 \"/home/a\"\n)\";";
-        let stable = super::StablePaths { source: None, dirs }.in_markers(text.as_bytes());
+        let stable = super::StablePaths { dirs, ..Default::default() }.in_markers(text.as_bytes());
         assert_eq!(stable.unwrap().trim_ascii(), text.replacen("/home/a", "cuda", 1).as_bytes());
     }
 }

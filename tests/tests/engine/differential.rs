@@ -1,18 +1,27 @@
-//! Makes random changes to a project. After each, the cached result must equal an uncached one.
+//! Makes random changes to a project. After each, the engine must do what the real nvcc does.
 //!
 //! `DIFFERENTIAL_STEPS` and `DIFFERENTIAL_SEED` choose a longer or another run.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use cuda_platform_core::layout::entries;
+use cuda_platform_tests::{Outcome, write_script};
 use fastrand::Rng;
 
+use crate::faithful::without_process;
 use crate::rig::{BARE, Rig};
 
 const DIRS: [&str; 6] = ["k", "a", "b", "one", "two", "."];
 const HEADERS: [&str; 4] = ["v.h", "sub/w.h", "opt.h", "up.h"];
 
-const FLAGS: [&str; 16] = [
+const FLAGS: [&str; 18] = [
+    "--verbose",
+    "-ccbin=@DIR@/cxx",
     "-Ia",
     "-Ib",
     "-Icurrent",
@@ -71,6 +80,9 @@ struct Project {
     command: &'static str,
     flags: Vec<&'static str>,
     parts: [bool; PARTS.len()],
+    fault: &'static str,
+    /// The mode of the files that are in the outputs' places before each run.
+    old_output: Option<u32>,
 }
 
 impl Project {
@@ -95,18 +107,20 @@ impl Project {
         );
         text += "extern \"C\" KERNEL void k(float *x) {\n";
         for (index, name) in
-            ["V_H", "SUB_W_H", "OPT_H", "UP_H", "EXTRA", "MORE", "RSP", "OPTF"].iter().enumerate()
+            ["V_H", "SUB_W_H", "OPT_H", "UP_H", "EXTRA", "MORE", "RSP", "OPTF", "WRAPPED"]
+                .iter()
+                .enumerate()
         {
-            text += &format!("#ifdef {name}\n    x[{index}] = {name} / x[9];\n#endif\n");
+            text += &format!("#ifdef {name}\n    x[{index}] = {name} / x[19];\n#endif\n");
         }
-        self.rig.write("k/a.cu", text + "}\n");
+        self.rig.write("k/a.cu", text + "}\n" + self.fault);
     }
 
     /// Makes one change, and says what it was.
     fn change(&mut self) -> String {
         let (dir, header, number) = (self.pick(&DIRS), self.pick(&HEADERS), self.rng.u8(1..4));
         let path = self.rig.dir.join(dir).join(header);
-        match self.rng.u8(..20) {
+        match self.rng.u8(..24) {
             0..4 => {
                 let time = path.metadata().and_then(|metadata| metadata.modified());
                 self.write_header(dir, header);
@@ -154,6 +168,35 @@ impl Project {
                 self.rig.move_to(&format!("checkout-{number}"));
                 format!("move to checkout {number}")
             }
+            18 => {
+                self.rig.write("cxx.flags", format!("-DWRAPPED={number}"));
+                "change what the wrapper adds".to_owned()
+            }
+            19 => {
+                let header = self.rig.dir.join("k/v.h.gch");
+                self.rig.write("precompiled.h", format!("#define V_H {number}0\n"));
+                let mut cxx = Command::new("c++");
+                let built = number < 3
+                    && cxx
+                        .arg(self.rig.dir.join("precompiled.h"))
+                        .arg("-o")
+                        .arg(&header)
+                        .status()
+                        .is_ok();
+                format!(
+                    "precompile: {built}, {:?}",
+                    (!built).then(|| fs::remove_file(header).is_ok())
+                )
+            }
+            20 => {
+                self.old_output = self.pick(&[None, Some(0o600), Some(0o755)]);
+                format!("the old output is {:?}", self.old_output)
+            }
+            21 => {
+                self.fault = self.pick(&["", "", "", "", "#error stop\n", "int wrong = ;\n"]);
+                self.write_source();
+                format!("the fault is {:?}", self.fault)
+            }
             _ => {
                 self.command = if self.rng.u8(..25) == 0 { OBJECT } else { self.pick(&COMMANDS) };
                 "another command".to_owned()
@@ -161,17 +204,40 @@ impl Project {
         }
     }
 
-    /// The output and the dependency file, which are then removed.
-    fn take_files(&self) -> [Option<Vec<u8>>; 2] {
-        ["out", "out.d"].map(|name| {
-            let path = self.rig.dir.join(name);
-            fs::read(&path).ok().inspect(|_| fs::remove_file(&path).unwrap())
-        })
+    /// What `run` gives, and the mode and contents of each file that it leaves in the project's folder.
+    fn observe<T>(&self, run: impl FnOnce(&Rig) -> T) -> (T, Files) {
+        let before = entries(&self.rig.dir);
+        for (name, mode) in
+            ["out", "out.d"].into_iter().flat_map(|it| Some(it).zip(self.old_output))
+        {
+            self.rig.write(name, "old");
+            fs::set_permissions(self.rig.dir.join(name), Permissions::from_mode(mode)).unwrap();
+        }
+        let result = run(&self.rig);
+        let take = |path: PathBuf| {
+            let (mode, mut contents) = (path.metadata().unwrap().mode(), fs::read(&path).unwrap());
+            if self.command == OBJECT && contents.starts_with(b"\x7fELF") {
+                contents = loaded_contents(&path);
+            }
+            fs::remove_file(&path).unwrap();
+            (path, (mode, contents))
+        };
+        let new = entries(&self.rig.dir).into_iter().filter(|path| !before.contains(path));
+        (result, new.map(take).collect())
     }
 }
 
+type Files = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+
+/// The code and data of an object. Its symbols and debug information name nvcc's temporary files.
+fn loaded_contents(object: &Path) -> Vec<u8> {
+    let mut objdump = Command::new("objdump");
+    objdump.args(["-s", "-j.text", "-j.rodata", "-j.data", "-j.nv_fatbin", "-j__nv_relfatbin"]);
+    Outcome::of(objdump.arg(object)).success().stdout.into()
+}
+
 #[test]
-fn the_cached_result_equals_an_uncached_one() {
+fn the_engine_does_what_nvcc_does() {
     let setting =
         |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
     let (steps, seed) = (setting("DIFFERENTIAL_STEPS", 60), setting("DIFFERENTIAL_SEED", 1));
@@ -182,9 +248,13 @@ fn the_cached_result_equals_an_uncached_one() {
         command: COMMANDS[0],
         flags: vec!["-Ia", "-Icurrent"],
         parts: [true; 9],
+        fault: "",
+        old_output: None,
     };
     ["v.h", "sub/w.h"].iter().for_each(|header| project.write_header("last", header));
     ["host.rsp", "nvcc.rsp"].iter().for_each(|file| project.rig.write(file, "-DUNUSED_TOO"));
+    project.rig.write("cxx.flags", "");
+    write_script(&project.rig.dir.join("cxx"), r#"exec c++ $(cat "${0%/*}/cxx.flags") "$@""#);
     project.write_source();
 
     let (mut hits, mut shortcuts, mut failures) = (0, 0, 0);
@@ -199,31 +269,28 @@ fn the_cached_result_equals_an_uncached_one() {
         );
         let context = format!("seed {seed}, step {step}: {change}; {line}");
 
-        // Plain nvcc's object names its temporary files, so there the reference is an engine
-        // without a cache.
-        let (status, stderr) = if is_object {
-            let home = project.rig.options.home.take();
-            let outcome = project.rig.attempt(&line);
-            project.rig.options.home = home;
-            (outcome.status, outcome.stderr)
-        } else {
-            let output = project.rig.plain(&line);
-            (output.status, output.stderr)
-        };
-        let expected = project.take_files();
-        failures += u64::from(!status.success());
+        let (plain, expected) = project.observe(|rig| rig.plain(&line));
+        failures += u64::from(!plain.status.success());
 
         // The second run confirms the evidence, so that the next change meets the shortcut.
         for is_first in [true, false] {
-            let outcome = project.rig.attempt(&line);
+            let (outcome, files) = project.observe(|rig| rig.attempt(&line));
             assert_eq!(outcome.declined, None, "{context}");
             assert_eq!(
-                String::from_utf8_lossy(&outcome.stderr),
-                String::from_utf8_lossy(&stderr),
+                without_process(&outcome.stderr),
+                without_process(&plain.stderr),
                 "{context}"
             );
-            assert_eq!(outcome.status, status, "{context}");
-            assert!(project.take_files() == expected || !status.success(), "{context}");
+            assert_eq!(
+                (outcome.status, &outcome.stdout),
+                (plain.status, &plain.stdout),
+                "{context}"
+            );
+            let outline = |all: &Files| {
+                Vec::from_iter(all.iter().map(|(it, file)| (it.clone(), file.0, file.1.len())))
+            };
+            assert_eq!(outline(&files), outline(&expected), "{context}");
+            assert!(files == expected, "{context}");
             hits += u64::from(is_first && !outcome.compiled());
             shortcuts += u64::from(is_first && outcome.stages.iter().all(|stage| stage.cached));
         }
@@ -231,5 +298,5 @@ fn the_cached_result_equals_an_uncached_one() {
     println!(
         "{steps} steps: {hits} hits, {shortcuts} of them by the shortcut; {failures} failed alike"
     );
-    assert!(shortcuts > steps / 10 && hits > shortcuts && hits < steps && failures < steps / 4);
+    assert!(shortcuts > steps / 10 && hits > shortcuts && hits < steps && failures < steps / 2);
 }

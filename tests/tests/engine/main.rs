@@ -5,10 +5,12 @@
 mod arguments;
 mod differential;
 mod equality;
+mod faithful;
 mod faults;
 mod launcher;
 mod rig;
 mod schedule;
 mod sharing;
 mod staleness;
+mod travel;
 mod upkeep;

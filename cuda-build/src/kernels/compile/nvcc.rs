@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cuda_platform_core::files::TempDir;
 use cuda_platform_core::{Tool, list};
-use cuda_platform_nvcc::Invocation;
+use cuda_platform_nvcc::{Invocation, MovableDirs};
 use cuda_platform_select::{COMPRESS_FOR_SIZE, Target};
 
 use super::host_flags;
@@ -32,7 +32,7 @@ pub struct Nvcc<'a> {
     pub common: Invocation,
     /// The flags for host code that Rust can link.
     host_flags: Vec<String>,
-    /// With the managed compiler, what stands for the crate's folder in the names of symbols, so
+    /// What stands for the crate's folder in the names of symbols, so
     /// that they are the same on every machine.
     stable_dir: Option<String>,
     /// The directory of the outputs, and a counter that gives each a name of its own.
@@ -65,7 +65,7 @@ impl<'a> Nvcc<'a> {
         common.args.extend(flags.arguments.iter().chain(&includes).map(OsString::from));
         // With the managed compiler the code is the same on every machine, unless a debugger is to
         // find its sources.
-        let mut stable_dir = None;
+        common.stable_paths.movable = MovableDirs::of_package(|name| env.unwatched(name));
         if let Some(gcc) = host.managed_dir.as_deref().filter(|_| !flags.has_debug_information()) {
             let added = toolkit.supplements().iter().map(|(part, dir)| (&**dir, part.to_string()));
             let dirs =
@@ -73,10 +73,12 @@ impl<'a> Nvcc<'a> {
             let dirs = dirs.into_iter().chain(added);
             common.stable_paths.dirs =
                 dirs.map(|(dir, name)| (dir.display().to_string(), name)).collect();
-            let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
-                .map(|name| env.unwatched(name).unwrap_or_default().display());
-            stable_dir = Some(format!("/{name}-{version}"));
         }
+        let [name, version] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"]
+            .map(|name| env.unwatched(name).unwrap_or_default().display());
+        let stable_dir = (!flags.has_debug_information()).then(|| format!("/{name}-{version}"));
+        common.stable_paths.movable.add(toolkit.root(), "cuda");
+        selection.home.iter().for_each(|home| common.stable_paths.movable.add(home, "home"));
         let for_host = host_flags::for_all(host, toolkit, &common.stable_paths);
         common.args.extend(for_host.into_iter().map(OsString::from));
         // The user may not have asked for the old architectures in `portable`.

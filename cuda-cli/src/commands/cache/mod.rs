@@ -1,5 +1,8 @@
 //! `cache`: the size, soundness and removal of what is kept under `home`.
 
+mod export;
+mod import;
+mod pack;
 mod retired;
 mod stats;
 mod views;
@@ -31,6 +34,10 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Write one file with the compiled kernels that this project's builds have used
+    Export(export::ExportArgs),
+    /// Add the kernels of such a file
+    Import(import::ImportArgs),
     /// Check every file against its hash
     Verify,
     /// Remove all that no running build is using
@@ -71,6 +78,8 @@ pub fn run(command: &Command) -> Result<()> {
     match *command {
         Command::Size => home.size(),
         Command::Stats { json } => stats::run(&home.kernels, json),
+        Command::Export(ref args) => export::run(args),
+        Command::Import(ref args) => import::run(args),
         Command::Verify => home.verify(),
         Command::Clean { damaged: true, .. } => home.clean_damaged(),
         Command::Clean { part, .. } => home.clean(part),

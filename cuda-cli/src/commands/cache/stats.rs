@@ -39,6 +39,18 @@ pub fn run(cache: &Cache, as_json: bool) -> Result<()> {
     if !latest.is_empty() {
         page.section("The last misses", &Vec::from_iter(latest.iter().map(row)));
     }
+    let left = Vec::from_iter(
+        stats
+            .last_declined
+            .iter()
+            .rev()
+            .take(MISSES_SHOWN)
+            .rev()
+            .map(|it| <[_; 2]>::from(it.clone())),
+    );
+    if !left.is_empty() {
+        page.section("The last compiles that were left to nvcc", &left);
+    }
     page.print()
 }
 
@@ -65,6 +77,7 @@ fn to_json(stats: &Stats) -> Value {
         "hits": stats.hits,
         "misses": stats.misses,
         "left_to_nvcc": stats.declined,
+        "last_left_to_nvcc": Vec::from_iter(stats.last_declined.iter().map(|(source, reason)| json!({ "source": source, "reason": reason }))),
         "saved_seconds": stats.saved.as_secs_f64(),
         "last_misses": Vec::from_iter(stats.last_misses.iter().map(miss)),
     })

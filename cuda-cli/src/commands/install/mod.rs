@@ -122,7 +122,7 @@ fn stamps(dir: &Path) -> BTreeMap<PathBuf, Stamp> {
 /// Puts what `programs` need into `home`, and gives whether they need anything.
 fn keep_libraries<'a>(
     build: &Build,
-    programs: impl Iterator<Content = &'a PathBuf>,
+    programs: impl Iterator<Item = &'a PathBuf>,
     home: &Path,
 ) -> Result<bool> {
     let request = &build.request()?;

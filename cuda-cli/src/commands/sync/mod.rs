@@ -22,8 +22,6 @@ use crate::project::synced::{Overrides, Purpose, RUN_SYNC, State, out_of_sync};
 use crate::setup::{CargoFiles, SearchLists, Setup};
 use crate::terminal::ui;
 
-pub use rebuild::OWN_BUILDS;
-
 /// The first cargo whose configuration has `include`.
 const OLDEST_CARGO: semver::Version = semver::Version::new(1, 94, 0);
 

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::{Capability, Code, digest, files, process};
+use cuda_platform_nvcc::EngineOptions;
 use cuda_platform_select::Context;
 
 use super::line::Line;
@@ -35,7 +36,10 @@ pub fn add_machine_code(line: &mut Line, assembly: &Assembly) -> Result<()> {
     let object = kept_object(line, &key, &assembly.compiler, |dir| {
         // SAFETY: the files that this process has open are not those that MAKEFLAGS names.
         let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
-        let all = assemble(assembly, &Vec::from_iter(texts.values().copied()), jobserver)?;
+        let package = std::env::var_os("CARGO_PKG_NAME").unwrap_or_default();
+        let usage = dir.with_file_name(EngineOptions::USAGE_DIR).join(package);
+        let all =
+            assemble(assembly, &Vec::from_iter(texts.values().copied()), jobserver, Some(usage))?;
         let mut table = String::new();
         for (number, (label, made)) in texts.keys().zip(all).enumerate() {
             let Some(made) = made else { continue };

@@ -41,7 +41,7 @@ pub fn run(state: &State, file: &Path) -> Result<ExitCode> {
     }
     let bytes = std::fs::read(file)?;
     if let Some(assembly) = state.required_record()?.linking.assembly {
-        assemble(&assembly, &Vec::from_iter(Text::all_in(&bytes)), None)?;
+        assemble(&assembly, &Vec::from_iter(Text::all_in(&bytes)), None, None)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,6 +10,7 @@ mod config;
 #[cfg(unix)]
 mod signals;
 mod synced;
+mod travel;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -20,6 +21,7 @@ use std::process::ExitCode;
 use cuda_platform_build::{Component, Result};
 use cuda_platform_core::{missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
+use cuda_platform_select::Context;
 
 use super::process::{exit_code, hand_over};
 use crate::project::survey::HEADER_LISTS;
@@ -62,7 +64,9 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         eprintln!("cuda-platform: with the resolved architectures: nvcc {}", args.display());
     }
 
+    let out_dir = travel::name_places(&mut invocation, &config, view);
     let engine = Engine::new(EngineOptions {
+        usage: out_dir.map(|dir| dir.with_file_name(EngineOptions::USAGE_DIR)),
         home: Some(config.home.clone()),
         cache_limit: config.cache_limit,
         launcher: config.launcher.clone(),
@@ -72,11 +76,22 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         log,
         ..EngineOptions::default()
     });
+    // A command that links must find `-lcublas` and `-lcuda`, as with an installed toolkit.
+    let mut linking = invocation.clone();
+    add_last(&mut linking, "LIBRARY_PATH", &config.link_dirs)?;
+    let to_run = if travel::links(&invocation) { &linking } else { &invocation };
+    let work = || engine.try_run(to_run).map_err(|_| engine.run_declined(&linking));
     #[cfg(unix)]
-    let result = signals::cancelling(&engine, || engine.try_run(&invocation))?;
+    let result = signals::cancelling(&engine, work)?;
     #[cfg(not(unix))]
-    let result = engine.try_run(&invocation);
-    let Ok(outcome) = result else { return become_nvcc(invocation, &config) };
+    let result = work();
+    let outcome = match result {
+        Ok(outcome) => outcome,
+        Err(None) => return become_nvcc(invocation, &config),
+        Err(Some(ended)) => {
+            return ended.map(exit_code).cannot("run", &config.nvcc).map_err(config::with_remedy);
+        }
+    };
     ui::print(&outcome.stdout)?;
     let _ = io::stderr().write_all(&outcome.stderr);
     for warning in &outcome.warnings {
@@ -118,7 +133,6 @@ fn leave_view(invocation: &mut Invocation, view: &Path) {
 }
 
 fn become_nvcc(mut invocation: Invocation, config: &FrontConfig) -> Result<ExitCode> {
-    // A command that links must find `-lcublas` and `-lcuda`, as with an installed toolkit.
     add_last(&mut invocation, "LIBRARY_PATH", &config.link_dirs)?;
     hand_over(&mut invocation.command()).map_err(config::with_remedy)
 }

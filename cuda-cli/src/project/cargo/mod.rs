@@ -3,6 +3,7 @@
 mod config;
 mod graph;
 mod metadata;
+mod target_dir;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use config::{CargoConfig, SYNCED_CONFIG, Variables};
 pub use graph::{BUILD_CRATE, Graph, Package, SYS_CRATE, is_our_crate};
 pub use metadata::{DependencyKind, Manifest, Metadata};
+pub use target_dir::{OWN_BUILDS, profiles, runs_of};
 
 /// The options of cargo's that decide what is built.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]

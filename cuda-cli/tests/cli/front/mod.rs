@@ -236,6 +236,15 @@ fn a_damaged_view_is_explained_and_repaired_and_an_unwritable_home_costs_a_warni
 }
 
 #[test]
+fn fronts_that_make_other_code_differ_to_ccache() {
+    let mut site = Site::new();
+    let date = |site: &Site| site.front().metadata().unwrap().modified().unwrap();
+    let before = date(&site);
+    site.machine.set("CUDA_PLATFORM_ARCHS", "90");
+    assert_ne!(date(&site), before);
+}
+
+#[test]
 fn our_own_builds_under_exec_see_the_real_toolkit() {
     let mut project = Project::fixture("kernels");
     let home = own_cache(&mut project, "home");

@@ -1,7 +1,7 @@
 use super::*;
 
 fn read(text: &str) -> Preprocessed {
-    Preprocessed::read(&mut text.as_bytes().to_vec(), "a.cu").unwrap()
+    Preprocessed::read(&mut text.as_bytes().to_vec(), "a.cu", &Default::default()).unwrap()
 }
 
 #[test]
@@ -9,7 +9,7 @@ fn a_quoted_include_starts_beside_the_real_file_whatever_line_says() {
     let text = "# 1 \"a.cu\"\n#include <x.h>\n# 1 \"in\\\\c/x.h\" 1 3\n# 9 \"gen.in\"\n\
                 #include_next \"y.h\"\n# 2 \"a.cu\" 2\n#include \"z.h\" /* clang -E -dI */\n";
     let mut bytes = text.as_bytes().to_vec();
-    let found = Preprocessed::read(&mut bytes, "a.cu").unwrap();
+    let found = Preprocessed::read(&mut bytes, "a.cu", &Default::default()).unwrap();
     let includes = found.includes.iter().map(|it| (it.name.as_str(), it.beside.as_deref()));
     assert_eq!(
         Vec::from_iter(includes),
@@ -58,7 +58,9 @@ fn no_text_makes_the_reader_panic() {
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..20_000 {
         let text: String = (0..rng.usize(..14)).map(|_| parts[rng.usize(..parts.len())]).collect();
-        if let Some(found) = Preprocessed::read(&mut text.clone().into_bytes(), "a.cu") {
+        if let Some(found) =
+            Preprocessed::read(&mut text.clone().into_bytes(), "a.cu", &Default::default())
+        {
             assert!(found.places.len() <= text.lines().count(), "{text:?}");
         }
     }

@@ -1,0 +1,45 @@
+//! What lets a build script's cache entries serve another machine.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use cuda_platform_core::nvcc_args::{self, Opt};
+use cuda_platform_nvcc::{Invocation, MovableDirs};
+
+use super::FrontConfig;
+
+/// Tells the engine which folders differ between machines. Gives the `OUT_DIR` of the build script
+/// that runs this front, if one does.
+pub fn name_places(
+    invocation: &mut Invocation,
+    config: &FrontConfig,
+    view: &Path,
+) -> Option<PathBuf> {
+    let variable = |name: &str| invocation.env.get(OsStr::new(name)).map(OsString::as_os_str);
+    // `cargo run` passes `OUT_DIR` on to the program, but not `NUM_JOBS`.
+    let out_dir = variable("NUM_JOBS").and(variable("OUT_DIR")).map(PathBuf::from);
+    let mut movable = MovableDirs::default();
+    if out_dir.is_some() {
+        movable = MovableDirs::of_package(variable);
+        movable.add(config.nvcc.ancestors().nth(2).unwrap_or(&config.home), "cuda");
+        movable.add(view, "view");
+        movable.add(&config.home, "home");
+    }
+    let args = nvcc_args::parse(&invocation.args);
+    let naming = [Opt::Output, Opt::OutputDir, Opt::Ptx, Opt::Cubin, Opt::Fatbin];
+    let words = args.iter().filter(|arg| naming.contains(&arg.option));
+    let words = Vec::from_iter(
+        words.map(|arg| format!("{} {}", arg.name, movable.name_of(&format!("{}/", arg.value)))),
+    );
+    let here = movable.name_of(&invocation.cwd.join("").to_string_lossy());
+    invocation.stable_paths.output = Some(format!("{here} {}", words.join(" ")));
+    invocation.stable_paths.movable = movable;
+    out_dir
+}
+
+/// Whether the command goes on to make a library or a program.
+pub fn links(invocation: &Invocation) -> bool {
+    let stops =
+        [Opt::Compile, Opt::DeviceCompile, Opt::DeviceLink, Opt::Ptx, Opt::Cubin, Opt::Fatbin];
+    !nvcc_args::parse(&invocation.args).iter().any(|arg| stops.contains(&arg.option))
+}
