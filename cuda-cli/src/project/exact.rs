@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cuda_platform_select::{Channel, Location, Name, Plan, Request};
+use cuda_platform_select::{Channel, Content, Location, Name, Plan, Request};
 use serde::{Deserialize, Serialize};
 
 /// What a build compiles with.
@@ -31,7 +31,21 @@ impl Exact {
             }
             _ => "installed on that machine".to_owned(),
         };
-        for (component, version) in &winner.addons {
+        let installed = winner.toolkit.iter().flat_map(|toolkit| {
+            request
+                .features
+                .components
+                .iter()
+                .filter_map(|it| Some((*it, toolkit.version_of(*it)?)))
+        });
+        let awaited = winner.awaited.iter().filter_map(|set| match set.content {
+            Content::Supplement(component) => {
+                let numbers = Vec::from_iter(set.packages.first()?.version.split('.').take(3));
+                Some((component, numbers.join(".").parse().ok()?))
+            }
+            _ => None,
+        });
+        for (component, version) in winner.addons.iter().copied().chain(installed).chain(awaited) {
             let key = format!("{component}_version");
             let is_setting = Name::ALL.iter().any(|name| name.key() == key);
             settings.extend(is_setting.then(|| (key, version.to_string())));

@@ -163,7 +163,7 @@ fn carry_out(
             printed.push(last.stderr);
             outcome.stderr = plan.stderr(printed.iter().map(Vec::as_slice));
             if let (Some(_), Some(code)) = (&plan.transcript, status.code()) {
-                outcome.stdout.extend(format!("# --error {code:#x} --\n").bytes());
+                outcome.stderr.extend(format!("# --error {code:#x} --\n").bytes());
             }
             return Ok(Outcome { status, fault, ..outcome });
         }

@@ -219,12 +219,11 @@ fn what_is_not_understood_is_left_to_nvcc() {
     rig.write("keep.rsp", "--keep");
     for (line, why) in [
         ("--version", "--version"),
-        ("-ptx a.cu -v", "-v"),
         ("-ptx a.cu -optf keep.rsp", "--keep"),
         ("-E a.cu", "-E"),
-        ("a.cu -o program", "other than a compile"),
-        ("-lib a.cu", "-lib"),
-        ("-ptx a.cu b.cu", "several sources"),
+        ("a.cu -MD -o program", "other than a compile"),
+        ("-lib -MD a.cu", "-lib"),
+        ("-ptx a.cu b.cu -MD -MF deps", "nvcc"),
         ("-ptx a.cu -DHOME=$HOME", "needs a shell"),
     ] {
         assert_contains(rig.engine().try_run(&rig.invocation(line)).unwrap_err(), why);
