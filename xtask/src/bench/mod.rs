@@ -14,6 +14,7 @@ mod install;
 mod kernels;
 mod link;
 mod measure;
+mod pack;
 mod row;
 mod runtime;
 mod sync;
@@ -103,6 +104,11 @@ const BENCHMARKS: &[Benchmark] = &[
         name: "application",
         about: "an application on candle: build, first start, size (GPU)",
         run: application::run,
+    },
+    Benchmark {
+        name: "pack",
+        about: "candle-kernels on a new machine, from a pack",
+        run: pack::run,
     },
     Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
     Benchmark {

@@ -21,7 +21,7 @@ struct function {
 #define FUNCTION(name, failure)                                                                    \
     __asm__(".pushsection .data.cuda_platform." #name ", \"aw\", %progbits\n"                      \
             ".balign 8\n"                                                                          \
-            ".L" #name ": .quad first_call\n"                                                      \
+            ".L" #name ": .quad .Lfirst_" #name "\n"                                               \
             ".byte " TEXT(failure) "\n"                                                            \
             ".asciz \"" #name "\"\n"                                                               \
             ".popsection\n"                                                                        \
@@ -29,6 +29,7 @@ struct function {
             ".balign 16\n"                                                                         \
             ".weak " #name "\n"                                                                    \
             ".type " #name ", %function\n" #name ":\n" JUMP(".L" #name)                            \
+            ".Lfirst_" #name ":\n" FIRST_JUMP(".L" #name)                                          \
             ".size " #name ", . - " #name "\n"                                                     \
             ".popsection");
 
@@ -38,14 +39,14 @@ struct function {
 #define MULTIARCH "x86_64-linux-gnu"
 
 /* r11 is never an argument. */
-#define JUMP(function) "endbr64\n lea " function "(%rip), %r11\n jmp *(%r11)\n"
+#define JUMP(function) "jmp *" function "(%rip)\n"
+#define FIRST_JUMP(function) "lea " function "(%rip), %r11\n jmp first_call\n"
 
 /* xsave keeps the vector registers at their full width: 0xe6 selects SSE, AVX and AVX-512, whose
  * state ends at 2688 bytes. Where cpuid says that the system lacks it, there is only SSE. */
 __asm__(".pushsection .text\n"
         "first_call:\n"
         ".cfi_startproc\n"
-        "endbr64\n"
         "push %rbp\n"
         ".cfi_def_cfa_offset 16\n .cfi_offset %rbp, -16\n"
         "mov %rsp, %rbp\n"
@@ -86,6 +87,7 @@ __asm__(".pushsection .text\n"
 #define JUMP(function)                                                                             \
     "hint 34\n adrp x16, " function "\n add x16, x16, :lo12:" function "\n"                        \
     "ldr x17, [x16]\n br x17\n"
+#define FIRST_JUMP(function) "hint 34\n b first_call\n"
 
 /* x8 points to a result that is returned in memory. */
 __asm__(".pushsection .text\n"
