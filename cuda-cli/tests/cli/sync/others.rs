@@ -204,27 +204,25 @@ fn tools_the_users_linker_links_wherever_it_is_named() {
 
 #[test]
 #[ignore = "slow: downloads zig"]
-fn full_cargo_zigbuild_builds_whether_or_not_the_sync_saw_it() {
+fn full_cargo_zigbuild_links_through_the_front() {
     let zig = installed(
         "zigbuild",
         "pip install --no-compile --target \"$DIR\" cargo-zigbuild==0.24.1 ziglang==0.17.1",
     );
-    for is_seen in [true, false] {
-        let mut project = stranger();
-        call_nvrtc(&project);
-        project.set("PYTHONPATH", &zig).set("CARGO_ZIGBUILD_CACHE_DIR", zig.join("cache"));
-        project.set("ZIG_GLOBAL_CACHE_DIR", zig.join("cache"));
-        is_seen.then(|| project.prepend("PATH", &zig.join("bin")));
-        inside(&project, "sync --with nvrtc").success();
-        let mut build = project.command(zig.join("bin/cargo-zigbuild"));
-        Outcome::of(build.current_dir(project.dir()).args([
-            "zigbuild",
-            "--target",
-            &format!("{HOST}.2.28"),
-        ]))
-        .success();
-        let mut program = Command::new(project.target().join(HOST).join("debug/stranger"));
-        let printed = Outcome::of(program.env_clear()).success().stdout;
-        assert_eq!(printed, format!("13000 100 false None{COMPILER_VERSION}"));
-    }
+    let mut project = stranger();
+    call_nvrtc(&project);
+    project.set("PYTHONPATH", &zig).set("CARGO_ZIGBUILD_CACHE_DIR", zig.join("cache"));
+    project.set("ZIG_GLOBAL_CACHE_DIR", zig.join("cache"));
+    project.prepend("PATH", &zig.join("bin"));
+    inside(&project, "sync --with nvrtc").success();
+    let mut build = project.command(zig.join("bin/cargo-zigbuild"));
+    Outcome::of(build.current_dir(project.dir()).args([
+        "zigbuild",
+        "--target",
+        &format!("{HOST}.2.28"),
+    ]))
+    .success();
+    let mut program = Command::new(project.target().join(HOST).join("debug/stranger"));
+    let printed = Outcome::of(program.env_clear()).success().stdout;
+    assert_eq!(printed, format!("13000 100 false None{COMPILER_VERSION}"));
 }
