@@ -14,7 +14,7 @@ use cuda_platform_core::lock::Lock;
 use cuda_platform_select::CLIENT_LIMIT;
 
 use super::sync::start_afresh_if_changed;
-use crate::project::cargo::OWN_BUILDS;
+use crate::project::cargo::{Metadata, OWN_BUILDS};
 use crate::project::survey::Survey;
 use crate::project::synced::{Overrides, State, StateFile};
 use crate::setup::{CargoFiles, Setup};
@@ -29,8 +29,7 @@ pub struct OwnBuild {
 
 impl OwnBuild {
     /// The build of the subcommand `name`, under `target_dir` or else the project's own.
-    pub fn open(name: &str, survey: &Survey, target_dir: Option<&Path>) -> Result<Self> {
-        let metadata = &survey.metadata;
+    pub fn open(name: &str, metadata: &Metadata, target_dir: Option<&Path>) -> Result<Self> {
         let own = |dir: &Path| std::path::absolute(dir.join(OWN_BUILDS).join(name));
         let build_dir = Some(metadata.build_directory());
         let build_dir = build_dir.filter(|dir| *dir != metadata.target_directory).map(own);

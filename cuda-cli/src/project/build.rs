@@ -1,19 +1,19 @@
 //! The inputs that a build script would have, put together outside of cargo, and the dependency
 //! graph, which no build script can see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::features_named;
 use cuda_platform_build::{Component, Error, ErrorKind, Result};
 use cuda_platform_select::{
-    Env, FILE_VARIABLE, Features, Name, Plan, Provenance, Request, SETTINGS_FILE, Selection,
+    Env, FILE_VARIABLE, Features, Name, Pin, Plan, Provenance, Request, SETTINGS_FILE, Selection,
     Settings, UnreadFile,
 };
 
-use super::cargo::{self, BUILD_CRATE, CargoConfig, Graph, Variables};
-use super::crates::{CrateNeeds, Need, Table};
+use super::cargo::{self, BUILD_CRATE, CargoConfig, Graph, Metadata, Variables};
+use super::crates::{CrateNeeds, Need, Os, Table};
 use super::options::BuildOptions;
 use super::synced::{Purpose, State, Synced};
 use crate::terminal::{progress, ui};
@@ -41,6 +41,8 @@ pub struct Build {
     /// What the last `sync` of that workspace recorded.
     pub synced: Option<Synced>,
     pub graph: Graph,
+    pub metadata: Metadata,
+    pub table: Table,
     /// The features of the build crate, and those that `--with` stands for.
     pub features: BTreeSet<String>,
     /// Those of them that only a link has asked for.
@@ -155,6 +157,8 @@ impl Build {
                 synced: synced.clone(),
                 features: features(&graph, &options.with),
                 graph,
+                metadata: Metadata::default(),
+                table: Table::default(),
                 linked: BTreeSet::new(),
                 crates: Vec::new(),
                 cargo_is_offline: one.offline || one.frozen || config.is_offline(),
@@ -167,7 +171,12 @@ impl Build {
             }
             // Broken settings are reported by the command, and `pin` may be about to mend them.
             let file = build.settings().ok().and_then(|settings| settings.file);
-            build.crates = CrateNeeds::all(&build.graph, &Table::load(file.as_deref())?);
+            if root.is_some() {
+                build.metadata = one.metadata(&[&build.target, &host])?;
+            }
+            build.table =
+                Table::load(file.as_deref(), &build.graph, &build.metadata, Os::of(&build.target))?;
+            build.crates = CrateNeeds::all(&build.graph, &build.table);
             Ok(build)
         };
         if targets.is_empty() {
@@ -251,12 +260,26 @@ impl Build {
         let limits = self.crates.iter().flat_map(|needs| needs.limits.clone()).collect();
         let mut request = Request::gather(&self.env, features, &self.target, &self.host)?;
         let settings = &mut request.settings;
+        self.narrow(settings);
         settings.notes.extend(self.unread_file(settings.file.as_deref()).map(|it| it.to_string()));
         let cargo =
             cargo::CargoOptions { target: vec![self.target.clone()], ..self.options.cargo.clone() };
         settings
             .trace_source(|feature| cargo.crates_that_turn_on(feature, self.options.all_targets));
         Ok(Request { limits, ..request })
+    }
+
+    /// Limits `settings` to what every crate accepts. A version that the user has set stays.
+    fn narrow(&self, settings: &mut Settings) {
+        let mut limits = BTreeMap::<Component, Pin>::new();
+        for (addon, pin) in self.crates.iter().flat_map(|needs| &needs.addons) {
+            limits.entry(*addon).and_modify(|all| *all = all.and(pin)).or_insert(pin.clone());
+        }
+        limits.retain(|addon, _| settings.library_version(*addon).is_none());
+        settings.library_versions.extend(limits);
+        for usable in self.crates.iter().flat_map(|needs| &needs.channels) {
+            settings.channels.retain(|channel| usable.contains(channel));
+        }
     }
 
     /// The project's settings file, if builds read another or none.

@@ -7,7 +7,7 @@ use cuda_platform_build::{Component, Result};
 use cuda_platform_select::SETTINGS_FILE;
 
 use super::build::Build;
-use super::cargo::{BUILD_CRATE, Manifest, Metadata};
+use super::cargo::{BUILD_CRATE, Manifest};
 use super::crates::{Need, Script, Table, cuda_scripts};
 use super::synced::{CudaPackage, Packages};
 
@@ -18,7 +18,6 @@ pub const LIBCLANG_PATH: &str = "LIBCLANG_PATH";
 
 pub struct Survey {
     pub root: PathBuf,
-    pub metadata: Metadata,
     /// The build scripts that look for CUDA by themselves, by their package's name.
     pub scripts: BTreeMap<String, Script>,
     pub packages: Packages,
@@ -27,10 +26,9 @@ pub struct Survey {
 impl Survey {
     /// Also drops from `build` the needs that no CUDA crate has, as bindgen's is for most of its users.
     pub fn take(build: &mut Build, root: &Path) -> Result<Self> {
-        let metadata = build.options.cargo.metadata(&[&build.target, &build.host])?;
         let settings_file = build.settings().ok().and_then(|settings| settings.file);
-        let table = Table::load(settings_file.as_deref())?;
-        let scripts = cuda_scripts(&build.graph, &metadata, &table);
+        let (metadata, table) = (&build.metadata, &build.table);
+        let scripts = cuda_scripts(&build.graph, metadata, table);
         let graph = &build.graph;
         let serves_cuda = |name: &str| graph.above(name).iter().any(|it| scripts.contains_key(it));
         build.crates.retain(|needs| needs.uses_cuda() || serves_cuda(&needs.name));
@@ -42,14 +40,27 @@ impl Survey {
         let local = local.flat_map(|it| [it.manifest_path.clone(), script(it)]);
         let own = ["Cargo.toml", "Cargo.lock", SETTINGS_FILE].map(|name| root.join(name));
         let mut packages = Packages {
-            with_cuda: with_cuda(build, &scripts, &table),
+            with_cuda: with_cuda(build, &scripts, table),
             absent: table.cuda_crates().filter(|name| !graph.has(name)).map(Into::into).collect(),
             folders: metadata.packages.iter().map(|it| it.folder().to_owned()).collect(),
             files: local.chain(own).chain(settings_file).collect(),
             stamp: String::new(),
         };
         packages.stamp = packages.stamp_now(root);
-        Ok(Self { root: root.to_owned(), metadata, scripts, packages })
+        Ok(Self { root: root.to_owned(), scripts, packages })
+    }
+
+    /// The packages whose scripts look for CUDA, and of which no row tells what they need.
+    pub fn without_rows<'a>(&'a self, build: &'a Build) -> impl Iterator<Item = &'a String> {
+        // The user knows what their own crates need, and a crate on cudaforge needs only nvcc.
+        let is_known = |name: &str| {
+            let mut manifests =
+                build.graph.named(name).filter_map(|it| build.metadata.manifest_of(it));
+            build.table.row(name).is_some()
+                || manifests.any(|it| build.metadata.is_member(it))
+                || build.crates.iter().any(|needs| needs.single_arch.contains(name))
+        };
+        self.scripts.keys().filter(move |name| !is_known(name))
     }
 
     pub fn any_script(&self, test: impl Fn(&Script) -> bool) -> bool {

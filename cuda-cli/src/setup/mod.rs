@@ -140,11 +140,14 @@ impl<'a> Setup<'a> {
         self.single_arch().added_to(&self.selection.notes).iter().for_each(ui::warning);
     }
 
-    /// Prints the notes of the crates' rows.
+    /// Prints the notes of the crates' rows, and what they lack that we cannot supply.
     pub fn give_notes(&self) {
         for needs in &self.build.crates {
             let notes = needs.notes.iter().map(|note| self.expand(note));
             notes.for_each(|note| ui::warning(format_args!("{} {note}", needs.package)));
+            for (what, how) in needs.lacking(&self.build.env) {
+                ui::warning(format_args!("{what}; {how}"));
+            }
         }
     }
 }

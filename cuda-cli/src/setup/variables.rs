@@ -1,12 +1,12 @@
 //! The variables through which other tools and crates look for CUDA.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use cuda_platform_build::{Origin, Result, Tool, Toolkit};
 use cuda_platform_core::nvcc_args::PREPEND_FLAGS;
-use cuda_platform_core::{list, process};
+use cuda_platform_core::{Arch, Capability, list, process};
 use cuda_platform_select::{
     FILE_VARIABLE, GENERATED_VARIABLE, NAMING_VARIABLES, Name, Provenance, ToolkitSource,
 };
@@ -51,11 +51,17 @@ impl Setup<'_> {
     pub(super) fn expand_all_but_root(&self, text: &str) -> String {
         let Some(toolkit) = self.toolkit() else { return text.to_owned() };
         let release = toolkit.version().release;
-        let archs: std::collections::BTreeSet<_> =
+        let archs: BTreeSet<_> =
             self.selection.targets.iter().map(|target| target.code.arch()).collect();
+        let dotted = |it: Capability| format!("{}.{}", it.major, it.minor);
+        let capabilities =
+            BTreeSet::from_iter(archs.iter().map(|arch| arch.capability)).into_iter().map(dotted);
+        let oldest = self.single_arch().oldest().map(|arch| Arch::from(arch.capability));
         text.replace("{major}", &release.major.to_string())
             .replace("{minor}", &release.minor.to_string())
-            .replace("{archs}", &list(archs).replace(' ', ""))
+            .replace("{archs}", &list(&archs).replace(' ', ""))
+            .replace("{capabilities}", &list(capabilities).replace(' ', ""))
+            .replace("{oldest}", &list(oldest))
     }
 
     /// The directory that other tools are to take for the toolkit's.

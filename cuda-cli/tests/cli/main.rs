@@ -15,6 +15,7 @@ mod lazy;
 mod machine_code;
 mod packs;
 mod pin;
+mod rows;
 mod snapshots;
 mod sync;
 mod upgrade;

@@ -83,7 +83,7 @@ fn own_build(args: &BundleArgs, build: &mut Build, survey: &Survey) -> Result<Op
         build.follow_cargo_offline();
         return Ok(None);
     }
-    let own = OwnBuild::open("bundle", survey, None)?;
+    let own = OwnBuild::open("bundle", &build.metadata, None)?;
     build.prepare_for(&Purpose::Bundle)?;
     build.require(&own.linked());
     Ok(Some(own))

@@ -63,8 +63,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
 
 /// The keys that the graph's build scripts and links have noted, in any profile.
 fn used_by(build: &Build) -> Result<BTreeSet<String>> {
-    let metadata = build.options.cargo.metadata(&[&build.target])?;
-    let target = metadata.build_directory();
+    let target = build.metadata.build_directory();
     let targets = entries(&target.join(OWN_BUILDS)).into_iter().chain([target.to_owned()]);
     let notes_of = |profile: &Path, package: &str| {
         let scripts = runs_of(package, &profile.join("build")).into_iter();

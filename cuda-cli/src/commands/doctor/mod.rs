@@ -120,6 +120,9 @@ pub fn run(options: &BuildOptions) -> Result<()> {
 /// Whether plain cargo is set up as the project and the machine now need.
 fn check_sync(build: &Build, findings: &mut Findings) -> Result<()> {
     const FIX: Option<&str> = Some(RUN_SYNC);
+    for (what, how) in build.crates.iter().flat_map(|needs| needs.lacking(&build.env)) {
+        findings.add_with_fix(Level::Warning, what, Some(how))?;
+    }
     if let Some(warning) = build.unsynced_warning() {
         return findings.add_with_fix(Level::Warning, warning, FIX);
     }

@@ -72,7 +72,7 @@ fn install(args: &InstallArgs, spec: Option<&str>) -> Result<ExitCode> {
     let mut build = Build::for_purpose(&options, &Purpose::Install(home.clone()))?;
     let workspace = build.root.clone().unwrap_or_default();
     let survey = Survey::take(&mut build, &workspace)?;
-    let own = OwnBuild::open("install", &survey, args.target_dir.as_deref())?;
+    let own = OwnBuild::open("install", &build.metadata, args.target_dir.as_deref())?;
     build.require(&own.linked());
     let request = build.request()?;
     let setup = Setup::install(&build, &request)?;

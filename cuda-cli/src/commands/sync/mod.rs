@@ -77,11 +77,11 @@ fn sync(options: &BuildOptions, root: &Path) -> Result<()> {
     let setup = Setup::install(&build, &request)?;
     let mut files = CargoFiles::new(&setup, &survey, &state, linked)?;
 
-    let target = survey.metadata.build_directory();
+    let target = build.metadata.build_directory();
     let mut has_changed = setup.was_repaired | start_afresh_if_changed(&state, &files, target)?;
     let _only_writer = state.lock(LOCK_LIMIT)?;
     // The user's file is read only now, since they may have edited it during a long download.
-    let suits_old_cargo = survey.metadata.oldest_rust().is_some_and(|rust| rust < OLDEST_CARGO);
+    let suits_old_cargo = build.metadata.oldest_rust().is_some_and(|rust| rust < OLDEST_CARGO);
     let written = Include::read(root)?.ensure(suits_old_cargo)?;
     if !written.is_empty() {
         let names = list(written.iter().map(|file| file.display()));
@@ -93,6 +93,12 @@ fn sync(options: &BuildOptions, root: &Path) -> Result<()> {
 
     setup.warn();
     setup.give_notes();
+    for name in survey.without_rows(&build) {
+        ui::warning(format_args!(
+            "{name} looks for CUDA and has no row, so it gets nvcc and what its links name; if it needs \
+             more, add `[crates.{name}]` with `needs = [...]` to cuda-platform.toml"
+        ));
+    }
     warn_of_own_variables(&setup)?;
     let Some(toolkit) = setup.toolkit() else {
         return ui::result(format_args!("Synced without CUDA: {}", setup.selection.why_none));

@@ -16,10 +16,10 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{ExitCode, Stdio};
 
 use cuda_platform_build::{Component, Result};
-use cuda_platform_core::{missing, parse_switch};
+use cuda_platform_core::{Code, missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 use cuda_platform_select::Context;
 
@@ -89,6 +89,11 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         Ok(outcome) => outcome,
         Err(None) => return become_nvcc(invocation, &config),
         Err(Some(ended)) => {
+            // nvcc has printed its refusal by itself, so its dry run is asked for the words.
+            if ended.as_ref().is_ok_and(|status| !status.success()) {
+                let asked = invocation.command().arg("--dryrun").stdin(Stdio::null()).output();
+                give_hint(&asked.map(|it| it.stderr).unwrap_or_default(), &config);
+            }
             return ended.map(exit_code).cannot("run", &config.nvcc).map_err(config::with_remedy);
         }
     };
@@ -99,10 +104,19 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     }
     if outcome.success() {
         sync.iter().for_each(|sync| sync.assemble_ahead(&invocation));
-    } else if let Some(hint) = header_hint(&String::from_utf8_lossy(&outcome.stderr), &config) {
-        let _ = writeln!(io::stderr(), "hint: {hint}");
+    } else {
+        give_hint(&outcome.stderr, &config);
     }
     Ok(exit_code(outcome.status))
+}
+
+fn give_hint(printed: &[u8], config: &FrontConfig) {
+    let printed = String::from_utf8_lossy(printed);
+    if let Some(hint) =
+        header_hint(&printed, config).or_else(|| dropped_arch_hint(&printed, config))
+    {
+        let _ = writeln!(io::stderr(), "hint: {hint}");
+    }
 }
 
 /// How to get a header of CUDA's that the compiler, which `printed` this, did not find.
@@ -113,6 +127,18 @@ fn header_hint(printed: &str, config: &FrontConfig) -> Option<String> {
             "give `--with {component}` to `cargo cuda-platform sync` or `exec`, which brings {header}"
         ))
     })
+}
+
+/// For a command that names an architecture which this release no longer has.
+fn dropped_arch_hint(printed: &str, config: &FrontConfig) -> Option<String> {
+    let (_, rest) = printed.split_once("Unsupported gpu architecture '")?;
+    let gpu = rest.split('\'').next()?.parse::<Code>().ok()?.arch().capability;
+    let dropped = gpu.lifetime()?.1.filter(|dropped| *dropped <= config.release)?;
+    let key =
+        env::var("CARGO_PKG_NAME").map_or("version".to_owned(), |it| format!("crates.{it}.cuda"));
+    Some(format!(
+        "CUDA {dropped} dropped {gpu}; put `{key} = \"<{dropped}\"` in cuda-platform.toml, and sync again"
+    ))
 }
 
 fn switch(variable: &str) -> Option<bool> {

@@ -27,6 +27,8 @@ pub struct Manifest {
     targets: Vec<Target>,
     pub features: BTreeMap<String, IgnoredAny>,
     dependencies: Vec<Dependency>,
+    /// Its `[package.metadata]`.
+    pub metadata: serde_json::Value,
 }
 
 #[derive(Debug, Deserialize)]
@@ -55,9 +57,13 @@ impl Metadata {
         self.packages.iter().find(|it| it.name == package.name && it.version == version)
     }
 
+    pub fn is_member(&self, manifest: &Manifest) -> bool {
+        self.workspace_members.contains(&manifest.id)
+    }
+
     /// The oldest Rust that a member of the workspace says that it supports.
     pub fn oldest_rust(&self) -> Option<semver::Version> {
-        let members = self.packages.iter().filter(|it| self.workspace_members.contains(&it.id));
+        let members = self.packages.iter().filter(|it| self.is_member(it));
         let parse = |text: &String| text.parse().or_else(|_| format!("{text}.0").parse()).ok();
         members.filter_map(|member| member.rust_version.as_ref().and_then(parse)).min()
     }

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_core::layout::entries;
 
-use super::Table;
+use super::needs::CrateNeeds;
+use super::table::Table;
 use crate::project::cargo::{
     BUILD_CRATE, DependencyKind, Graph, Manifest, Metadata, Package, is_our_crate,
 };
@@ -95,7 +96,7 @@ impl<'a> Reader<'a> {
     }
 
     fn is_about_cuda(&self, package: &Package) -> bool {
-        let needs = super::CrateNeeds::of(package, self.table);
+        let needs = CrateNeeds::of(package, self.table);
         mentions_cuda(&package.name) || needs.is_some_and(|needs| needs.uses_cuda())
     }
 

@@ -1,176 +1,17 @@
-//! The rows that say what a crate needs: ours, and those in the user's settings file.
+//! The rows of all crates: ours, the crates' own, and those in the user's settings file.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
-use std::str::FromStr;
-use std::{fmt, fs};
 
-use cuda_platform_build::{Component, Error, ErrorKind, Result};
-use cuda_platform_core::parse_switch;
-use cuda_platform_select::{Context, Pin, file_text, value_words};
-use semver::VersionReq;
-use serde::{Deserialize, Deserializer, Serialize, de};
+use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_select::{Context, file_text, value_words};
+use serde::{Deserialize, Deserializer, de};
 use toml::de::{DeTable, DeValue};
 
-use crate::project::cargo::Package;
-
-/// Something that must be installed, as `--with` and a row's `needs` name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub enum Need {
-    Component(Component),
-    Libclang,
-}
-
-impl FromStr for Need {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.trim().to_ascii_lowercase().as_str() {
-            "libclang" => Ok(Self::Libclang),
-            "kernels" => Ok(Self::Component(Component::Nvcc)),
-            name => name.parse().map(Self::Component).map_err(|why| format!("{why}, or libclang")),
-        }
-    }
-}
-
-impl fmt::Display for Need {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Component(component) => component.fmt(f),
-            Self::Libclang => f.write_str("libclang"),
-        }
-    }
-}
-
-impl TryFrom<String> for Need {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-    }
-}
-
-impl From<Need> for String {
-    fn from(need: Need) -> Self {
-        need.to_string()
-    }
-}
-
-/// What a crate needs. The rows inside it apply only with some features or versions of the crate.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct CrateRow {
-    #[serde(deserialize_with = "needs")]
-    pub needs: Vec<Need>,
-    /// The toolkits that the crate accepts.
-    #[serde(deserialize_with = "pin")]
-    pub cuda: Option<Pin>,
-    #[serde(deserialize_with = "variables")]
-    pub env: BTreeMap<String, String>,
-    /// Whether the crate, and each that depends on it directly, compiles for one architecture.
-    #[serde(alias = "single-arch", deserialize_with = "switch")]
-    pub single_arch: bool,
-    /// Whether its build script, or the one that calls it, needs `nvcc` on `PATH`. Without this, the
-    /// script's source decides.
-    #[serde(alias = "bare-nvcc", deserialize_with = "optional_switch")]
-    pub bare_nvcc: Option<bool>,
-    /// The variables in which it looks for the toolkit's folder when the program runs.
-    #[serde(alias = "root-variables", deserialize_with = "words")]
-    pub root_variables: Vec<String>,
-    /// What the user should know, as the end of a sentence whose subject is the crate.
-    pub note: Option<String>,
-    /// By a feature's name. `name*` stands for any that starts so, `a|b` for either, and `!name`
-    /// for its absence.
-    features: BTreeMap<String, CrateRow>,
-    #[serde(deserialize_with = "by_requirement")]
-    versions: Vec<(VersionReq, CrateRow)>,
-}
-
-fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
-    let text = String::deserialize(from)?;
-    (!text.trim().is_empty()).then(|| text.parse().map_err(de::Error::custom)).transpose()
-}
-
-fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
-    let text = String::deserialize(from)?;
-    Ok(text.split([',', ';', ' ', '\t']).filter(|word| !word.is_empty()).map(Into::into).collect())
-}
-
-fn needs<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Need>, D::Error> {
-    words(from)?.iter().map(|name| name.parse().map_err(de::Error::custom)).collect()
-}
-
-fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    let text = String::deserialize(from)?;
-    parse_switch(&text).ok_or_else(|| de::Error::custom(format!("{text:?} is neither yes nor no")))
-}
-
-fn optional_switch<'de, D: Deserializer<'de>>(from: D) -> Result<Option<bool>, D::Error> {
-    switch(from).map(Some)
-}
-
-fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, CrateRow>, D::Error> {
-    let mut rows = BTreeMap::new();
-    for (name, row) in BTreeMap::<String, CrateRow>::deserialize(from)? {
-        if rows.insert(normalised(&name), row).is_some() {
-            return Err(de::Error::custom(format!("the crate {name:?} has two rows")));
-        }
-    }
-    Ok(rows)
-}
-
-/// Turns each number, switch and list under `table` into its text, which is how settings are read.
-fn make_text(table: &mut DeTable<'_>) {
-    for (_, value) in table.iter_mut() {
-        let value = value.get_mut();
-        if let DeValue::Table(inner) = value {
-            make_text(inner);
-        } else if let Some(text) = value_words(value).map(|words| words.join(", "))
-            && !value.is_str()
-        {
-            *value = DeValue::String(text.into());
-        }
-    }
-}
-
-/// A name goes into `env`'s output without quotes, and no process can be given a NUL.
-fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let variables = BTreeMap::<String, String>::deserialize(from)?;
-    for (name, value) in &variables {
-        let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_name || value.contains('\0') {
-            return Err(de::Error::custom(format!("{name:?} = {value:?} cannot be a variable")));
-        }
-    }
-    Ok(variables)
-}
-
-fn by_requirement<'de, D: Deserializer<'de>>(
-    from: D,
-) -> Result<Vec<(VersionReq, CrateRow)>, D::Error> {
-    let rows = BTreeMap::<String, CrateRow>::deserialize(from)?.into_iter();
-    rows.map(|(text, row)| Ok((text.parse().map_err(de::Error::custom)?, row))).collect()
-}
-
-impl CrateRow {
-    /// This row, and those inside it that apply to `package`.
-    pub fn applying_to(&self, package: &Package) -> Vec<&Self> {
-        let has = |name: &str| match name.strip_suffix('*') {
-            Some(prefix) => package.features.iter().any(|feature| feature.starts_with(prefix)),
-            None => package.features.contains(name),
-        };
-        let is_on = |pattern: &str| pattern.split('|').any(has);
-        let by_feature = self.features.iter().filter_map(|(pattern, row)| {
-            pattern.strip_prefix('!').map_or(is_on(pattern), |absent| !is_on(absent)).then_some(row)
-        });
-        let by_version = (self.versions.iter())
-            .filter_map(|(versions, row)| versions.matches(&package.version).then_some(row));
-        let inner = by_feature.chain(by_version).flat_map(|row| row.applying_to(package));
-        [self].into_iter().chain(inner).collect()
-    }
-}
+use super::own_row;
+use super::row::{CrateRow, Need, Os};
+use crate::project::cargo::{Graph, Metadata};
 
 /// The rows, by the crate's name.
 #[derive(Debug, Default, Deserialize)]
@@ -180,14 +21,31 @@ pub struct Table {
 }
 
 impl Table {
-    /// Our rows, with those in `settings_file` in place of ours for the same crate.
-    pub fn load(settings_file: Option<&Path>) -> Result<Self> {
-        let mut table = Self::parse(include_str!("table.toml"), "the built-in table".as_ref())?;
+    /// The rows for the crates of `graph` on `os`. One in `settings_file` wins, then the crate's own,
+    /// and then ours.
+    pub fn load(
+        settings_file: Option<&Path>,
+        graph: &Graph,
+        metadata: &Metadata,
+        os: Os,
+    ) -> Result<Self> {
+        let mut table = Self::built_in()?;
+        let mut users = Self::default();
         if let Some(path) = settings_file {
-            let text = file_text(&fs::read(path).cannot("read", path)?, path)?;
-            table.crates.extend(Self::parse(&text, path)?.crates);
+            users = Self::parse(&file_text(&fs::read(path).cannot("read", path)?, path)?, path)?;
         }
+        // The user's row is also the way round a mistake in the crate's.
+        for package in graph.packages().filter(|package| users.row(&package.name).is_none()) {
+            let own = metadata.manifest_of(package).map_or(Ok(None), own_row::read)?;
+            table.crates.extend(own.map(|row| (normalised(&package.name), row)));
+        }
+        table.crates.extend(users.crates);
+        table.crates.values_mut().for_each(|row| row.narrow_to(os));
         Ok(table)
+    }
+
+    fn built_in() -> Result<Self> {
+        Self::parse(include_str!("table.toml"), "the built-in table".as_ref())
     }
 
     pub fn parse(text: &str, path: &Path) -> Result<Self> {
@@ -219,6 +77,30 @@ impl Table {
     }
 }
 
+fn by_name<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<String, CrateRow>, D::Error> {
+    let mut rows = BTreeMap::new();
+    for (name, row) in BTreeMap::<String, CrateRow>::deserialize(from)? {
+        if rows.insert(normalised(&name), row).is_some() {
+            return Err(de::Error::custom(format!("the crate {name:?} has two rows")));
+        }
+    }
+    Ok(rows)
+}
+
+/// Turns each number, switch and list under `table` into its text, which is how settings are read.
+fn make_text(table: &mut DeTable<'_>) {
+    for (_, value) in table.iter_mut() {
+        let value = value.get_mut();
+        if let DeValue::Table(inner) = value {
+            make_text(inner);
+        } else if let Some(text) = value_words(value).map(|words| words.join(", "))
+            && !value.is_str()
+        {
+            *value = DeValue::String(text.into());
+        }
+    }
+}
+
 /// The registry takes names that differ only in case, or in `-` and `_`, for the same.
 fn normalised(name: &str) -> String {
     name.to_ascii_lowercase().replace('_', "-")
@@ -227,7 +109,6 @@ fn normalised(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::project::cargo::Graph;
 
     fn read(text: &str) -> Result<String> {
         Table::parse(text, "file".as_ref()).map(|table| format!("{table:?}"))

@@ -79,6 +79,11 @@ impl Pin {
         version.patch.map_or_else(|| allows(0) && allows(u32::MAX), allows)
     }
 
+    /// What both this and `other` allow.
+    pub fn and(&self, other: &Self) -> Self {
+        Self(self.0.comparators.iter().chain(&other.0.comparators).cloned().collect())
+    }
+
     /// The major that it names first.
     pub fn major(&self) -> Option<u32> {
         self.0.comparators.first()?.major.try_into().ok()
