@@ -25,6 +25,7 @@ impl Header {
             text(line)
         };
         let (before, after) = (&bytes[at.saturating_sub(256)..at], &bytes[at + TARGET.len()..]);
+        let before = before.rsplit(|byte| *byte == 0).next()?;
         let target = line(&after[..after.len().min(80)]);
         let words =
             Vec::from_iter(target.split([' ', '\t', '\r', ',']).filter(|it| !it.is_empty()));

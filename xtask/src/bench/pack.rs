@@ -16,7 +16,7 @@ pub fn run(context: &Context) -> Result<()> {
         let home = context.fresh_dir(name)?;
         let project = Synced::new(&cli, &source, Some(home.clone()))?;
         // cudaforge is all that candle-kernels depends on, and is not what is timed.
-        time(project.cargo("build").arg("--package=cudaforge"))?;
+        time(project.cargo("build").arg("--no-default-features"))?;
         anyhow::Ok((project, Cache::at(&home)))
     };
     let (first, _) = machine("pack-first")?;

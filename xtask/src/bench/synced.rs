@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
+use cuda_platform_core::files;
 use tempfile::TempDir;
 
 use super::time;
@@ -17,13 +18,12 @@ pub struct Synced {
 }
 
 impl Synced {
-    /// A copy of the manifest and `src/main.rs` in `source`, which the command line `program` has
+    /// A copy of the crate in `source`, which the command line `program` has
     /// synced, with the usual `home` or another.
     pub fn new(program: &Path, source: &Path, home: Option<PathBuf>) -> Result<Self> {
         let synced = Self { dir: tempfile::tempdir()?, program: program.to_owned(), home };
-        fs::create_dir(synced.path("src"))?;
-        for file in ["Cargo.toml", "src/main.rs"] {
-            fs::copy(source.join(file), synced.path(file))?;
+        for file in files::walk(source)? {
+            files::write_atomic(&synced.dir.path().join(&file), fs::read(source.join(&file))?)?;
         }
         time(&mut synced.cli("sync"))?;
         Ok(synced)

@@ -1,0 +1,3 @@
+//! Has cargo compile cudaforge, which candle-kernels needs, before the timed build.
+
+fn main() {}
