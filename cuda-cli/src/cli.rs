@@ -41,7 +41,7 @@ enum Command {
     CompileCommands(compile_commands::CompileCommandsArgs),
     /// Build, and copy the program with its libraries into a folder
     Bundle(bundle::BundleArgs),
-    /// Show the device code in a program or a bundle, and what a machine needs to run it
+    /// Show a program's device code, and what a machine needs to run it
     Inspect(inspect::InspectArgs),
     /// Run `cargo install` for a program that needs CUDA
     Install(Box<install::InstallArgs>),

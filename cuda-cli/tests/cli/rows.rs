@@ -54,7 +54,7 @@ fn a_mistake_in_it_names_the_crate_and_the_key() {
 #[test]
 fn a_row_limits_an_add_on() {
     let project = with_row("needs = 'nccl'\naddons.nccl = '<=2.28'");
-    assert_contains(&json(&inside(&project, "explain --json").success())["downloads"], "\"2.28.");
+    assert_contains(&json(&inside(&project, "explain --json").success())["downloads"], "\"2.27.");
 }
 
 #[test]

@@ -21,8 +21,6 @@ pub const SERIES: &[Series] = &[
     series(Cudnn, &[9, 10, 2]),
     // Stays in the catalog when a newer version appears, so that builds can pin it.
     series(Cudnn, &[9, 14]),
-    // The newest that cudarc has bindings for.
-    series(Cudnn, &[9, 21]),
     series(Cudnn, &[]),
     // 2 has a different API.
     series(Cutensor, &[1]),

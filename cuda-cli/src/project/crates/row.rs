@@ -121,7 +121,11 @@ fn addons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Component, Pin>
 }
 
 fn channels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Channel>, D::Error> {
-    words(from)?.iter().map(|name| name.parse().map_err(de::Error::custom)).collect()
+    let find = |name: &String| {
+        let found = Channel::ALL.into_iter().find(|it| name.eq_ignore_ascii_case(&it.to_string()));
+        found.ok_or_else(|| de::Error::custom(format!("`{name}` is not pip, conda or nvidia")))
+    };
+    words(from)?.iter().map(find).collect()
 }
 
 fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
