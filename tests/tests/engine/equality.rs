@@ -223,7 +223,7 @@ fn what_is_not_understood_is_left_to_nvcc() {
         ("-E a.cu", "-E"),
         ("a.cu -MD -o program", "other than a compile"),
         ("-lib -MD a.cu", "-lib"),
-        ("-ptx a.cu b.cu -MD -MF deps", "nvcc"),
+        ("-ptx a.cu b.cu -MD -MF deps", "several sources"),
         ("-ptx a.cu -DHOME=$HOME", "needs a shell"),
     ] {
         assert_contains(rig.engine().try_run(&rig.invocation(line)).unwrap_err(), why);

@@ -116,7 +116,8 @@ fn addons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Component, Pin>
             component.ok_or_else(|| format!("`{name}` is no add-on, as cudnn and nccl are"))?;
         Ok((component, versions.parse()?))
     };
-    let limits = BTreeMap::<String, String>::deserialize(from)?.into_iter().map(limit);
+    let given = BTreeMap::<String, String>::deserialize(from)?.into_iter();
+    let limits = given.filter(|(_, versions)| !versions.trim().is_empty()).map(limit);
     limits.collect::<Result<_, String>>().map_err(de::Error::custom)
 }
 
