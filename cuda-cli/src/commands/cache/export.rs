@@ -10,7 +10,7 @@ use cuda_platform_core::{digest, files};
 use cuda_platform_nvcc::{Cache, EngineOptions};
 use cuda_platform_select::{Context, Plan};
 
-use super::pack::{self, Header};
+use super::pack::{self, PackHeader};
 use crate::project::build::Build;
 use crate::project::cargo::{OWN_BUILDS, profiles, runs_of};
 use crate::project::exact::Exact;
@@ -49,7 +49,7 @@ pub fn run(args: &ExportArgs) -> Result<()> {
         ));
     }
     let made_with = Exact::of(&Plan::preview(&request)?, &request).unwrap_or_default();
-    let header = Header { made_with, entries: kept.len() };
+    let header = PackHeader { made_with, entries: kept.len() };
     let all = kept.iter().map(|key| Ok(((*key).clone(), cache.read(key)?)));
     files::replace(&std::path::absolute(&args.file)?, |file| pack::write(file, &header, all))?;
     let size = ui::size(args.file.metadata().cannot("read", &args.file)?.len());

@@ -9,7 +9,7 @@ use cuda_platform_core::{digest, files, list};
 use cuda_platform_nvcc::Cache;
 use cuda_platform_select::{Context, Plan};
 
-use super::pack::Reader;
+use super::pack::OpenPack;
 use crate::project::build::Build;
 use crate::project::exact::Exact;
 use crate::project::options::BuildOptions;
@@ -40,7 +40,7 @@ pub fn run(args: &ImportArgs) -> Result<()> {
     // A copy cannot change between its check and its use.
     let file = scratch.path().join("pack");
     get(args, &file, limit)?;
-    let open = || Reader::open(&file).map_err(|why| refusal(&why, limit));
+    let open = || OpenPack::open(&file).map_err(|why| refusal(&why, limit));
     let pack = open()?;
     let own = Exact::of(&Plan::preview(&request)?, &request);
     own.iter().for_each(|own| warn_of_difference(&pack.header.made_with, own));

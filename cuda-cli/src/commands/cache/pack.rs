@@ -19,14 +19,14 @@ const FORMAT: &str = "cuda-platform-pack-1\n";
 const LONGEST_HEADER: u64 = 64 << 10;
 
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct PackHeader {
     pub made_with: Exact,
     pub entries: usize,
 }
 
 pub fn write(
     file: &mut File,
-    header: &Header,
+    header: &PackHeader,
     entries: impl Iterator<Item = io::Result<(String, Vec<u8>)>>,
 ) -> io::Result<()> {
     let mut pack = GzEncoder::new(io::BufWriter::new(file), Compression::default());
@@ -39,12 +39,12 @@ pub fn write(
     pack.finish()?.flush()
 }
 
-pub struct Reader {
-    pub header: Header,
+pub struct OpenPack {
+    pub header: PackHeader,
     rest: BufReader<GzDecoder<File>>,
 }
 
-impl Reader {
+impl OpenPack {
     pub fn open(path: &Path) -> io::Result<Self> {
         let mut rest = BufReader::new(GzDecoder::new(File::open(path)?));
         let mut line = || {
