@@ -24,18 +24,25 @@ pub struct Distribution {
     root: PathBuf,
     /// Cargo's target folder there. What is linked in the root may not start outside it.
     pub target: PathBuf,
+    /// The id of the user and the group that commands run as.
+    pub user: u32,
 }
 
 impl Distribution {
     /// Debian's `suite`, such as `trixie`.
     pub fn debian(suite: &str) -> Self {
-        Self { root: debian_root(suite), target: kept(&format!("target-{suite}")) }
+        Self { root: debian_root(suite), target: kept(&format!("target-{suite}")), user: 0 }
+    }
+
+    fn unshared(&self, mut unshare: Command) -> Command {
+        unshare.args(["--map-user", "--map-group"].map(|it| format!("{it}={}", self.user)));
+        unshare.args(["--keep-caps", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.root);
+        unshare
     }
 
     /// `program`, to be run in this root with no variable and no other file of this machine.
     pub fn alone_with(&self, program: &Path) -> Command {
-        let mut entered = Command::new("unshare");
-        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.root);
+        let mut entered = self.unshared(Command::new("unshare"));
         entered.args(["/proc", "/dev"]).arg(program).args(["--", "env", "-i"]).arg(program);
         entered.env("ROOT_PATH", "/usr/bin").current_dir("/");
         entered
@@ -58,8 +65,7 @@ impl Distribution {
         ]);
         let dirs = [&rust.join("bin"), micromamba.parent().unwrap(), "/usr/bin".as_ref()];
 
-        let mut entered = machine.command("unshare");
-        entered.args(["--map-root-user", "--mount", "sh", "-ec", ENTER, "sh"]).arg(&self.root);
+        let mut entered = self.unshared(machine.command("unshare"));
         entered.args(shared.filter(|path| path.exists())).arg("--");
         entered.arg(command.get_program()).args(command.get_args());
         entered.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -18,6 +18,7 @@ mod pin;
 mod rows;
 mod snapshots;
 mod sync;
+mod team;
 mod upgrade;
 
 use std::path::Path;
