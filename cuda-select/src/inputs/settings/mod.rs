@@ -69,6 +69,8 @@ pub struct Settings {
     pub front: bool,
     /// Whether the link front adds machine code for the PTX that a program embeds.
     pub machine_code: bool,
+    /// Whether the images that a crate ships may be used in place of compiling its kernels.
+    pub prebuilt: bool,
     /// The channels to download from, in order of preference.
     pub channels: Vec<Channel>,
     /// The server or folder of the `nvidia` channel.
@@ -172,6 +174,7 @@ impl Settings {
                 .program(Name::Launcher)?
                 .filter(|name| !name.as_os_str().eq_ignore_ascii_case(NO_LAUNCHER)),
             machine_code: parser.text(Name::MachineCode, values::switch)?.unwrap_or(true),
+            prebuilt: parser.text(Name::Prebuilt, values::switch)?.unwrap_or(true),
             front: parser.text(Name::Front, values::switch)?.unwrap_or(true),
             channels: parser
                 .text(Name::Channels, values::channels)?
@@ -238,6 +241,7 @@ impl Settings {
             Name::HostCompiler => self.host_compiler.as_ref().map(ToString::to_string),
             Name::Launcher => path(&self.launcher).or(text.map(|_| NO_LAUNCHER.to_owned())),
             Name::MachineCode => Some(self.machine_code.to_string()),
+            Name::Prebuilt => Some(self.prebuilt.to_string()),
             Name::Front => Some(self.front.to_string()),
             Name::Mirror => self.mirror.as_ref().map(Mirror::to_string),
             Name::Version => self.version.as_ref().map(Pin::to_string),

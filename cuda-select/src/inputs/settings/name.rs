@@ -61,6 +61,7 @@ names! {
     DriverTimeout "driver_timeout" "a number of seconds",
     Front "front" "true or false",
     MachineCode "machine_code" "true or false",
+    Prebuilt "prebuilt" "true or false",
 }
 
 impl fmt::Display for Name {
