@@ -16,6 +16,8 @@ mod libraries;
 #[doc(hidden)]
 pub mod parsers;
 mod project;
+#[doc(hidden)]
+pub mod rows;
 mod setup;
 mod shipping;
 mod terminal;

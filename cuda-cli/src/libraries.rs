@@ -40,6 +40,7 @@ pub fn component_of(stem: &str) -> Option<Component> {
     match stem {
         "cuda" => Some(Component::Driver),
         "nvidia-ml" => Some(Component::Nvml),
+        "nvvm" => Some(Component::Nvvm),
         "cublas_static" | "cublasLt_static" => Some(Component::CublasStatic),
         _ => Component::all().find(|component| {
             let library = component.row().library.as_ref();

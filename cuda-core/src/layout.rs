@@ -120,6 +120,14 @@ impl Layout {
         }
     }
 
+    /// libNVVM, under its soname. Only wheels and distributions keep it with the other libraries.
+    pub fn libnvvm(&self) -> Option<PathBuf> {
+        let folders = ["lib64", "bin", "bin/x64"];
+        let own = self.nvvm.iter().flat_map(|nvvm| folders.map(|name| nvvm.join(name)));
+        let lib = own.chain(self.lib.iter().cloned()).collect();
+        Self { lib, ..Self::empty(self.platform) }.versioned_library("nvvm", &[])
+    }
+
     /// The shared `library` of `release`, under its soname or DLL name.
     ///
     /// A system folder can hold the libraries of several releases, so a name from the table is

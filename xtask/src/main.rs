@@ -2,6 +2,7 @@
 
 mod bench;
 mod catalog;
+mod rows;
 
 use clap::Parser;
 
@@ -13,11 +14,14 @@ enum Command {
     Bench(bench::Args),
     /// Regenerate the pinned package lists in cuda-select/catalog
     Catalog(catalog::Args),
+    /// Compare the limits in the table of crates with the crates' published versions
+    Rows,
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Bench(args) => bench::run(&args),
         Command::Catalog(args) => catalog::run(&args),
+        Command::Rows => rows::run(),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::{Component, Error, ErrorKind, Result};
+use cuda_platform_build::{Component, Error, ErrorKind, Result, Tool, Toolkit};
 use cuda_platform_core::layout::entries;
 use cuda_platform_select::Request;
 
@@ -97,6 +97,11 @@ impl Contents {
                 self.add(&Path::new("licenses").join(package), &file);
             }
         }
+        for (component, prefix) in toolkit.supplements() {
+            if libraries.components.contains(component) {
+                self.add("".as_ref(), &prefix.join("licenses"));
+            }
+        }
         Ok(())
     }
 
@@ -104,7 +109,24 @@ impl Contents {
     pub fn for_this_machine(libraries: &Libraries<'_>, request: &Request<'_>) -> Self {
         let mut contents = Self::default();
         contents.add_libraries(libraries, request, Headers::All);
+        if libraries.components.contains(&Component::Tileiras) {
+            contents.add_tileiras(libraries.toolkit);
+        }
         contents
+    }
+
+    /// The assembler with what it runs and opens, which it looks for from its own place. NVIDIA's
+    /// licence does not let a bundle have these programs.
+    fn add_tileiras(&mut self, toolkit: &Toolkit) {
+        let tools =
+            [("bin", Tool::Tileiras), ("bin", Tool::Ptxas), ("nvvm/libdevice", Tool::Libdevice)];
+        for (folder, tool) in tools {
+            toolkit.tool(tool).iter().for_each(|file| self.add(folder.as_ref(), file));
+        }
+        if let Some(library) = toolkit.layout().libnvvm() {
+            self.add("lib".as_ref(), &library);
+            self.0.insert("nvvm/lib64/libnvvm.so".into(), Content::Copy(library));
+        }
     }
 
     /// With NVRTC come the toolkit's `headers`, for the code that a program gives it.

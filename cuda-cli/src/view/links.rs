@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::Toolkit;
+use cuda_platform_build::{Component, Toolkit};
 use cuda_platform_core::layout::{REAL_TOOLKIT_LINK, entries, shared_library_name};
 
 use crate::libraries::{is_of_toolkit, stem_of};
@@ -16,7 +16,7 @@ pub type Links = BTreeMap<PathBuf, PathBuf>;
 
 /// What tools look for beside nvcc. Linking all of `bin` would, for a toolkit in `/usr` or in a
 /// conda environment, put every program of that prefix first on `PATH`.
-const BESIDE_NVCC: [&str; 11] = [
+const BESIDE_NVCC: [&str; 13] = [
     "__nvcc_device_query",
     "bin2c",
     "compute-sanitizer",
@@ -25,16 +25,19 @@ const BESIDE_NVCC: [&str; 11] = [
     "cudafe++",
     "cuobjdump",
     "fatbinary",
+    "nvcc.profile",
     "nvdisasm",
     "nvlink",
     "ptxas",
+    "tileiras",
 ];
 
 pub fn of(toolkit: &Toolkit) -> Links {
     let mut links = Links::from([(REAL_TOOLKIT_LINK.into(), toolkit.root().to_owned())]);
     for entry in entries(toolkit.root()) {
         let name = entry.file_name().unwrap_or_default();
-        let is_rebuilt = ["bin", "include", "lib", LIB, "targets"].iter().any(|dir| name == *dir);
+        let rebuilt = ["bin", "include", "lib", LIB, "nvvm", "targets"];
+        let is_rebuilt = rebuilt.iter().any(|dir| name == *dir);
         // A hidden file, such as the store's list of files, describes the real directory only.
         if !is_rebuilt && !name.as_encoded_bytes().starts_with(b".") {
             links.insert(name.into(), entry.clone());
@@ -47,7 +50,12 @@ pub fn of(toolkit: &Toolkit) -> Links {
     }
     add_headers(toolkit, &mut links);
     add_libraries(toolkit, &mut links);
+    add_nvvm(toolkit, &mut links);
     links.insert("lib".into(), LIB.into());
+    if toolkit.has(Component::Cupti) && !links.contains_key(Path::new("extras")) {
+        links.insert("extras/CUPTI/include".into(), "../../include".into());
+        links.insert("extras/CUPTI/lib64".into(), Path::new("../..").join(LIB));
+    }
     for target in toolkit.layout().platform.target_folders() {
         let dir = Path::new("targets").join(target);
         links.insert(dir.join("include"), "../../include".into());
@@ -74,14 +82,37 @@ fn add_libraries(toolkit: &Toolkit, links: &mut Links) {
     let chosen = toolkit.components().iter().filter_map(|component| toolkit.library(*component));
     let beside = toolkit.layout().lib.iter().flat_map(|dir| entries(dir));
     let beside = beside.filter(|file| stem_of(file).is_some_and(is_of_toolkit));
-    for file in chosen.map(Path::to_owned).chain(beside) {
+    // All that a supplement has belongs to it, such as the libraries that cuVS needs.
+    let supplied = toolkit.supplements().iter().flat_map(|(_, dir)| entries(&dir.join("lib")));
+    let supplied = supplied.filter(|file| file.is_file());
+    let nvvm = toolkit.layout().libnvvm();
+    for file in chosen.map(Path::to_owned).chain(nvvm).chain(beside).chain(supplied) {
         if let Some((stem, _)) = shared_library_name(&file) {
             links.entry(Path::new(LIB).join(format!("lib{stem}.so"))).or_insert(file.clone());
         }
         add(LIB, file, links);
     }
+    // CCCL's packages for CMake.
+    let for_cmake = toolkit.own_lib_dirs().map(|dir| dir.join("cmake"));
+    for_cmake.filter(|dir| dir.join("cub").is_dir()).for_each(|dir| add(LIB, dir, links));
     for stub in toolkit.stub_dirs().flat_map(|dir| entries(&dir)) {
         add(STUBS, stub, links);
+    }
+}
+
+/// Wheels and distributions keep libNVVM and its header with the others.
+fn add_nvvm(toolkit: &Toolkit, links: &mut Links) {
+    let layout = toolkit.layout();
+    let own = layout.nvvm.iter().take(1).flat_map(|dir| entries(dir));
+    own.filter(|dir| !dir.ends_with(LIB)).for_each(|dir| add("nvvm", dir, links));
+    if let Some(header) = layout.header("nvvm.h")
+        && !links.contains_key(Path::new("nvvm/include"))
+    {
+        add("nvvm/include", header, links);
+    }
+    if let Some(library) = layout.libnvvm() {
+        links.insert("nvvm/lib64/libnvvm.so".into(), library.clone());
+        add("nvvm/lib64", library, links);
     }
 }
 

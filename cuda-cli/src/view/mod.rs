@@ -40,6 +40,8 @@ use crate::front::nvcc::FrontConfig;
 pub const DIRECTORY: &str = "views-v1";
 pub const NVCC: &str = "bin/nvcc";
 
+const VERSION_FILE: &str = "version.json";
+
 /// In `DIRECTORY`, this lock is taken to write a view. In a view, it is held by those who use it.
 pub const LOCK: &str = ".lock";
 
@@ -80,6 +82,11 @@ impl View {
     /// The view of `toolkit` that has no nvcc, and the real libraries.
     pub fn plain(toolkit: &Toolkit, compiler: Option<&HostCompiler>, home: &Path) -> Self {
         let mut contents = Contents { links: links::of(toolkit), ..Contents::default() };
+        if !contents.links.contains_key(Path::new(VERSION_FILE)) {
+            let (name, version) = ("CUDA SDK", toolkit.version().to_string());
+            let text = serde_json::json!({ "cuda": { "name": name, "version": version } });
+            contents.texts.insert(VERSION_FILE.into(), format!("{text:#}\n"));
+        }
         if let Some(compiler) = compiler.filter(|_| lazy::exists_for(toolkit.layout().platform)) {
             contents.add_lazy(STUBS, LazyLibrary::of_driver(toolkit), compiler);
         }
@@ -101,6 +108,7 @@ impl View {
         let mut links = self.contents.links.clone();
         links.retain(|path, _| !path.starts_with(STUBS));
         links.insert(STUBS.into(), self.stub_dir());
+        links.insert(VERSION_FILE.into(), self.dir.join(VERSION_FILE));
         // Many build scripts name `lib64` alone, and count on an installed driver for the rest.
         for (_, library) in &self.contents.lazy {
             for name in [format!("lib{}.so", library.stem), library.object()] {
@@ -123,8 +131,9 @@ impl View {
             _ => (path.clone(), target.clone()),
         };
         let text = serde_json::to_string_pretty(config).map_err(io::Error::from)?;
+        let version = (VERSION_FILE.into(), self.dir.join(VERSION_FILE));
         let contents = Contents {
-            links: self.contents.links.iter().map(link).collect(),
+            links: self.contents.links.iter().map(link).chain([version]).collect(),
             texts: [(FrontConfig::FILE.into(), text)].into(),
             lazy: Vec::new(),
             has_front: true,

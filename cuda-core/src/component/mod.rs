@@ -70,6 +70,14 @@ pub enum Component {
     Cufile,
     /// The headers of CUTLASS and CuTe, which have their own versions.
     Cutlass,
+    /// libNVVM, for device LTO and for compilers of Rust kernels. It has no feature: `--with nvvm`
+    /// asks for it.
+    Nvvm,
+    /// The assembler of CUDA Tile. It has no feature: `--with tileiras` asks for it.
+    Tileiras,
+    /// cuVS, for vector search, which has its own versions. It has no feature: `--with cuvs` asks
+    /// for it.
+    Cuvs,
 }
 
 impl Component {
@@ -156,11 +164,13 @@ pub enum Tool {
     Cudadevrt,
     /// Finds memory errors and races in kernels.
     ComputeSanitizer,
+    /// The assembler of CUDA Tile.
+    Tileiras,
 }
 
 impl Tool {
     #[doc(hidden)]
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Nvcc,
         Self::Ptxas,
         Self::Fatbinary,
@@ -169,6 +179,7 @@ impl Tool {
         Self::Libdevice,
         Self::Cudadevrt,
         Self::ComputeSanitizer,
+        Self::Tileiras,
     ];
 
     fn name(self) -> &'static str {
@@ -181,6 +192,7 @@ impl Tool {
             Self::Libdevice => "libdevice",
             Self::Cudadevrt => "cudadevrt",
             Self::ComputeSanitizer => "compute-sanitizer",
+            Self::Tileiras => "tileiras",
         }
     }
 }

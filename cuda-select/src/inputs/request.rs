@@ -43,11 +43,21 @@ pub struct CrateLimit {
     pub package: String,
     /// The versions that it accepts.
     pub versions: Pin,
+    /// Set if that holds only in a build for this GPU.
+    pub gpu: Option<Capability>,
+}
+
+impl CrateLimit {
+    /// The limit without the crate, such as `CUDA >=13.3 for sm_90`.
+    pub fn condition(&self) -> String {
+        let gpu = self.gpu.map(|gpu| format!(" for {gpu}")).unwrap_or_default();
+        format!("CUDA {}{gpu}", self.versions)
+    }
 }
 
 impl fmt::Display for CrateLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} needs CUDA {}", self.package, self.versions)
+        write!(f, "{} needs {}", self.package, self.condition())
     }
 }
 

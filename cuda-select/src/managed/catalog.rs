@@ -198,7 +198,9 @@ fn parse_row(line: &str, section: Option<(Channel, Platform)>) -> Result<(Part, 
     } else {
         match component.parse::<Component>().map_err(text)? {
             library if library.row().addon.is_some() => {
-                let major = match (&library.row().library, release) {
+                // An add-on may need other packages, which have versions of their own.
+                let (release, version) = release.split_once('@').unwrap_or((release, version));
+                let major = match (library.row().wheel, release) {
                     (None, "-") => None,
                     (None, _) => {
                         return Err(format!("the release of {library} is `-`, as it serves all"));

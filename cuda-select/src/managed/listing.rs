@@ -53,12 +53,9 @@ impl<'a> ChannelRows<'a> {
         if self.channel == Channel::Conda && release.major < 12 && self.request.needs_headers() {
             return Err(NotPackaged::Headers);
         }
-        let is_program = |component: &Component| {
-            matches!(component, Component::Nvcc | Component::Tools | Component::Sanitizer)
-        };
         let mut components = self.request.components(release);
         // Where a cross build's packages have the same file, the host's program must win.
-        components.sort_by_key(|component| !is_program(component));
+        components.sort_by_key(|component| !component.row().is_program());
 
         let mut listing = Listing::default();
         for component in components {
@@ -73,7 +70,7 @@ impl<'a> ChannelRows<'a> {
                 }
                 part = Part::Addon(own_version, component, Some(release.major));
             }
-            let rows = if is_program(&component) { &self.host } else { &self.target };
+            let rows = if row.is_program() { &self.host } else { &self.target };
             let found = Vec::from_iter(rows.iter().filter(|row| row.0 == part).map(|row| &row.1));
             if row.is_separable && (found.is_empty() || !found.iter().all(|one| can_get(one))) {
                 listing.lacking.push(component);

@@ -156,7 +156,7 @@ impl<'a> Supplier<'a> {
         channel: Channel,
     ) -> Vec<(Version, PackageSet)> {
         let row = component.row();
-        let is_program = row.headers.is_empty();
+        let is_program = row.is_program();
         // Headers with no library of their own only declare calls, which later minors still have.
         let suits = |of: Release| match row.library {
             None if !is_program => of.major == release.major && of <= release,

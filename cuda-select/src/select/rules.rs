@@ -172,7 +172,8 @@ fn fit(required: &Requirements, candidate: &Candidate) -> Result<Fit, Reason> {
     if is_forbidden {
         return Err(Reason::Source(required.source));
     }
-    if let Some(limit) = required.limits.iter().find(|limit| !limit.versions.matches(version)) {
+    let mut broken = required.limits.iter().filter(|limit| !limit.versions.matches(version));
+    if let Some(limit) = broken.clone().find(|limit| limit.gpu.is_none()) {
         return Err(Reason::CrateLimit(limit.clone()));
     }
     let release = version.release;
@@ -186,6 +187,10 @@ fn fit(required: &Requirements, candidate: &Candidate) -> Result<Fit, Reason> {
     let toolkit =
         ArchSupport { release, capabilities: &candidate.capabilities, platform: required.platform };
     let targets = required.archs.resolve(toolkit, &required.gpus).map_err(Reason::Untargetable)?;
+    let is_built = |gpu| targets.iter().any(|target| target.code.arch().capability == gpu);
+    if let Some(limit) = broken.find(|limit| limit.gpu.is_some_and(is_built)) {
+        return Err(Reason::CrateLimit(limit.clone()));
+    }
     let fit = Fit { release, driver, targets };
 
     let gpus = required.gpus_newest_first();

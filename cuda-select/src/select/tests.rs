@@ -120,12 +120,27 @@ fn a_pin_overrules_the_machines_driver_but_not_the_setting() {
 #[test]
 fn every_crates_limit_holds_even_against_a_local_toolkit() {
     let limited = |limits: &[&str], driver| {
-        let limit = |pin: &&str| CrateLimit { package: "a".into(), versions: pin.parse().unwrap() };
+        let limit = |pin: &&str| CrateLimit {
+            package: "a".into(),
+            versions: pin.parse().unwrap(),
+            gpu: None,
+        };
         Requirements { limits: limits.iter().map(limit).collect(), ..wants(driver, &[90]) }
     };
     assert_eq!(chosen(&limited(&["<=13.4", "<=13.2"], "13.5"), &["13.5"]), "13.2");
     assert_eq!(chosen(&limited(&[">=12.4, <13"], "13.5"), &[]), "12.9");
     assert_eq!(chosen(&limited(&["<13", ">=13"], "13.5"), &["13.0"]), "nothing");
+}
+
+#[test]
+fn a_limit_for_one_gpu_holds_only_where_the_build_is_for_it() {
+    let (versions, gpu) = (">=13.3".parse().unwrap(), Some(Capability::from_sm(90)));
+    let limits = vec![CrateLimit { package: "a".into(), versions, gpu }];
+    let limited = |driver, gpus| Requirements { limits: limits.clone(), ..wants(driver, gpus) };
+    assert_eq!(chosen(&limited("13.2", &[89]), &[]), "13.2");
+    assert_eq!(chosen(&limited("13.2", &[90]), &["13.2"]), "13.5");
+    // Portable code is for that GPU too.
+    assert_eq!(chosen(&limited("", &[]), &[]), "13.3");
 }
 
 fn random_case(rng: &mut fastrand::Rng) -> (Requirements, Vec<Candidate>) {

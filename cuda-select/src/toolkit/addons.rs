@@ -1,5 +1,5 @@
-//! The add-on libraries: cuDNN, cuTENSOR, NCCL and CUTLASS, which have their own versions and
-//! are often installed outside the toolkit.
+//! The add-on libraries, such as cuDNN and CUTLASS, which have their own versions and are
+//! often installed outside the toolkit.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -166,6 +166,8 @@ fn add(
             return layout.library_file(&archive).map(drop).ok_or(Defect::Lacks(archive));
         }
         Component::Sanitizer => return tool(Tool::ComputeSanitizer).map(drop),
+        Component::Tileiras => return tool(Tool::Tileiras).map(drop),
+        Component::Nvvm => return layout.libnvvm().map(drop).ok_or(Defect::lacks("libNVVM")),
         _ => {}
     }
     if let Some(first) =

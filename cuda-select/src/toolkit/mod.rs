@@ -83,7 +83,7 @@ impl Toolkit {
         self.libraries.iter().find(|entry| entry.0 == component).map(|entry| entry.1.as_path())
     }
 
-    /// The version of cuDNN, cuTENSOR, NCCL or CUTLASS, which are released apart from the toolkit.
+    /// The version of an add-on such as cuDNN or CUTLASS, which is released apart from the toolkit.
     pub fn version_of(&self, component: Component) -> Option<Version> {
         self.addon_versions.iter().find(|entry| entry.0 == component).map(|entry| entry.1)
     }
@@ -100,6 +100,7 @@ impl Toolkit {
                     "turn on the `tools` feature of cuda-platform-build"
                 }
                 Tool::ComputeSanitizer => "use `cargo cuda-platform exec --with sanitizer`",
+                Tool::Tileiras => "use `cargo cuda-platform sync --with tileiras`",
                 _ => "turn on the `kernels` feature of cuda-platform-build",
             })
         })

@@ -33,7 +33,7 @@ const ORDERS: [(&str, &[&str], &str); 5] = [
     (
         "cuda-cli",
         &[],
-        "terminal user_files binary libraries inspection project front view setup shipping commands cli parsers",
+        "terminal user_files binary libraries inspection project front view setup shipping commands cli parsers rows",
     ),
 ];
 

@@ -1,6 +1,6 @@
 //! The libraries that are released apart from the toolkit, and which versions of them to list.
 
-use cuda_platform_core::Component::{self, Cudnn, Cutensor, Cutlass, Nccl};
+use cuda_platform_core::Component::{self, Cudnn, Cutensor, Cutlass, Cuvs, Nccl};
 
 /// A series of versions, such as cuDNN 9.14.x. Its newest is listed for each CUDA major.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +26,8 @@ pub const SERIES: &[Series] = &[
     series(Cutensor, &[1]),
     // The last for CUDA 11.
     series(Cutensor, &[2, 2]),
+    // The last that cudarc has bindings for.
+    series(Cutensor, &[2, 6]),
     series(Cutensor, &[]),
     // Kept for pins, like cuDNN 9.14.
     series(Nccl, &[2, 27]),
@@ -44,3 +46,8 @@ pub const CUTLASS_SERIES: &[Series] = &[
     series(Cutlass, &[4, 3]),
     series(Cutlass, &[]),
 ];
+
+/// The crate takes only the cuVS of its own version, so each is listed, from the first whose
+/// crate looks for an installed one.
+pub const CUVS_SERIES: &[Series] =
+    &[series(Cuvs, &[26, 6]), series(Cuvs, &[26, 8]), series(Cuvs, &[26, 10]), series(Cuvs, &[])];

@@ -36,6 +36,9 @@ const RECIPE: &[Part] = &[
     part(Nvcc, "cuda-nvvm-tools").since(12, 2),
     // From 12.6 nvcc finds cicc only through a link in this package.
     part(Nvcc, "cuda-nvvm-dev_").since(12, 2),
+    part(Nvvm, "cuda-nvcc-impl").before(12, 2).unranked(),
+    part(Nvvm, "cuda-nvvm-impl").since(12, 2).unranked(),
+    part(Tileiras, "cuda-tileiras").since(13, 1).unranked(),
     part(Tools, "cuda-cuobjdump"),
     part(Tools, "cuda-nvdisasm"),
     part(Sanitizer, "cuda-sanitizer-api").optional(),
@@ -77,6 +80,7 @@ const VERSIONED_AS: &[(&str, &str)] = &[
     ("cuda-nvcc", "nvidia-cuda-nvcc"),
     ("cuda-crt", "nvidia-cuda-nvcc"),
     ("cuda-nvvm", "nvidia-cuda-nvcc"),
+    ("cuda-tileiras", "nvidia-cuda-tileiras"),
     ("cuda-cuobjdump", "nvidia-cuda-cuobjdump"),
     ("cuda-nvdisasm", "nvidia-cuda-nvdisasm"),
     ("cuda-sanitizer", "nvidia-cuda-sanitizer-api"),
@@ -130,6 +134,7 @@ pub fn rows() -> Result<Vec<Row>> {
 
     let mut releases = meta::releases(&mut Uv::new()?)?;
     releases.retain(|pins| pins.label.release >= Release::new(12, 0));
+    meta::keep_listed_patches(&mut releases, Channel::Conda)?;
     let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
         Assembly::assemble(RECIPE, pins.label, platform, |name| {
             Ok(indexes.get(&platform).and_then(|index| find(index, pins, platform, name)))

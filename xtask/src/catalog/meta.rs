@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use cuda_platform_core::Version;
 use cuda_platform_core::platform::Platform;
+use cuda_platform_select::{Catalog, Channel};
 
 use super::recipe::Assembly;
 use super::table::Row;
@@ -57,6 +58,17 @@ pub fn releases(uv: &mut Uv) -> Result<Vec<Pins>> {
         requirement = format!("{NAME}<{}", found.version);
     }
     Ok(releases)
+}
+
+/// Leaves out the other patches of each release that `channel` lists now. Users have pinned the
+/// listed ones, and have them in stores that must go on serving offline.
+pub fn keep_listed_patches(releases: &mut Vec<Pins>, channel: Channel) -> Result<()> {
+    let listed =
+        Catalog::load(&[Platform::LinuxX86_64], None)?.toolkits(channel, Platform::LinuxX86_64);
+    let stands_for =
+        |pins: &Pins, it: &Version| it.release == pins.label.release && *it != pins.label;
+    releases.retain(|pins| !listed.iter().any(|it| stands_for(pins, it)));
+    Ok(())
 }
 
 /// Lists one patch version of each release: the most complete one, and among those the newest.

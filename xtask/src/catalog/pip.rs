@@ -8,7 +8,7 @@ use cuda_platform_core::Release;
 use cuda_platform_core::platform::Platform;
 use cuda_platform_select::Channel;
 
-use super::addon::{CUTLASS_SERIES, SERIES, Series};
+use super::addon::{CUTLASS_SERIES, CUVS_SERIES, SERIES, Series};
 use super::meta::{self, Pins};
 use super::recipe::{Assembly, Part, part};
 use super::table::{Package, Purpose, Row};
@@ -24,6 +24,8 @@ const RECIPE: &[Part] = &[
     part(Runtime, "nvidia-cuda-culibos").since(13, 0).linux_only(),
     part(Nvcc, "nvidia-cuda-nvcc").since(13, 0),
     part(Nvcc, "nvidia-nvvm").since(13, 0),
+    part(Nvvm, "nvidia-nvvm").since(13, 0).unranked(),
+    part(Tileiras, "nvidia-cuda-tileiras").since(13, 1).unranked(),
     part(Tools, "nvidia-cuda-cuobjdump").since(13, 2),
     part(Tools, "nvidia-cuda-nvdisasm").since(13, 2),
     part(Sanitizer, SANITIZER).since(13, 0),
@@ -54,7 +56,8 @@ const LIBCLANG: &str = "libclang==18.1.1.*";
 /// Lists every release that the meta package has, the add-on libraries and libclang.
 pub fn rows() -> Result<Vec<Row>> {
     let mut uv = Uv::new()?;
-    let releases = meta::releases(&mut uv)?;
+    let mut releases = meta::releases(&mut uv)?;
+    meta::keep_listed_patches(&mut releases, Channel::Pip)?;
     let platforms = super::platforms(Channel::Pip);
     let mut rows = meta::best_patches(&releases, platforms, |pins, platform| {
         toolkit(&mut uv, pins, platform)
@@ -76,6 +79,11 @@ pub fn rows() -> Result<Vec<Row>> {
             add(Purpose::ForAnyMajor(series.component), package);
         }
         add(Purpose::Libclang, newest_for(&mut uv, LIBCLANG, platform)?);
+        for &major in majors.iter().filter(|_| !platform.is_windows()) {
+            for series in CUVS_SERIES {
+                rows.extend(cuvs(&mut uv, series, major, platform)?);
+            }
+        }
     }
     Ok(rows)
 }
@@ -97,6 +105,22 @@ fn addon(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result
     let is_built = series.component != Nccl || !platform.is_windows();
     let Some(wheel) = series.component.row().wheel.filter(|_| is_built) else { return Ok(None) };
     newest_for(uv, &requirement(&format!("{wheel}-cu{major}"), series), platform)
+}
+
+/// cuVS with the libraries of RAPIDS that it needs, which are not the toolkit's.
+fn cuvs(uv: &mut Uv, series: &Series, major: u32, platform: Platform) -> Result<Vec<Row>> {
+    let Some(package) = addon(uv, series, major, platform)? else { return Ok(Vec::new()) };
+    let companion = Purpose::Companion(major, Cuvs, package.version.toolkit());
+    let mut rows = Vec::new();
+    for needed in uv.with_dependencies(&package)? {
+        let is_of_rapids = ["lib", "rapids"].iter().any(|start| needed.name.starts_with(start));
+        if is_of_rapids && needed.name != package.name {
+            let Some(package) = needed.package(platform) else { return Ok(Vec::new()) };
+            rows.push(Row { platform, purpose: companion, package });
+        }
+    }
+    rows.push(Row { platform, purpose: Purpose::Addon(major, Cuvs), package });
+    Ok(rows)
 }
 
 fn requirement(wheel: &str, series: &Series) -> String {

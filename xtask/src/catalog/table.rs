@@ -17,6 +17,8 @@ pub enum Purpose {
     Toolkit(Version, Component),
     /// An add-on library, for every toolkit of a CUDA major.
     Addon(u32, Component),
+    /// Another package that this version of an add-on library needs, for a CUDA major.
+    Companion(u32, Component, Version),
     /// An add-on library that is the same for every major.
     ForAnyMajor(Component),
     Libclang,
@@ -28,6 +30,7 @@ impl fmt::Display for Purpose {
         match self {
             Self::Toolkit(version, component) => write!(f, "{version}\t{component}"),
             Self::Addon(major, component) => write!(f, "{major}\t{component}"),
+            Self::Companion(major, component, of) => write!(f, "{major}@{of}\t{component}"),
             Self::ForAnyMajor(component) => write!(f, "-\t{component}"),
             Self::Libclang => f.write_str("-\tlibclang"),
             Self::Gcc => f.write_str("-\tgcc"),

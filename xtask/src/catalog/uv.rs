@@ -22,7 +22,7 @@ struct Lock {
 /// One version of a package, with the wheels of all platforms.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Locked {
-    name: String,
+    pub name: String,
     pub version: PackageVersion,
     wheels: Vec<Wheel>,
 }
@@ -88,21 +88,25 @@ impl Uv {
         if let Some(answer) = self.answers.get(requirement) {
             return Ok(answer.clone());
         }
-        let answer =
-            self.resolve(requirement).with_context(|| format!("cannot look up {requirement}"))?;
+        let answer = self.resolve(requirement, &["--no-deps"])?.pop();
         self.answers.insert(requirement.to_owned(), answer.clone());
         Ok(answer)
     }
 
-    fn resolve(&self, requirement: &str) -> Result<Option<Locked>> {
+    /// Returns `package` and all that it needs.
+    pub fn with_dependencies(&self, package: &Package) -> Result<Vec<Locked>> {
+        self.resolve(&format!("{}=={}", package.name, package.version), &[])
+    }
+
+    fn resolve(&self, requirement: &str, options: &[&str]) -> Result<Vec<Locked>> {
         let input = self.scratch.path().join("requirements.in");
         fs::write(&input, requirement)?;
         let mut command = uv_pip("compile");
         command.args(["--universal", "--prerelease=disallow", "--format=pylock.toml"]);
-        match client::output(command.arg(input)) {
-            Ok(text) => Ok(toml::from_str::<Lock>(&text)?.packages.pop()),
-            Err(error) if error.downcast_ref().is_some_and(is_unsatisfiable) => Ok(None),
-            Err(error) => Err(error),
+        match client::output(command.args(options).arg(input)) {
+            Ok(text) => Ok(toml::from_str::<Lock>(&text)?.packages),
+            Err(error) if error.downcast_ref().is_some_and(is_unsatisfiable) => Ok(Vec::new()),
+            Err(error) => Err(error.context(format!("cannot look up {requirement}"))),
         }
     }
 
@@ -111,7 +115,7 @@ impl Uv {
         let stem = format!("{}-{version}", name.replace('-', "_"));
         let target = self.scratch.path().join(&stem);
         let mut command = uv_pip("install");
-        command.arg(format!("{name}=={version}"));
+        command.arg("--no-deps").arg(format!("{name}=={version}"));
         client::output(command.arg("--target").arg(&target))?;
         fs::read_to_string(target.join(format!("{stem}.dist-info/METADATA")))
             .with_context(|| format!("cannot read the metadata of {name} {version}"))
@@ -120,7 +124,7 @@ impl Uv {
 
 fn uv_pip(subcommand: &str) -> Command {
     let mut command = Command::new("uv");
-    command.args(["pip", subcommand, "--no-deps", "--only-binary=:all:"]);
+    command.args(["pip", subcommand, "--only-binary=:all:"]);
     // Left alone, uv may fetch an interpreter, which a look-up has no use for.
     command.args(["--no-python-downloads", "--color=never"]);
     command

@@ -33,7 +33,7 @@ pub(super) fn of(report: &Report<'_>) -> Value {
         "crates": each(&report.build.crates, |needs| json!({
             "package": needs.package,
             "needs": needs.needs,
-            "cuda": each(&needs.limits, |limit| json!(limit.versions.to_string())),
+            "cuda": each(needs.limits.iter().filter(|limit| limit.gpu.is_none()), |limit| json!(limit.versions.to_string())),
             "single_arch": needs.single_arch,
         })),
         "archs": report.archs(),

@@ -6,6 +6,7 @@ use cuda_platform_build::{Error, Result, Version};
 use cuda_platform_select::{Installer, Libclang, Location, PackageSet, Plan, Request};
 
 use crate::project::build::Build;
+use crate::project::crates::CrateNeeds;
 use crate::setup::SingleArch;
 
 /// Everything that the text and the JSON show.
@@ -55,6 +56,7 @@ impl<'a> Report<'a> {
         } else if request.features.bindings && report.failure.is_none() {
             report.failure = report.find_libclang().err();
         }
+        report.notes.extend(build.crates.iter().filter_map(CrateNeeds::unchecked));
         let unsynced = build.unsynced_warning().filter(|_| winner.is_some());
         report.notes.extend(unsynced.map(|why| format!("{why}; run `cargo cuda-platform sync`")));
         if build.cargo_is_offline && !report.downloads.is_empty() {

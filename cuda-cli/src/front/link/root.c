@@ -1,5 +1,5 @@
-/* Some crates learn from a variable where the toolkit's headers are. This sets it before `main`,
- * when there is no other thread yet, unless the user has. */
+/* Some crates learn from a variable where the toolkit's headers or programs are. This sets it
+ * before `main`, when there is no other thread yet, unless the user has. */
 #define _GNU_SOURCE
 #include <limits.h>
 #include <stdio.h>
@@ -7,10 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static int has_headers(const char *root) {
+static int has(const char *root, const char *file) {
     char path[PATH_MAX];
-    return root && *root && snprintf(path, PATH_MAX, "%s/include/cuda_runtime.h", root) < PATH_MAX &&
-           access(path, R_OK) == 0;
+    return snprintf(path, PATH_MAX, "%s/%s", root, file) < PATH_MAX && access(path, R_OK) == 0;
+}
+
+static int is_toolkit(const char *root) {
+    return root && *root && (has(root, "include/cuda_runtime.h") || has(root, "bin/tileiras"));
 }
 
 __attribute__((constructor)) static void name_the_toolkit(void) {
@@ -19,6 +22,6 @@ __attribute__((constructor)) static void name_the_toolkit(void) {
     if (readlink("/proc/self/exe", own, sizeof own - 1) > 0) *strrchr(own, '/') = 0;
     const char *const roots[] = {own, secure_getenv("CUDA_PLATFORM_ROOT"), BUILD_ROOT};
     for (size_t i = 0; i < sizeof roots / sizeof *roots; i++)
-        for (const char *const *name = variables; *name && has_headers(roots[i]); name++)
+        for (const char *const *name = variables; *name && is_toolkit(roots[i]); name++)
             setenv(*name, roots[i], 0);
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cuda_platform_build::Component;
 use cuda_platform_select::{Channel, CrateLimit, Env, Pin};
+use semver::Version;
 
 use super::external::External;
 use super::row::Need;
@@ -28,6 +29,8 @@ pub struct CrateNeeds {
     pub single_arch: BTreeSet<String>,
     pub root_variables: BTreeSet<String>,
     pub notes: Vec<String>,
+    /// The last version that its row was checked against, if it is a later one.
+    newer_than: Option<Version>,
 }
 
 impl CrateNeeds {
@@ -41,10 +44,13 @@ impl CrateNeeds {
             Self { name: package.name.clone(), package: package.to_string(), ..Self::default() };
         for row in table.row(&package.name)?.applying_to(package) {
             all.needs.extend(&row.needs);
-            all.limits.extend(row.cuda.iter().map(|versions| CrateLimit {
-                package: package.to_string(),
-                versions: versions.clone(),
-            }));
+            let for_gpus = row.cuda_for.iter().map(|(gpu, versions)| (Some(*gpu), versions));
+            for (gpu, versions) in row.cuda.iter().map(|it| (None, it)).chain(for_gpus) {
+                let (package, versions) = (package.to_string(), versions.clone());
+                all.limits.push(CrateLimit { package, versions, gpu });
+            }
+            all.newer_than =
+                all.newer_than.or(row.checked.clone().filter(|it| *it < package.version));
             all.addons.extend(row.addons.clone());
             all.channels.extend(Some(row.channels.clone()).filter(|it| !it.is_empty()));
             all.external.extend(row.external.clone());
@@ -70,6 +76,15 @@ impl CrateNeeds {
         })
     }
 
+    /// Says so if its limits are an older version's.
+    pub fn unchecked(&self) -> Option<String> {
+        let (Self { package, name, .. }, checked) = (self, self.newer_than.as_ref()?);
+        Some(format!(
+            "{package} is newer than {checked}, the last that its row was checked against; if its \
+             limits have changed, give them under `[crates.{name}]` in cuda-platform.toml"
+        ))
+    }
+
     /// Whether it needs more than libclang, which says nothing of CUDA.
     pub fn uses_cuda(&self) -> bool {
         self.summary().len() > usize::from(self.needs.contains(&Need::Libclang))
@@ -78,7 +93,7 @@ impl CrateNeeds {
     /// Each thing that it needs, in a few words.
     pub fn summary(&self) -> Vec<String> {
         let needs = self.needs.iter().map(ToString::to_string);
-        let limits = self.limits.iter().map(|limit| format!("CUDA {}", limit.versions));
+        let limits = self.limits.iter().map(CrateLimit::condition);
         let addons = self.addons.iter().map(|(name, versions)| format!("{name} {versions}"));
         let limits = limits.chain(addons);
         let single_arch = (!self.single_arch.is_empty()).then(|| "one architecture".to_owned());
@@ -130,11 +145,21 @@ mod tests {
             ("tensorrt", "ort-sys v2.0.0-rc.10", "nvrtc, cublas, cufft, curand, cudnn, CUDA 12"),
             ("cuda", "ort-sys v2.0.0-rc.13", "nvrtc, cublas, cufft, curand, cudnn, CUDA 13"),
             ("cuda-12040,nvrtc", "cudarc v0.17.8", "nvrtc, CUDA 12"),
-            ("nccl-version-from-build-system", "cudarc v0.19.10", "nccl, nccl <=2.30"),
+            ("nccl-version-from-build-system", "cudarc v0.19.10", "nccl, nccl >=2.22, <=2.30"),
+            ("cuda", "mistralrs-quant v0.7.0-alpha.4", "CUDA <=13.1"),
+            ("", "cuvs-sys v26.8.1", "cuvs, cuvs 26.8"),
             ("cuda", "unknown v1.0.0", ""),
         ] {
             assert_eq!(summary(&format!("0;{features};{package}")), expected, "{features}");
         }
+    }
+
+    #[test]
+    fn a_version_that_is_newer_than_any_that_was_checked_is_named() {
+        let graph = Graph::parse("0;nvrtc;cudarc v0.19.0\n0;nvrtc;cudarc v9.0.0");
+        let all = CrateNeeds::all(&graph, &built_in(Os::Linux));
+        assert_eq!(all[0].unchecked(), None);
+        assert!(all[1].unchecked().unwrap().starts_with("cudarc 9.0.0 is newer than 0."));
     }
 
     #[test]

@@ -5,9 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use cuda_platform_build::Component;
-use cuda_platform_core::parse_switch;
+use cuda_platform_core::{Arch, Capability, parse_switch};
 use cuda_platform_select::{Channel, Pin};
-use semver::VersionReq;
+use semver::{Version, VersionReq};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::external::External;
@@ -65,6 +65,12 @@ pub struct CrateRow {
     /// The toolkits that the crate accepts.
     #[serde(deserialize_with = "pin")]
     pub cuda: Option<Pin>,
+    /// The toolkits that it accepts in a build for each of these GPUs.
+    #[serde(alias = "cuda-for", deserialize_with = "by_gpu")]
+    pub cuda_for: Vec<(Capability, Pin)>,
+    /// The crate's newest version that the limits were compared with.
+    #[serde(deserialize_with = "version")]
+    pub checked: Option<Version>,
     /// The versions that it accepts of cuDNN and the other add-ons.
     #[serde(deserialize_with = "addons")]
     pub addons: BTreeMap<Component, Pin>,
@@ -119,6 +125,18 @@ fn addons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Component, Pin>
     let given = BTreeMap::<String, String>::deserialize(from)?.into_iter();
     let limits = given.filter(|(_, versions)| !versions.trim().is_empty()).map(limit);
     limits.collect::<Result<_, String>>().map_err(de::Error::custom)
+}
+
+fn by_gpu<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Capability, Pin)>, D::Error> {
+    let limit = |(gpu, versions): (String, String)| {
+        let arch = gpu.parse::<Arch>().map_err(de::Error::custom)?;
+        Ok((arch.capability, versions.parse().map_err(de::Error::custom)?))
+    };
+    BTreeMap::<String, String>::deserialize(from)?.into_iter().map(limit).collect()
+}
+
+fn version<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Version>, D::Error> {
+    String::deserialize(from)?.trim().parse().map(Some).map_err(de::Error::custom)
 }
 
 fn channels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Channel>, D::Error> {
@@ -183,8 +201,15 @@ impl CrateRow {
         let by_feature = self.features.iter().filter_map(|(pattern, row)| {
             pattern.strip_prefix('!').map_or(is_on(pattern), |absent| !is_on(absent)).then_some(row)
         });
-        let by_version = (self.versions.iter())
-            .filter_map(|(versions, row)| versions.matches(&package.version).then_some(row));
+        // Cargo's rule would leave a preview without its limits. It counts as the version that it
+        // leads to, unless the requirement tells previews apart.
+        let is_in = |versions: &VersionReq| {
+            let names_previews = versions.comparators.iter().any(|it| !it.pre.is_empty());
+            let Version { major, minor, patch, .. } = package.version;
+            versions.matches(&package.version)
+                || !names_previews && versions.matches(&Version::new(major, minor, patch))
+        };
+        let by_version = self.versions.iter().filter_map(|(it, row)| is_in(it).then_some(row));
         let inner = by_feature.chain(by_version).chain(self.os.values());
         [self].into_iter().chain(inner.flat_map(|row| row.applying_to(package))).collect()
     }

@@ -72,6 +72,12 @@ impl Table {
         rows.map(|(name, _)| name.as_str())
     }
 
+    /// The rows that limit the version of the toolkit or of an add-on, each after its crate's name.
+    pub fn limiting(&self) -> impl Iterator<Item = (&String, &CrateRow)> {
+        let limits = |row: &CrateRow| row.cuda.is_some() || !row.addons.is_empty();
+        self.crates.iter().filter(move |(_, row)| row.all().into_iter().any(limits))
+    }
+
     pub fn row(&self, name: &str) -> Option<&CrateRow> {
         self.crates.get(&normalised(name))
     }

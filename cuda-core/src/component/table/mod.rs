@@ -39,6 +39,13 @@ pub struct Row {
     pub wheel: Option<&'static str>,
 }
 
+impl Row {
+    /// Whether its files are for the machine that builds, and not for the target.
+    pub fn is_program(&self) -> bool {
+        self.headers.is_empty() && self.component != Component::CublasStatic
+    }
+}
+
 /// A shared library and its static form.
 #[derive(Debug)]
 pub struct Library {

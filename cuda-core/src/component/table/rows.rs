@@ -54,7 +54,7 @@ const RUNTIME_FILES: &[&str] = &[
 ];
 
 /// The rows, in the order in which [`Component`] declares them.
-pub static ROWS: [Row; 25] = [
+pub static ROWS: [Row; 28] = [
     Row {
         package: Runtime,
         api: api("cu", &["cuda.h"], ["CUresult", "CUDA_ERROR_NO_DEVICE", "CUDA_ERROR_NOT_FOUND"]),
@@ -380,6 +380,23 @@ pub static ROWS: [Row; 25] = [
         header_names: "cutlass/ cute/",
         is_separable: true,
         ..row(Cutlass, "cutlass", &["cutlass/cutlass.h"])
+    },
+    Row { needs: &[Nvcc], ..row(Nvvm, "nvvm", &[]) },
+    Row { needs: &[NvJitLink, Nvvm], since: 13, ..row(Tileiras, "tileiras", &[]) },
+    // Its libraries have no versions in their names, and the crate finds them through CMake.
+    Row {
+        needs: &[Nvrtc, Cusolver, Curand, Nccl],
+        addon: Some(Addon {
+            version_header: "cuvs/version_config.h",
+            macros: "CUVS_VERSION",
+            variables: &["cuvs_ROOT"],
+            wheel_folder: "libcuvs",
+            floors: &[],
+        }),
+        header_names: "cuvs/",
+        wheel: Some("libcuvs"),
+        is_separable: true,
+        ..row(Cuvs, "cuvs", &["cuvs/core/c_api.h"])
     },
 ];
 

@@ -57,6 +57,7 @@ names! {
     CutensorVersion "cutensor_version" "2, 2.2, 2.2.0, or a requirement such as \">=2.2\"",
     NcclVersion "nccl_version" "2.27, 2.27.7, or a requirement such as \">=2.27\"",
     CutlassVersion "cutlass_version" "3, 3.8, 3.8.0, or a requirement such as \">=3.8\"",
+    CuvsVersion "cuvs_version" "26, 26.10, 26.10.0, or a requirement such as \">=26.8\"",
     ForwardCompat "forward_compat" "true or false",
     DriverTimeout "driver_timeout" "a number of seconds",
     Front "front" "true or false",

@@ -51,6 +51,10 @@ fn place(package: &Package, path: &Path) -> Option<PathBuf> {
         [_, name] | ["nvidia", _, name] if licence(name).is_some() => licence(name),
         ["bin" | "Scripts", ..] => None,
         ["nvidia", _, _, ..] => Some(parts[2..].iter().collect()),
+        // CMake on Debian does not look in `lib64`, which a toolkit has as a link to `lib`.
+        [_, "lib64", _, ..] => Some(["lib"].iter().chain(&parts[2..]).collect()),
+        // Here auditwheel puts the system's libraries that a wheel's own ones need.
+        [folder, name] if folder.ends_with(".libs") => Some(["lib", name].iter().collect()),
         [_, _, ..] => Some(parts[1..].iter().collect()),
         _ => None,
     }

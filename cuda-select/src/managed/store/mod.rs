@@ -115,7 +115,7 @@ impl Store {
     pub fn find(&self, set: &PackageSet) -> Option<PathBuf> {
         let dir = self.set_dir(set);
         Self::hold(&dir);
-        self.is_usable(&dir).then_some(dir)
+        self.is_usable(&dir).then_some(dir).inspect(|dir| link_libnvvm(dir))
     }
 
     /// Whether `dir` is an installed folder that has since lost a file or a permission.
@@ -207,7 +207,18 @@ impl Store {
         let packages: Vec<PathBuf> =
             set.packages.iter().map(|package| self.package_dir(package)).collect();
         publish(tmp, &dir, |dir| assemble::toolkit(set, &packages, dir))?;
+        link_libnvvm(&dir);
         Ok(dir)
+    }
+}
+
+/// For device LTO, nvlink opens `nvvm/lib64/libnvvm.so`, which wheels have in `lib`. The link is in no
+/// manifest, so that a toolkit which was stored without it is still whole, and gains it.
+fn link_libnvvm(toolkit: &Path) {
+    let link = toolkit.join("nvvm/lib64");
+    if !link.exists() && toolkit.join("lib/libnvvm.so").exists() {
+        // A store that cannot be written to serves everything else.
+        let _ = files::symlink("../lib".as_ref(), &link);
     }
 }
 

@@ -1,11 +1,13 @@
 //! Published crates, unmodified, tried as a new user would: `sync`, `cargo build`, and the program
 //! with an empty environment.
 
+mod table;
+
 use std::process::Command;
 
-use cuda_platform_tests::{Distribution, Driver, Machine, Outcome, Project, assert_contains};
+use cuda_platform_tests::{Driver, Machine, Outcome, Project, assert_contains};
 
-use crate::{inside, json};
+use crate::inside;
 
 fn application(name: &str) -> Project {
     let mut project = Project::fixture(&format!("crates/{name}"));
@@ -55,56 +57,14 @@ fn a_crate_on_bindgen_cuda_starts_at_80_where_nothing_names_a_gpu() {
 }
 
 #[test]
-#[ignore = "slow: builds cust and its dependencies"]
-fn full_cust() {
-    assert_eq!(output_of("cust"), "context: Err(NoDevice)\n");
+fn a_crate_with_device_lto_builds() {
+    assert_eq!(output_of("lto"), "linked: true\n");
 }
 
 #[test]
-#[ignore = "slow: compiles two programs with nvcc"]
-fn full_sppark() {
-    assert_eq!(output_of("sppark"), "available: false\n");
-}
-
-#[test]
-#[ignore = "slow: builds and runs bindgen"]
-fn full_cuda_bindings() {
-    assert_eq!(output_of("cuda-bindings"), "bound CUDA 13000\n");
-}
-
-#[test]
-#[ignore = "slow: cubecl has hundreds of dependencies"]
-fn full_cubecl() {
-    assert_contains(output_of("cubecl"), "compiled: true");
-}
-
-#[test]
-#[ignore = "slow: compiles candle's kernels"]
-fn full_candle() {
-    let mut project = application("candle");
-    let output = sync_build_and_run(&mut project, "candle");
-    assert_contains(&output, "CUDA_ERROR_NO_DEVICE");
-    assert_contains(&output, "100 squares add up to 338350 on Cpu");
-    let mut alone = Distribution::debian("trixie").alone_with(&project.binary("uses-candle"));
-    assert_eq!(Outcome::of(&mut alone).success().stdout, output);
-}
-
-#[test]
-#[ignore = "slow: compiles ggml's kernels; needs CMake"]
-fn full_whisper() {
-    assert_eq!(output_of("whisper"), "no GPU; CUDA backend: true\n");
-}
-
-#[test]
-#[ignore = "slow: compiles ggml's kernels; needs CMake and micromamba"]
-fn full_llama() {
-    assert_eq!(output_of("llama"), "CUDA backend: true\n");
-}
-
-#[test]
-#[ignore = "slow: downloads mistral.rs's dependencies"]
-fn full_mistralrs_quant_gets_a_release_that_it_accepts() {
-    let mut project = application("mistralrs-quant");
-    project.install(&Driver::new("13.5", &[80]));
-    assert_eq!(json(&inside(&project, "explain --json").success())["tag"], "13.2");
+#[ignore = "needs micromamba"]
+fn tools_device_lto_builds_with_the_toolkit_from_conda() {
+    let mut project = application("lto");
+    project.write("cuda-platform.toml", "version = '12.9'");
+    assert_eq!(sync_build_and_run(&mut project, "lto"), "linked: true\n");
 }
