@@ -130,3 +130,20 @@ pub fn walk(dir: &Path) -> io::Result<Vec<PathBuf>> {
     }
     Ok(found)
 }
+
+/// Whether the file system that `path` is on, or would be made on, is mounted with `noexec`.
+pub fn forbids_programs(path: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    let flags = |dir: &Path| {
+        let name = std::ffi::CString::new(dir.as_os_str().as_encoded_bytes()).ok()?;
+        // SAFETY: all zeros are a valid `statvfs`, and the call only writes to it.
+        unsafe {
+            let mut facts: libc::statvfs = std::mem::zeroed();
+            (libc::statvfs(name.as_ptr(), &mut facts) == 0)
+                .then_some(facts.f_flag & libc::ST_NOEXEC)
+        }
+    };
+    #[cfg(not(target_os = "linux"))]
+    let flags = |_: &Path| None::<u64>;
+    path.ancestors().find_map(flags).is_some_and(|flags| flags != 0)
+}

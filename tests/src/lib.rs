@@ -68,6 +68,13 @@ pub fn notes(selection: &Selection) -> String {
     selection.notes.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n")
 }
 
+/// Says that a test could not make one of its checks. The harness hides what `eprintln!` prints.
+pub fn skipped(what: &str) {
+    let test = std::thread::current();
+    let line = format!("SKIPPED in {}: {what}\n", test.name().unwrap_or("a test"));
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
+}
+
 /// Asserts that `text` has `part`, showing the text if not.
 #[track_caller]
 pub fn assert_contains(text: impl std::fmt::Display, part: &str) {

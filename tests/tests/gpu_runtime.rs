@@ -155,5 +155,7 @@ fn a_compat_driver_that_is_no_newer_is_left_alone() {
     assert!(!outcome.stdout.lines().any(|line| line.contains("r-xp") && line.contains("/compat/")));
     if root.join("compat").exists() {
         assert_contains(outcome, "libcuda.so.1 is not used: it ");
+    } else {
+        cuda_platform_tests::skipped("the refusal of the toolkit's driver, as it has no `compat`");
     }
 }

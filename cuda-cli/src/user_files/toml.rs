@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use cuda_platform_build::{Error, ErrorKind, Result};
-use cuda_platform_select::Context;
+use cuda_platform_select::{Context, file_text};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::save::save;
@@ -23,14 +23,12 @@ pub struct TomlFile {
 impl TomlFile {
     /// A file that does not exist is empty.
     pub fn read(path: &Path) -> Result<Self> {
-        let original = match fs::read_to_string(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                let message = format!("{} is not UTF-8 text", path.display());
-                return Err(Error::new(ErrorKind::Setting, message).hint("save it as UTF-8"));
-            }
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.cannot("read", path)?,
         };
+        // One in UTF-8 keeps its byte order mark, and one in UTF-16 is saved as UTF-8.
+        let original = String::from_utf8(bytes).or_else(|it| file_text(it.as_bytes(), path))?;
         Self::parse(path, original)
     }
 

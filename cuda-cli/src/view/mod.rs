@@ -204,6 +204,10 @@ impl View {
 
     /// Creates or repairs the view, and keeps `cache clean` away from it until this process ends.
     pub fn install(&self, selection: &Selection, env: &Env) -> Result<()> {
+        if self.contents.has_front && files::forbids_programs(&self.dir) {
+            let why = format!("{} is mounted `noexec`", self.dir.with_file_name("").display());
+            return Err(io::Error::other(why).into());
+        }
         let take = |path: &Path, access| {
             Lock::take(path, access, "set up the nvcc front", Duration::from_secs(60))
         };

@@ -149,3 +149,13 @@ fn a_refused_pin_writes_nothing() {
         assert_eq!(read(folder.path(file)), text);
     }
 }
+
+#[test]
+fn a_settings_file_that_powershell_wrote_is_pinned_as_the_clean_one_is() {
+    let project = crate::sync::stranger();
+    let wide = "\u{feff}# für uns\r\narchs = '80'\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    project.write("cuda-platform.toml", Vec::from_iter(wide));
+    inside(&project, "pin 13.0").success();
+    let pinned = read(project.dir().join("cuda-platform.toml"));
+    assert_eq!(pinned, "# für uns\r\narchs = '80'\r\nversion = \"13.0\"\r\n");
+}

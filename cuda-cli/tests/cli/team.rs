@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use cuda_platform_nvcc::{Cache, Stats, Tool};
-use cuda_platform_tests::{Distribution, Outcome, Project, assert_contains, kept};
+use cuda_platform_tests::{Distribution, Outcome, Project, assert_contains, kept, skipped};
 
 use crate::{command, inside, read};
 
@@ -82,6 +82,6 @@ fn full_attention_kernels_compile_once_for_another_distribution_and_user() {
         assert_contains(Outcome::of(&mut Command::new(program)).success(), "right: Ok(true)");
     } else {
         assert_contains(laptop.run(&Command::new(program)), "right: Err(35)");
-        eprintln!("skipped the launch of the imported kernel: there is no GPU");
+        skipped("the launch of the imported kernel, as there is no GPU");
     }
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use cuda_platform_core::Release;
 
 use super::{Family, NoManagedGcc};
+use crate::{Error, ErrorKind};
 
 /// Why no compiler suits a toolkit: what is wrong with the first, and with those tried after it
 /// where that says more than their versions do. It displays as a [`Rejection`] does.
@@ -24,6 +25,7 @@ impl Rejections {
     pub(super) fn add(&mut self, rejection: Rejection) {
         let is_news = match &rejection {
             Rejection::Managed(why) => *why != NoManagedGcc::Platform,
+            Rejection::Machine { .. } => true,
             other => other.is_from_test() && !self.failed_a_test(),
         };
         self.later.extend((is_news && rejection != self.first).then_some(rejection));
@@ -40,9 +42,18 @@ impl Rejections {
 
     /// Not if the fault is plainly nvcc's, or the machine's.
     pub(super) fn another_compiler_may_help(&self) -> bool {
-        !self
-            .all()
-            .any(|it| matches!(it, Rejection::TestCompileWritesNothing | Rejection::CannotTest(_)))
+        let is_nvccs = |it: &Rejection| {
+            matches!(it, Rejection::TestCompileWritesNothing | Rejection::CannotTest(_))
+        };
+        !self.all().any(is_nvccs) && self.of_machine().is_none()
+    }
+
+    /// The fault of the machine that stopped a test compile, if one did.
+    pub fn of_machine(&self) -> Option<Error> {
+        self.all().find_map(|rejection| match rejection {
+            Rejection::Machine { why, hint } => Some(Error::new(ErrorKind::Io, why).hint(*hint)),
+            _ => None,
+        })
     }
 
     /// Why the managed compiler could not step in, if it was asked to.
@@ -93,6 +104,11 @@ pub enum Rejection {
     TestCompileWritesNothing,
     /// The test compile could not be started.
     CannotTest(String),
+    /// No toolkit and no compiler would have passed it.
+    Machine {
+        why: String,
+        hint: &'static str,
+    },
     Managed(NoManagedGcc),
 }
 
@@ -141,7 +157,7 @@ impl fmt::Display for Rejection {
             Self::TestCompileWritesNothing => {
                 f.write_str("its nvcc ends without an error but writes nothing")
             }
-            Self::CannotTest(why) => f.write_str(why),
+            Self::CannotTest(why) | Self::Machine { why, .. } => f.write_str(why),
             Self::Managed(why) => why.fmt(f),
         }
     }

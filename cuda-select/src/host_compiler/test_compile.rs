@@ -35,6 +35,21 @@ const OUTPUT: &str = "probe.o";
 /// What nvcc says when glibc 2.41 or later declares `sinpi` or `rsqrt`, as CUDA's headers also do.
 const GLIBC_CLASH: &str = "exception specification is incompatible";
 
+const OTHER_FOLDER: &str =
+    "make room there, or set TMPDIR to a folder with a plain name that can be written to";
+const MORE_MEMORY: &str = "free some memory, or raise the limit on this process";
+
+/// What the compilers say when the machine runs short, and the remedy. They have no status for it.
+const SHORTAGES: [(&str, &str); 7] = [
+    ("No space left on device", OTHER_FOLDER),
+    ("Disk quota exceeded", OTHER_FOLDER),
+    ("Cannot allocate memory", MORE_MEMORY),
+    ("out of memory", MORE_MEMORY),
+    ("Killed signal terminated", MORE_MEMORY),
+    ("died due to signal 9", MORE_MEMORY),
+    ("Resource temporarily unavailable", "raise the limit on the number of processes"),
+];
+
 /// Compiles a test file with `toolkit` and `compiler`, unless the two have passed before.
 pub(super) fn run(
     toolkit: &Toolkit,
@@ -56,10 +71,18 @@ pub(super) fn run(
     let root = toolkit.root.display();
     log(settings, format_args!("compiling a test kernel with {root} and {compiler}"));
 
-    let cannot_test = |error: crate::Error| Rejection::CannotTest(error.summary());
-    let scratch =
-        toolkit::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new)).map_err(cannot_test)?;
-    let nvcc = compile(toolkit, compiler, env, scratch.path()).map_err(cannot_test)?;
+    let scratch = scratch_with_source(env)
+        .map_err(|error| Rejection::Machine { why: error.summary(), hint: OTHER_FOLDER })?;
+    let nvcc = compile(toolkit, compiler, env, scratch.path())
+        .map_err(|error| Rejection::CannotTest(error.summary()))?;
+    let shortage = SHORTAGES.iter().find(|(sign, _)| nvcc.output.contains(sign));
+    if let Some((sign, hint)) = shortage.filter(|_| !nvcc.status.success()) {
+        let why = format!(
+            "a test compile in {} fails: {sign}",
+            scratch.path().with_file_name("").display()
+        );
+        return Err(Rejection::Machine { why, hint });
+    }
     match compiler.glibc {
         _ if nvcc.status.success() && scratch.path().join(OUTPUT).is_file() => {
             // A home that cannot be written to costs only the time to compile again.
@@ -75,8 +98,13 @@ pub(super) fn run(
     }
 }
 
+fn scratch_with_source(env: &Env) -> Result<files::TempDir> {
+    let scratch = toolkit::scratch_for_nvcc(env.unwatched("OUT_DIR").map(Path::new))?;
+    files::write_atomic(&scratch.path().join("probe.cu"), SOURCE)?;
+    Ok(scratch)
+}
+
 fn compile(toolkit: &Toolkit, compiler: &HostCompiler, env: &Env, dir: &Path) -> Result<Finished> {
-    files::write_atomic(&dir.join("probe.cu"), SOURCE)?;
     let path = toolkit::name_for_nvcc(&toolkit.tool(Tool::Nvcc)?)?;
     let mut nvcc = env.command(&path);
     nvcc.current_dir(dir).envs(compiler.nvcc_variables(env)).env("TMPDIR", dir);

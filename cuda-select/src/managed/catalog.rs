@@ -10,7 +10,7 @@ use cuda_platform_core::platform::Platform;
 use cuda_platform_core::{Component, Release, Version, digest};
 
 use crate::inputs::request::Request;
-use crate::inputs::settings::Channel;
+use crate::inputs::settings::{Channel, file_text};
 use crate::{Error, ErrorKind, Result};
 
 /// One download.
@@ -96,7 +96,7 @@ impl Catalog {
             }
         }
         if let Some(path) = user_file {
-            let text = std::fs::read_to_string(path).map_err(|error| {
+            let bytes = std::fs::read(path).map_err(|error| {
                 Error::new(
                     ErrorKind::Setting,
                     format!("cannot read the catalog {}: {error}", path.display()),
@@ -104,7 +104,7 @@ impl Catalog {
                 .hint("set `catalog` to a file of catalog rows, or unset it")
                 .caused_by(error)
             })?;
-            let added = parse(text.trim_start_matches('\u{feff}'), path, validate)?;
+            let added = parse(&file_text(&bytes, path)?, path, validate)?;
             let key =
                 |(part, package): &(Part, Package)| (*part, package.channel, package.platform);
             rows.retain(|row| added.iter().all(|new| key(new) != key(row)));

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use cuda_platform_core::files;
 use cuda_platform_core::platform::Platform;
 
 use super::clients::Clients;
-use super::packages::PackageSet;
+use super::packages::{Content, PackageSet};
 use super::store::{Progress, Store};
 use crate::inputs::env::Env;
 use crate::inputs::log;
@@ -66,6 +67,18 @@ impl<'a> Installer<'a> {
         })
     }
 
+    /// Fails if programs under the `home` setting cannot run, which no other download would cure.
+    pub fn check_programs_run(&self) -> Result<()> {
+        let Some(home) = self.settings.home.as_ref().filter(|it| files::forbids_programs(it))
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("no program can run in {}, as it is mounted `noexec`", home.display());
+        Err(Error::new(ErrorKind::Setting, message)
+            .hint("set CUDA_PLATFORM_HOME to a folder on another file system"))
+    }
+
     /// The directory of `set`, if it is installed and whole.
     pub fn find(&self, set: &PackageSet) -> Option<PathBuf> {
         self.store().ok()?.find(set)
@@ -95,6 +108,9 @@ impl<'a> Installer<'a> {
 
     /// Installs `set` in the store, and gives its directory.
     pub fn install(&self, set: &PackageSet, progress: &dyn Fn(Progress<'_>)) -> Result<PathBuf> {
+        if matches!(set.content, Content::Gcc | Content::Libclang) {
+            self.check_programs_run()?;
+        }
         log(self.settings, format_args!("installing {} from {}", set.content, set.channel));
         let client = || {
             self.client(set.channel).map_err(|why| Error::new(ErrorKind::Install, why.to_string()))

@@ -41,7 +41,9 @@ pub(super) enum Failure {
 
 impl From<Rejections> for Failure {
     fn from(rejections: Rejections) -> Self {
-        Self::Candidate(Reason::HostCompiler(rejections))
+        rejections
+            .of_machine()
+            .map_or(Self::Candidate(Reason::HostCompiler(rejections)), Self::Fatal)
     }
 }
 
@@ -173,10 +175,11 @@ fn attempt(
 ) -> Result<Option<Chosen>, Failure> {
     if let (Location::Managed { set, .. }, Some(version)) = (&candidate.location, candidate.version)
     {
+        let installer = Installer::of(request);
         if let Some(home) = request.settings.home.as_ref().filter(|_| compilers.is_some()) {
             name_for_nvcc(Store::in_home(home).dir()).map_err(Failure::Fatal)?;
+            installer.check_programs_run().map_err(Failure::Fatal)?;
         }
-        let installer = Installer::of(request);
         let dir = match installer.find(set) {
             Some(dir) => dir,
             None => {

@@ -12,6 +12,7 @@ use crate::inputs::request::Request;
 use crate::inputs::settings::{Channel, Name, Provenance, ToolkitSource};
 use crate::managed::installer::Unavailable;
 use crate::managed::supplement::{Obstacle, Unobtainable};
+use crate::toolkit::Defect;
 use crate::{Error, ErrorKind};
 
 impl Plan {
@@ -80,6 +81,7 @@ impl Plan {
             .filter_map(|candidate| Some((candidate, candidate.verdict.as_ref().err()?)));
         losers.min_by_key(|(candidate, reason)| match reason {
             Reason::HostCompiler(_) => 0,
+            Reason::Defect(Defect::NvccFails(_)) if !candidate.is_local() => 0,
             Reason::Install(_) | Reason::Unobtainable(_) => 1,
             Reason::Unavailable(_) => 2,
             Reason::Source(source) if source.forbids_downloads() => 3,
@@ -138,6 +140,10 @@ impl Plan {
             (Reason::Defect(_), None) => {
                 format!("install what it lacks, or unset {}", from(Name::Root))
             }
+            // Its files are those that the catalog pins, so the fault is not the channel's.
+            (Reason::Defect(Defect::NvccFails(_)), Some(_)) => format!(
+                "let this machine run programs that are built for glibc (on NixOS, with nix-ld), {or_root}"
+            ),
             (Reason::Defect(_) | Reason::NotPackaged(..), _)
                 if settings.channels.len() < Channel::ALL.len() =>
             {

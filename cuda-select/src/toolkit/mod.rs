@@ -5,6 +5,7 @@ mod defect;
 mod discover;
 mod dry_run;
 mod inspect;
+mod nvcc_prefixes;
 mod scratch;
 mod search;
 

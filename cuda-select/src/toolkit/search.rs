@@ -8,7 +8,7 @@ use cuda_platform_core::layout::{
 };
 use cuda_platform_core::platform::Platform;
 
-use super::{DryRun, FoundBy};
+use super::{FoundBy, nvcc_prefixes};
 use crate::inputs::env::Env;
 use crate::inputs::request::Request;
 
@@ -163,7 +163,7 @@ impl Place {
         // The folder may hold only a wrapper of nvcc, or only one of Nix's components.
         let mut layout = Layout::at(&self.folder, request.platform);
         let nvcc = layout.tool(cuda_platform_core::Tool::Nvcc, request.tool_platform());
-        let profile = nvcc.map(|nvcc| profile_prefixes(&nvcc, request.env)).unwrap_or_default();
+        let profile = nvcc.map(|nvcc| nvcc_prefixes::of(&nvcc, request.env)).unwrap_or_default();
         if let Some(top) = profile.first().filter(|top| !in_folder(top).is_empty()) {
             return in_folder(top);
         }
@@ -176,30 +176,6 @@ impl Place {
         }
         Some((self.folder.clone(), layout)).filter(has_header).into_iter().collect()
     }
-}
-
-/// The prefixes that `nvcc.profile` names, nvcc's own first, and then those in which a wrapper's
-/// flags or a module's variables let it find CUDA's headers.
-fn profile_prefixes(nvcc: &Path, env: &Env) -> Vec<PathBuf> {
-    let dry_run = DryRun::of(nvcc, env);
-    let value = |name| dry_run.variable(name);
-    let flags =
-        ["INCLUDES", "LIBRARIES"].into_iter().filter_map(value).flat_map(|flags| flags.split('"'));
-    let folders = flags.filter_map(|flag| {
-        Path::new(flag.strip_prefix("-I").or(flag.strip_prefix("-L"))?).parent()
-    });
-    let prefixes = value("TOP").map(|top| Path::new(top.trim())).into_iter().chain(folders);
-
-    let words = dry_run.preprocessor();
-    let flagged = words.iter().flatten().map(|word| word.trim_start_matches("-I").into());
-    let listed = ["CPATH", "CPLUS_INCLUDE_PATH"].into_iter().filter_map(|name| env.get(name));
-    let has_cuda = |dir: &PathBuf| {
-        ["cuda.h", "crt/host_config.h", "nv/target"].iter().any(|name| dir.join(name).is_file())
-    };
-    let searched: Vec<_> =
-        flagged.chain(listed.flat_map(std::env::split_paths)).filter(has_cuda).collect();
-    let prefixes = prefixes.chain(searched.iter().filter_map(|dir| dir.parent()));
-    prefixes.filter_map(|prefix| prefix.canonicalize().ok()).collect()
 }
 
 /// The toolkit that `dir` is a view of, or else `dir`.

@@ -138,10 +138,9 @@ fn check_libraries(release: &str, features: &str, settings: &[(&str, &str)]) {
     let selection = project.resolve(&[&features[2..], &["_bindings"]].concat()).unwrap();
     let toolkit = selection.toolkit.unwrap();
     let components: Vec<Component> = features.iter().map(|name| name.parse().unwrap()).collect();
-    for component in &components[2..] {
-        if let Some(file) = toolkit.library(*component) {
-            assert_contains(&output, file.canonicalize().unwrap().to_str().unwrap());
-        }
+    for component in components[2..].iter().filter(|it| it.row().library.is_some()) {
+        let file = toolkit.library(*component).unwrap_or_else(|| panic!("no {component}"));
+        assert_contains(&output, file.canonicalize().unwrap().to_str().unwrap());
     }
     abi::compare(&project, &with_features, &bindings, &components, toolkit.include_dirs());
 }

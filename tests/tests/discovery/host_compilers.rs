@@ -196,3 +196,45 @@ fn an_nvcc_that_gets_its_headers_from_cpath_counts() {
     let toolkit = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap();
     assert!(toolkit.include_dirs().contains(&cudart.join("include")), "{toolkit:?}");
 }
+
+#[test]
+fn an_nvcc_that_gets_its_headers_and_libraries_from_the_compilers_wrapper_counts() {
+    let (mut machine, bin) = machine();
+    let real = machine.resolve(&["kernels"]).unwrap().toolkit.unwrap().root().to_owned();
+    let [nvcc, dev, lib] = ["nvcc", "cudart-dev", "cudart-lib"].map(|name| machine.path(name));
+    let split = r#"mkdir "$1" "$2" "$3"; cp -al "$0/bin" "$0/nvvm" "$1" || cp -a "$0/bin" "$0/nvvm" "$1"
+                   cp -as "$0/include" "$2"; cp -as "$0/lib" "$3""#;
+    Outcome::of(machine.command("sh").args(["-ec", split]).args([&real, &nvcc, &dev, &lib]))
+        .success();
+    for name in ["gcc", "g++", "c++"] {
+        let wrapper = format!(r#"exec /usr/bin/{name} "$@" $NIX_CFLAGS_COMPILE $NIX_LDFLAGS"#);
+        write_script(&bin.join(name), &wrapper);
+    }
+    machine.set(
+        "NIX_CFLAGS_COMPILE",
+        format!("-isystem {0}/include -isystem {0}/include/cccl", dev.display()),
+    );
+    machine.set("NIX_LDFLAGS", format!("-L{}/lib", lib.display()));
+    machine.unset("CUDA_PLATFORM_ROOT").set("CUDA_PLATFORM_SOURCE", "local");
+    let selection = machine.prepend("PATH", &nvcc.join("bin")).resolve(&["kernels"]).unwrap();
+    let toolkit = selection.toolkit.unwrap();
+    assert!(toolkit.include_dirs().contains(&dev.join("include")), "{toolkit:?}");
+    assert_eq!(toolkit.lib_dirs(), [lib.join("lib")]);
+}
+
+#[test]
+fn a_machine_that_runs_short_in_the_test_compile_is_named_and_no_other_toolkit_is_tried() {
+    for (said, hint) in
+        [("No space left on device", "set TMPDIR"), ("out of memory", "free some memory")]
+    {
+        let (mut machine, bin) = machine();
+        let script =
+            format!(r#"case "$*" in *probe*) echo '{said}' >&2; exit 1;; esac; exec g++ "$@""#);
+        write_script(&bin.join("short"), &script);
+        machine.own_home();
+        machine.set("CUDA_PLATFORM_HOST_COMPILER", bin.join("short"));
+        let error = machine.resolve(&["kernels"]).unwrap_err().to_string();
+        assert!(error.starts_with("a test compile in ") && error.contains(said), "{error}");
+        assert_contains(error, hint);
+    }
+}

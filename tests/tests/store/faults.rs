@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use cuda_platform_core::files::walk;
 use cuda_platform_select::{MARKER, Store};
-use cuda_platform_tests::{Killer, Outcome, assert_contains, repo, write};
+use cuda_platform_tests::{Killer, Machine, Outcome, assert_contains, repo, write};
 
 use crate::mirror::{Mirror, RELEASE};
 use crate::server::{Behaviour, Server};
@@ -171,6 +171,20 @@ fn tools_a_full_disk_is_named_whichever_program_meets_it() {
         assert_contains(&failed, "ran out of disk space in the store");
         assert_contains(&failed, "hint: free some space");
     }
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn tools_a_home_where_no_program_may_run_is_named_before_any_download() {
+    let mut machine = Machine::bare();
+    fs::create_dir(machine.own_home()).unwrap();
+    let script =
+        r#"mount -t tmpfs -o noexec,size=64k none "$CUDA_PLATFORM_HOME" && exec "$0" kernels"#;
+    let mut unshare = machine.command("unshare");
+    let failed =
+        Outcome::of(unshare.args(["-rm", "sh", "-c", script, env!("CARGO_BIN_EXE_resolve")]))
+            .failure();
+    assert_contains(&failed, "it is mounted `noexec`\nhint: set CUDA_PLATFORM_HOME");
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn full_each_crate_does_what_the_table_says() {
     let (mut built, mut failed) = (BTreeSet::new(), Vec::new());
     for row in &all {
         if only.as_ref().is_some_and(|only| only.split(',').all(|name| name != row.name)) {
-            eprintln!("skipped {}", row.name);
+            cuda_platform_tests::skipped(&row.name);
         } else if !matches!(row.trial, Starts(fixture, _) if !built.insert(fixture)) {
             let holds = catch_unwind(AssertUnwindSafe(|| try_out(row, &all))).is_ok();
             eprintln!("{} {}", if holds { "ok" } else { "FAILED" }, row.name);

@@ -68,7 +68,9 @@ fn it_shows_the_compiles_below_cargos_own_bar_and_leaves_the_terminal_as_it_was(
             }
         }"#,
     );
-    write(&site.path("build.sh"), format!("seq 20; '{}' build", env!("CARGO")));
+    // In the usual home, cargo would say that it waits for the lock of another.
+    let build = format!(r#"seq 20; CARGO_HOME="$PWD/cargo" '{}' build"#, env!("CARGO"));
+    write(&site.path("build.sh"), build);
     let (screens, mut terminal) = on_a_terminal(site.exec("sh build.sh"));
     let below_cargos_bar = |rows: &Vec<String>| {
         let [.., compiling, bar, ours] = &rows[..] else { return None };
