@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use cuda_platform_tests::{Outcome, Project, shared_library};
+use cuda_platform_tests::{Killer, Outcome, Project, assert_contains, shared_library};
 
 use crate::front::own_cache;
-use crate::{inside, json};
+use crate::{command, inside, json, read};
 
 /// A driver with one GPU, sm_90, that says what each load gives it. With `REFUSE`, only text loads.
 const DRIVER: &str = r#"
@@ -86,4 +86,73 @@ fn a_scripts_large_ptx_is_assembled_before_the_link_asks_for_it() {
     let hits = cache.stats().hits;
     project.cargo("build").success();
     assert!(cache.stats().hits > hits);
+}
+
+/// A synced project with a C object that holds PTX, and the link of that by the front, into `dir`.
+fn link_of_ptx() -> (Project, impl Fn(&Project, &std::path::Path) -> Command) {
+    let mut project = Project::fixture("embedded-ptx");
+    own_cache(&mut project, "home");
+    inside(&project, "sync").success();
+    let ptx = read(project.dir().join("src/committed.ptx"));
+    let source =
+        format!("int cuModuleLoadData(); int main() {{ return cuModuleLoadData(0, {ptx:?}); }}");
+    project.write("a.c", source);
+    Outcome::of(project.command("cc").args(["-c", "a.c"]).current_dir(project.dir())).success();
+    let link = |project: &Project, dir: &std::path::Path| {
+        let mut link = command(project, &project.dir(), "__link");
+        link.arg(project.dir().join(".cargo/cuda-platform/cc")).args(["a.o", "-lcuda", "-o"]);
+        link.arg(dir.join("program"));
+        link
+    };
+    (project, link)
+}
+
+#[test]
+fn a_link_that_is_killed_at_any_step_or_run_eight_times_at_once_still_adds_the_code() {
+    let (project, link) = link_of_ptx();
+    let (killer, dir) = (Killer::on(&project), project.path("it's \"the\" $target"));
+    let assert_links = || {
+        Outcome::of(&mut link(&project, &dir)).success();
+        let mut inspect = command(&project, &project.dir(), "inspect --json");
+        let found = json(&Outcome::of(inspect.arg(dir.join("program"))).success());
+        assert_eq!(found["files"][0]["code"]["sm_80"], 1);
+    };
+    let start_afresh = || {
+        for made in [&dir, &project.path("home/kernels-v2")] {
+            let _ = std::fs::remove_dir_all(made);
+        }
+        std::fs::create_dir(&dir).unwrap();
+    };
+    let is_killed_at = |step: &u32| {
+        start_afresh();
+        let was_killed = killer.kills_at(*step, &mut link(&project, &dir));
+        assert_links();
+        was_killed
+    };
+    assert!((1..).step_by(5).take_while(is_killed_at).count() > 4);
+
+    start_afresh();
+    std::thread::scope(|scope| {
+        let one = || Outcome::of(&mut link(&project, &dir)).success();
+        (0..8).for_each(|_| drop(scope.spawn(one)));
+    });
+    assert_links();
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn tools_a_link_onto_a_full_disk_names_it_and_leaves_nothing_that_the_next_would_take() {
+    let (project, link) = link_of_ptx();
+    let script = r#"mkdir "$0"; mount -t tmpfs -o size=8k full "$0"; "$@" && exit 1
+        mount -o remount,size=1g "$0"; "$@"; "$1" inspect "$0/program""#;
+    let (dir, mut unshare) = (project.path("small"), project.command("unshare"));
+    let link = link(&project, &dir);
+    unshare
+        .args(["-rm", "sh", "-ec", script])
+        .arg(&dir)
+        .arg(link.get_program())
+        .args(link.get_args());
+    let ran = Outcome::of(unshare.current_dir(project.dir()));
+    assert_contains(&ran.stderr, "No space left on device");
+    assert_contains(ran.success().stdout, "sm_80");
 }

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 
 use cuda_platform_core::digest;
 use cuda_platform_nvcc::Cache;
-use cuda_platform_tests::{Outcome, Project, assert_contains, write};
+use cuda_platform_tests::{Killer, Outcome, Project, assert_contains, write};
 
 use crate::front::own_cache;
 use crate::{command, inside, read};
@@ -116,4 +116,66 @@ fn tools_an_exact_pin_names_all_that_decides_the_code() {
         assert_contains(&pinned, part);
     }
     assert_contains(inside(&project, "explain --with cutlass").success(), "13.0.");
+}
+
+#[test]
+fn a_kill_at_any_step_and_eight_at_once_leave_a_whole_pack_and_a_sound_cache() {
+    let (mut project, pack) = exported();
+    let (whole, killer) = (fs::read(&pack).unwrap(), Killer::on(&project));
+    let odd = project.path("it's \"a\" $pack");
+    let with_pack = |project: &Project, args: &str| {
+        let mut command = command(project, &project.dir(), args);
+        command.arg(&odd);
+        command
+    };
+    let eight_at_once = |project: &Project, args: &str| {
+        std::thread::scope(|scope| {
+            let one = || Outcome::of(&mut with_pack(project, args)).success();
+            (0..8).for_each(|_| drop(scope.spawn(one)));
+        });
+    };
+    eight_at_once(&project, "cache export");
+    let is_killed_at = |step: &u32| {
+        let was_killed = killer.kills_at(*step, &mut with_pack(&project, "cache export"));
+        assert!(fs::read(&odd).unwrap() == whole, "step {step}");
+        was_killed
+    };
+    assert!((1..).take_while(is_killed_at).count() > 4);
+
+    let cache = Cache::at(&own_cache(&mut project, "another-home"));
+    eight_at_once(&project, "cache import");
+    let all = cache.size().entries;
+    let is_killed_at = |step: &u32| {
+        cache.clean().unwrap();
+        let was_killed = killer.kills_at(*step, &mut with_pack(&project, "cache import"));
+        assert!(cache.verify().damaged.is_empty(), "step {step}");
+        Outcome::of(&mut with_pack(&project, "cache import")).success();
+        assert_eq!(cache.size().entries, all, "step {step}");
+        was_killed
+    };
+    assert!((1..).step_by(2).take_while(is_killed_at).count() > 4);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn tools_a_full_disk_is_named_and_costs_neither_the_old_pack_nor_the_cache() {
+    let (mut project, pack) = exported();
+    let on_small_disk = |project: &Project, dir: &std::path::Path, script: &str| {
+        let script = format!(r#"mkdir -p "$1"; mount -t tmpfs -o size=$3 full "$1"; {script}"#);
+        let mut unshare = project.command("unshare");
+        unshare.args(["-rm", "sh", "-ec", &script, crate::PROGRAM]).arg(dir).arg(&pack);
+        // The pack itself fits once, and nothing else does.
+        let size = fs::metadata(&pack).unwrap().len().to_string();
+        let ran =
+            Outcome::of(unshare.arg(size).current_dir(project.dir()).env("CARGO", env!("CARGO")));
+        assert_contains(&ran.stderr, "No space left on device");
+        ran.success()
+    };
+    let export =
+        r#"cp "$2" "$1/old"; "$0" cache export "$1/old" && exit 1; cmp "$2" "$1/old"; ls "$1""#;
+    assert_eq!(on_small_disk(&project, &project.path("small"), export).stdout, "old\n");
+    let cache = Cache::at(&own_cache(&mut project, "another-home"));
+    let import = r#""$0" cache import "$2" && exit 1
+        mount -o remount,size=1g "$1"; "$0" cache verify; "$0" cache import "$2""#;
+    assert_contains(on_small_disk(&project, cache.dir(), import), "the cache had the other 0");
 }

@@ -4,11 +4,11 @@
 //! So it does not depend on the store.
 
 mod args;
+mod kept;
 mod source;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
@@ -16,8 +16,8 @@ use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::files;
 use cuda_platform_core::layout::entries;
 use cuda_platform_core::stamp::Stamp;
-use cuda_platform_select::Context;
 
+use self::kept::Kept;
 use self::source::Source;
 use super::exec;
 use super::own_build::OwnBuild;
@@ -28,7 +28,7 @@ use crate::project::options::BuildOptions;
 use crate::project::survey::Survey;
 use crate::project::synced::Purpose;
 use crate::setup::Setup;
-use crate::shipping::{Content, Contents, Libraries};
+use crate::shipping::{Contents, Libraries};
 use crate::terminal::ui;
 
 pub use args::InstallArgs;
@@ -83,16 +83,21 @@ fn install(args: &InstallArgs, spec: Option<&str>) -> Result<ExitCode> {
     let mut cargo = command(args, Some(&root));
     own.direct(&mut cargo)?;
     cargo.envs(build.cargo_is_offline.then_some((build::CARGO_OFFLINE, "true")));
-    let before = stamps(&root.join("bin"));
+    // After a kill, cargo may have installed a program that has no libraries yet, and will not again.
+    let kept = Kept::in_folder(&home);
+    let was_cut_short = kept.begin()?;
+    let before = if was_cut_short { BTreeMap::new() } else { stamps(&root.join("bin")) };
     let status = exec::show_compiles(cargo.arg("--").args(spec))?;
     let mut programs = stamps(&root.join("bin"));
     programs.retain(|program, stamp| before.get(program) != Some(stamp));
     if status == ExitCode::SUCCESS && !programs.is_empty() {
         build.require(&own.linked());
-        if !args.passed.is_partial() && home.exists() {
-            fs::remove_dir_all(&home).cannot("remove", &home)?;
+        let contents = needed_by(&build, programs.keys())?;
+        kept.add(&contents)?;
+        if !args.passed.is_partial() && !was_cut_short {
+            kept.remove_all_but(&contents)?;
         }
-        if keep_libraries(&build, programs.keys(), &home)? {
+        if !contents.0.is_empty() {
             let (name, home) = (&source.name, home.display());
             ui::status(
                 "Kept",
@@ -101,6 +106,9 @@ fn install(args: &InstallArgs, spec: Option<&str>) -> Result<ExitCode> {
                 ),
             );
         }
+    }
+    if status == ExitCode::SUCCESS || !was_cut_short {
+        kept.end()?;
     }
     Ok(status)
 }
@@ -119,35 +127,14 @@ fn stamps(dir: &Path) -> BTreeMap<PathBuf, Stamp> {
     entries(dir).into_iter().filter_map(stamped).collect()
 }
 
-/// Puts what `programs` need into `home`, and gives whether they need anything.
-fn keep_libraries<'a>(
-    build: &Build,
-    programs: impl Iterator<Item = &'a PathBuf>,
-    home: &Path,
-) -> Result<bool> {
+fn needed_by<'a>(build: &Build, programs: impl Iterator<Item = &'a PathBuf>) -> Result<Contents> {
     let request = &build.request()?;
     let selection = build::install(request)?;
-    let Some(toolkit) = &selection.toolkit else { return Ok(false) };
+    let Some(toolkit) = &selection.toolkit else { return Ok(Contents::default()) };
     let mut libraries = Libraries::requested(toolkit, &selection, &build.linked);
     // Something else may have been installed meanwhile, and need not be a program.
     for binary in programs.filter_map(|program| Binary::read(program).ok()) {
         libraries.add_linked(&binary)?;
     }
-    let contents = Contents::for_this_machine(&libraries, request);
-    for (place, item) in &contents.0 {
-        let path = home.join(place);
-        files::remove(&path)?;
-        files::create_parent(&path).cannot("create the folder of", &path)?;
-        match item {
-            Content::Link(target) => files::symlink(target, &path)?,
-            Content::Copy(file) | Content::Edited(file, _) => {
-                let file = file.canonicalize().cannot("read", file)?;
-                // On one file system this takes no room for as long as the store has the file too.
-                let kept =
-                    fs::hard_link(&file, &path).or_else(|_| fs::copy(&file, &path).map(drop));
-                kept.cannot("write", &path)?;
-            }
-        }
-    }
-    Ok(!contents.0.is_empty())
+    Ok(Contents::for_this_machine(&libraries, request))
 }
