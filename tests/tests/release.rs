@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files::walk;
-use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo};
+use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, repo, write};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -51,7 +51,7 @@ fn shell(project: &Project, dir: &Path, script: &str) -> Outcome {
 }
 
 /// Runs the main job, then installs the CLI with `install_args` and has it explain the same build and
-/// compile through its front.
+/// compile and link through its fronts.
 fn assert_works(project: &Project, install_args: &[&str]) {
     let ran = project.cargo("run").success();
     assert_contains(&ran.stdout, "CUDA 13.0 (managed");
@@ -80,6 +80,20 @@ fn assert_works(project: &Project, install_args: &[&str]) {
     assert_contains(fs::read_to_string(project.dir().join("saxpy.ptx")).unwrap(), ".entry");
     let again = through_front().stderr;
     assert!(again.contains("nothing has changed") || again.contains(": cached"), "{again}");
+
+    // Only the link front can make a program that links NVRTC start with no variable.
+    let app = tempfile::tempdir().unwrap();
+    let main = r#"#[link(name = "nvrtc")]
+        unsafe extern "C" { safe fn nvrtcGetNumSupportedArchs(count: &mut i32) -> i32; }
+        fn main() { print!("status {}", nvrtcGetNumSupportedArchs(&mut 0)); }"#;
+    write(&app.path().join("Cargo.toml"), "[package]\nname = 'app'\nedition = '2024'");
+    write(&app.path().join("src/main.rs"), main);
+    let script = format!(
+        "unset CARGO_TARGET_DIR; '{}/bin/cargo-cuda-platform' sync >&2; '{}' build; env -i target/debug/app",
+        tools.display(),
+        env!("CARGO")
+    );
+    assert_eq!(shell(project, app.path(), &script).stdout, "status 0");
 }
 
 #[test]
@@ -99,7 +113,11 @@ fn the_packages_work_from_outside() {
         |name: &str| -> PathBuf { project.path("out").join(format!("{name}-{VERSION}")) };
     let mut patches = "[patch.crates-io]\n".to_owned();
     for name in PUBLISHED {
-        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+        let readme = if name == "cuda-platform" { "src/README.md" } else { "README.md" };
+        let readme = fs::read_to_string(unpacked(name).join(readme)).unwrap();
+        // A link to a file of the repository would be dead on the registry's page.
+        assert!(readme.starts_with(&format!("# {name}\n")) && !readme.contains("]("), "{readme}");
+        for file in ["LICENSE-MIT", "LICENSE-APACHE"] {
             assert!(unpacked(name).join(file).is_file(), "{name} lacks {file}");
         }
         let manifest = fs::read_to_string(unpacked(name).join("Cargo.toml")).unwrap();

@@ -352,7 +352,7 @@ fn warn_of_other_versions(graph: &Graph) {
     for theirs in versions.filter(|theirs| theirs != ours) {
         ui::warning(format_args!(
             "this program is version {ours} and the project has {BUILD_CRATE} {theirs}, which may \
-             choose otherwise; run `cargo install cargo-cuda-platform@{theirs}`"
+             choose otherwise; install the command line from where that crate comes"
         ));
     }
 }

@@ -7,6 +7,7 @@ mod doctor;
 mod env;
 mod explain;
 mod front;
+mod guides;
 mod init;
 mod inspect;
 mod install;

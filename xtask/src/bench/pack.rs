@@ -1,15 +1,48 @@
-//! What a pack of cache entries saves a new machine, with candle's kernels.
+//! What the cache saves the slowest crates: on a new machine through a pack, and after a clean.
 
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
-use cuda_platform_core::files::walk;
+use cuda_platform_core::files::{walk, write_atomic};
 use cuda_platform_nvcc::Cache;
 
 use super::synced::Synced;
 use super::{Context, Figure, Row, Target, time};
 
 pub fn run(context: &Context) -> Result<()> {
+    on_a_new_machine(context)?;
+    let (fixture, cut) =
+        (context.root.join("tests/fixtures/crates/attention"), context.fresh_dir("attention")?);
+    for file in walk(&fixture)? {
+        write_atomic(&cut.join(&file), fs::read(fixture.join(&file))?)?;
+    }
+    time(Command::new("sh").arg("cut.sh").current_dir(&cut))?;
+    after_a_clean(context, &cut, "candle-flash-attn", "flash")?;
+    if std::thread::available_parallelism()?.get() < 8 {
+        context.remark("mistralrs-quant after a clean", "skipped: it needs 8 cores");
+        return Ok(());
+    }
+    after_a_clean(context, &context.fixture("mistralrs-quant"), "mistralrs-quant", "quant")
+}
+
+/// The crate in `source` depends on `package` only with `feature`.
+fn after_a_clean(context: &Context, source: &Path, package: &str, feature: &str) -> Result<()> {
+    let project = Synced::new(&context.cli()?, source, Some(context.fresh_dir("pack-clean")?))?;
+    let build = |features: &str| {
+        let mut cargo = project.cargo("build");
+        anyhow::Ok(time(cargo.args(["--no-default-features", "--features", features]))?.wall)
+    };
+    build("")?;
+    let cold = build(feature)?;
+    time(project.cargo("clean").args(["--package", package]))?;
+    let row = Row::new(&format!("{package} after a clean"), Figure::Seconds(build(feature)?));
+    context.report(&row.against("cold", Figure::Seconds(cold)).target(Target::Ratio(0.03)));
+    Ok(())
+}
+
+fn on_a_new_machine(context: &Context) -> Result<()> {
     let (cli, source) = (context.cli()?, context.fixture("candle-kernels"));
     let pack = context.fresh_dir("pack")?.join("kernels.pack");
     let machine = |name: &str| {

@@ -1,0 +1,1 @@
+//! Without its default feature this builds candle, which is not what is timed.
