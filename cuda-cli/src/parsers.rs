@@ -1,6 +1,5 @@
 //! What must hold for any input to each parser, for the fuzz targets.
 
-use cuda_platform_build::Release;
 use cuda_platform_nvcc::Invocation;
 
 use crate::binary::ptx::Text;
@@ -27,23 +26,7 @@ pub fn crates_table(input: &str) {
 /// The front takes away only arguments that name architectures.
 pub fn front_archs(input: &str) {
     let targets = Vec::from(["sm_80", "sm_90a", "compute_90"].map(|it| it.parse().unwrap()));
-    let config = FrontConfig {
-        nvcc: "nvcc".into(),
-        release: Release::new(13, 0),
-        components: Vec::new(),
-        include_dirs: Vec::new(),
-        own_include_dirs: Vec::new(),
-        link_dirs: Vec::new(),
-        home: "home".into(),
-        cache_limit: 0,
-        launcher: None,
-        log: false,
-        is_for_bundle: false,
-        compresses: false,
-        single_arch_targets: targets.clone(),
-        targets,
-        single_arch_packages: ["listed".to_owned()].into(),
-    };
+    let config = FrontConfig::example(targets);
     let words: Vec<&str> = input.split(' ').collect();
     let mut invocation = Invocation::new("nvcc", &words).unwrap();
     let variables = [("CARGO_PKG_NAME", "listed"), ("NVCC_APPEND_FLAGS", input)];

@@ -19,8 +19,12 @@ pub(crate) fn names(output: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The remedy, if `output` misses a header of CUDA's that no component would bring to `release`.
+/// The remedy, if `output` misses a file of CUDA's that no feature would bring to `release`.
 pub fn remedy_beyond_components(output: &str, release: Release) -> Option<String> {
+    if output.contains("elfLink linker library load error") {
+        let command = "`cargo cuda-platform sync` or `exec`";
+        return Some(format!("device LTO needs libNVVM: give `--with nvvm` to {command}"));
+    }
     let is_old_nvtx = |name: &str| name.starts_with("nvToolsExt") && name.ends_with(".h");
     names(output).find_map(|name| match name {
         "nvfunctional" => {

@@ -98,9 +98,9 @@ impl Setup<'_> {
         Ok(variables)
     }
 
-    /// Gives other tools' nvcc the arguments that it needs for this host compiler.
+    /// Gives the real nvcc the arguments that it needs for this host compiler. The front has them.
     fn host_flags(&self, toolkit: &Toolkit) -> Option<(String, OsString)> {
-        let host = self.selection.host_compiler.as_ref()?;
+        let host = self.selection.host_compiler.as_ref().filter(|_| !self.has_front())?;
         let mut needed = host.nvcc_arguments(toolkit.version().release);
         // nvcc 13.0 splits the variable at every space, escaped or not, and then fails.
         needed.retain(|argument| !argument.contains(char::is_whitespace));

@@ -236,6 +236,17 @@ fn loaded_contents(object: &Path) -> Vec<u8> {
     Outcome::of(objdump.arg(object)).success().stdout.into()
 }
 
+/// With threads, nvcc's `--verbose` shows redirections to files that are named after addresses. The
+/// engine prints what it does without them.
+fn plain(rig: &Rig, line: &str) -> std::process::Output {
+    let mut invocation = rig.invocation(line);
+    let flags = invocation.env.get_mut(OsStr::new("NVCC_APPEND_FLAGS"));
+    if let Some(flags) = flags.filter(|_| line.contains("--verbose")) {
+        *flags = flags.to_string_lossy().replace(" -t2", "").into();
+    }
+    invocation.command().output().unwrap()
+}
+
 #[test]
 fn the_engine_does_what_nvcc_does() {
     let setting =
@@ -269,7 +280,7 @@ fn the_engine_does_what_nvcc_does() {
         );
         let context = format!("seed {seed}, step {step}: {change}; {line}");
 
-        let (plain, expected) = project.observe(|rig| rig.plain(&line));
+        let (plain, expected) = project.observe(|rig| plain(rig, &line));
         failures += u64::from(!plain.status.success());
 
         // The second run confirms the evidence, so that the next change meets the shortcut.

@@ -25,6 +25,10 @@ pub struct FrontConfig {
     pub own_include_dirs: Vec<PathBuf>,
     #[serde(default)]
     pub link_dirs: Vec<PathBuf>,
+    /// What nvcc needs for the host compiler. In `NVCC_PREPEND_FLAGS` these would make risc0 leave
+    /// out `-arch=native`, and a user's own value would displace them.
+    #[serde(default)]
+    pub host_arguments: Vec<String>,
     pub home: PathBuf,
     pub cache_limit: u64,
     pub launcher: Option<PathBuf>,
@@ -62,6 +66,9 @@ impl FrontConfig {
                 .cloned()
                 .collect(),
             link_dirs: Vec::new(),
+            host_arguments: (selection.host_compiler.iter())
+                .flat_map(|compiler| compiler.nvcc_arguments(toolkit.release()))
+                .collect(),
             release: toolkit.version().release,
             components: toolkit.components().to_vec(),
             home: home.to_owned(),
@@ -74,6 +81,29 @@ impl FrontConfig {
             is_for_bundle: false,
             compresses: false,
         })
+    }
+
+    /// One for checks of how `targets` are applied, in which the package `listed` knows only one.
+    #[cfg(any(test, feature = "_parsers"))]
+    pub fn example(targets: Vec<Target>) -> Self {
+        Self {
+            nvcc: "nvcc".into(),
+            release: Release::new(13, 0),
+            components: Vec::new(),
+            include_dirs: Vec::new(),
+            own_include_dirs: Vec::new(),
+            link_dirs: Vec::new(),
+            host_arguments: Vec::new(),
+            home: "home".into(),
+            cache_limit: 0,
+            launcher: None,
+            log: false,
+            is_for_bundle: false,
+            compresses: false,
+            single_arch_targets: targets.clone(),
+            targets,
+            single_arch_packages: ["listed".to_owned()].into(),
+        }
     }
 
     pub fn read(view: &Path) -> Result<Self> {

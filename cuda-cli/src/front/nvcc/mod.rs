@@ -45,7 +45,8 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
     let sync = synced::Sync::of_build_script()?;
     let config = FrontConfig::read(sync.as_ref().and_then(synced::Sync::view).unwrap_or(view))?;
-    let mut invocation = Invocation::new(&config.nvcc, env::args_os().skip(1))?;
+    let for_host = config.host_arguments.iter().map(OsString::from);
+    let mut invocation = Invocation::new(&config.nvcc, for_host.chain(env::args_os().skip(1)))?;
     leave_view(&mut invocation, view);
     invocation.leave_out_of_header_lists(&config.own_include_dirs);
     for list in HEADER_LISTS {
@@ -53,7 +54,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     }
     sync.iter().for_each(|sync| sync.note_outputs(&invocation));
     if switch("CUDA_PLATFORM_FRONT") == Some(false) {
-        return become_nvcc(invocation, &config);
+        return become_nvcc(&for_a_link(&invocation, &config)?);
     }
     let progress = invocation.env.remove(OsStr::new(Progress::VARIABLE)).map(PathBuf::from);
     let log = switch("CUDA_PLATFORM_LOG").unwrap_or(config.log);
@@ -64,7 +65,8 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         eprintln!("cuda-platform: with the resolved architectures: nvcc {}", args.display());
     }
 
-    let out_dir = travel::name_places(&mut invocation, &config, view);
+    let out_dir = synced::script_out_dir();
+    travel::name_places(&mut invocation, &config, view, out_dir.is_some());
     let engine = Engine::new(EngineOptions {
         usage: out_dir.map(|dir| dir.with_file_name(EngineOptions::USAGE_DIR)),
         home: Some(config.home.clone()),
@@ -76,9 +78,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         log,
         ..EngineOptions::default()
     });
-    // A command that links must find `-lcublas` and `-lcuda`, as with an installed toolkit.
-    let mut linking = invocation.clone();
-    add_last(&mut linking, "LIBRARY_PATH", &config.link_dirs)?;
+    let linking = for_a_link(&invocation, &config)?;
     let to_run = if travel::links(&invocation) { &linking } else { &invocation };
     let work = || engine.try_run(to_run).map_err(|_| engine.run_declined(&linking));
     #[cfg(unix)]
@@ -87,7 +87,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
     let result = work();
     let outcome = match result {
         Ok(outcome) => outcome,
-        Err(None) => return become_nvcc(invocation, &config),
+        Err(None) => return become_nvcc(&linking),
         Err(Some(ended)) => {
             // nvcc has printed its refusal by itself, so its dry run is asked for the words.
             if ended.as_ref().is_ok_and(|status| !status.success()) {
@@ -158,8 +158,14 @@ fn leave_view(invocation: &mut Invocation, view: &Path) {
     }
 }
 
-fn become_nvcc(mut invocation: Invocation, config: &FrontConfig) -> Result<ExitCode> {
-    add_last(&mut invocation, "LIBRARY_PATH", &config.link_dirs)?;
+/// A command that links must find `-lcublas` and `-lcuda`, as with an installed toolkit.
+fn for_a_link(invocation: &Invocation, config: &FrontConfig) -> Result<Invocation> {
+    let mut linking = invocation.clone();
+    add_last(&mut linking, "LIBRARY_PATH", &config.link_dirs)?;
+    Ok(linking)
+}
+
+fn become_nvcc(invocation: &Invocation) -> Result<ExitCode> {
     hand_over(&mut invocation.command()).map_err(config::with_remedy)
 }
 

@@ -1,14 +1,21 @@
 //! What the nvcc front does for the build scripts of a synced project.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use cuda_platform_build::Result;
+use cuda_platform_build::{Component, Result};
 use cuda_platform_core::nvcc_args::{self, Opt};
 use cuda_platform_nvcc::Invocation;
 
 use crate::front::refresh::Refresher;
 use crate::project::synced::{Record, State};
+
+/// The `OUT_DIR` of the build script that runs this front, if one does.
+pub fn script_out_dir() -> Option<PathBuf> {
+    // `cargo run` passes `OUT_DIR` on to the program, but not `NUM_JOBS`.
+    env::var_os("NUM_JOBS").and(env::var_os("OUT_DIR")).map(PathBuf::from)
+}
 
 pub struct Sync {
     state: State,
@@ -19,15 +26,21 @@ pub struct Sync {
 impl Sync {
     /// The sync that this process runs under, having made sure that it still holds.
     pub fn of_build_script() -> Result<Option<Self>> {
-        // `cargo run` passes both on to the program, but not `NUM_JOBS`.
-        let out_dir = env::var_os("OUT_DIR").filter(|_| env::var_os("NUM_JOBS").is_some());
-        let Some((state, out_dir)) = State::current().zip(out_dir) else { return Ok(None) };
+        let Some((state, out_dir)) = State::current().zip(script_out_dir()) else {
+            return Ok(None);
+        };
         let mut sync = Refresher::new(&state, state.required_record()?);
         // The script may have set other tools' variables itself.
         sync.overrides.retain(|name, _| name.starts_with("CUDA_PLATFORM_"));
         sync.update()?;
+        let is_lto = |arg: OsString| ["-dlto", "--dlink-time-opt"].iter().any(|it| arg == *it);
+        if env::args_os().any(is_lto) && !sync.record.linking.components.contains(&Component::Nvvm)
+        {
+            // If it cannot be had, nvlink's error gets a hint.
+            let _ = sync.install(&[Component::Nvvm]);
+        }
         let record = sync.record;
-        Ok(Some(Self { state, record, out_dir: out_dir.into() }))
+        Ok(Some(Self { state, record, out_dir }))
     }
 
     /// The view that the project has now. Cargo goes on naming the one that it had at its start.

@@ -1,25 +1,23 @@
 //! What lets a build script's cache entries serve another machine.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cuda_platform_core::nvcc_args::{self, Opt};
 use cuda_platform_nvcc::{Invocation, MovableDirs};
 
 use super::FrontConfig;
 
-/// Tells the engine which folders differ between machines. Gives the `OUT_DIR` of the build script
-/// that runs this front, if one does.
+/// Tells the engine which folders differ between machines.
 pub fn name_places(
     invocation: &mut Invocation,
     config: &FrontConfig,
     view: &Path,
-) -> Option<PathBuf> {
+    is_for_script: bool,
+) {
     let variable = |name: &str| invocation.env.get(OsStr::new(name)).map(OsString::as_os_str);
-    // `cargo run` passes `OUT_DIR` on to the program, but not `NUM_JOBS`.
-    let out_dir = variable("NUM_JOBS").and(variable("OUT_DIR")).map(PathBuf::from);
     let mut movable = MovableDirs::default();
-    if out_dir.is_some() {
+    if is_for_script {
         movable = MovableDirs::of_package(variable);
         movable.add(config.nvcc.ancestors().nth(2).unwrap_or(&config.home), "cuda");
         movable.add(view, "view");
@@ -34,7 +32,6 @@ pub fn name_places(
     let here = movable.name_of(&invocation.cwd.join("").to_string_lossy());
     invocation.stable_paths.output = Some(format!("{here} {}", words.join(" ")));
     invocation.stable_paths.movable = movable;
-    out_dir
 }
 
 /// Whether the command goes on to make a library or a program.

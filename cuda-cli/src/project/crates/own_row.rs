@@ -33,6 +33,7 @@ const BARRED_STARTS: [&str; 15] = [
     "LIBCLANG",
 ];
 const BARRED_PARTS: [&str; 6] = ["WRAPPER", "LAUNCHER", "INJECTION", "PLUGIN", "COMPILER", "FLAGS"];
+/// A crate called `library` or `c` must not reach the compiler's search lists.
 const SEARCH_LISTS: [&str; 3] = ["LIBRARY_PATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
 pub fn read(manifest: &Manifest) -> Result<Option<CrateRow>> {

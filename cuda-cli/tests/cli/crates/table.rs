@@ -42,7 +42,7 @@ const TRIALS: &[(&str, Trial)] = &[
     ("ug-cuda", Starts("ug", "CUDA_ERROR_NO_DEVICE")),
     ("whisper-rs-sys", Starts("whisper", "no GPU; CUDA backend: true")),
     ("burn", Resolves("cuda", "13.4", "nvrtc")),
-    ("ct2rs", Resolves("cuda", "12.6", "cublas-static curand")),
+    ("ct2rs", Resolves("cuda", "12.8", "cublas-static curand")),
     ("mistralrs", Resolves("cuda", "13.2", "cublas curand nvrtc")),
     ("ort", Resolves("cuda", "13.5", "cublas cudnn cufft")),
     ("risc0-zkvm", Resolves("cuda", "13.5", "nvcc")),

@@ -85,3 +85,16 @@ fn tools_a_full_disk_never_puts_part_of_a_file_in_the_cache() {
         assert!((1..200).take_while(is_too_small).count() > 1, "{}", dir.display());
     }
 }
+
+#[test]
+fn the_host_compilers_flags_reach_nvcc_through_no_variable_that_a_script_would_see() {
+    let mut site = Site::new();
+    site.write("own/include/own.h", "#define OWN 7001");
+    site.write("k.cu", "#include <own.h>\n__global__ void k(int *x) { *x = OWN; }");
+    // gcc looks for headers in `include` under each prefix of its programs.
+    site.machine.set("CXXFLAGS", format!("-B{}/", site.path("own").display()));
+    let variables = crate::outside(&site.machine, "env --json").success().stdout;
+    assert!(!variables.contains("NVCC_PREPEND_FLAGS"), "{variables}");
+    Outcome::of(site.exec("nvcc -ptx k.cu").env("NVCC_PREPEND_FLAGS", "-DMINE")).success();
+    assert_contains(crate::read(site.path("k.ptx")), "7001");
+}

@@ -6,23 +6,7 @@ const HOPPER: &str = "-gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_
 
 fn applied(targets: &str, args: &[&str], env: &[(&str, &str)]) -> Invocation {
     let targets: Vec<Target> = targets.split(' ').map(|target| target.parse().unwrap()).collect();
-    let config = FrontConfig {
-        release: cuda_platform_build::Release::new(13, 0),
-        components: Vec::new(),
-        include_dirs: Vec::new(),
-        own_include_dirs: Vec::new(),
-        link_dirs: Vec::new(),
-        nvcc: "nvcc".into(),
-        home: "home".into(),
-        cache_limit: 0,
-        launcher: None,
-        log: false,
-        is_for_bundle: false,
-        compresses: false,
-        single_arch_targets: targets.clone(),
-        targets,
-        single_arch_packages: ["listed".to_owned()].into(),
-    };
+    let config = FrontConfig::example(targets);
     let mut invocation = Invocation::new("nvcc", args).unwrap();
     invocation.env = env.iter().map(|(name, value)| (name.into(), value.into())).collect();
     apply(&config, &mut invocation);
