@@ -1,8 +1,10 @@
 //! Rows: a crate's own, what they can limit, and what is said of a crate that has none.
 
-use cuda_platform_tests::{Project, assert_contains};
+use std::process::Command;
 
-use crate::sync::stranger;
+use cuda_platform_tests::{Driver, Outcome, Project, assert_contains};
+
+use crate::sync::{build_and_run, stranger};
 use crate::{inside, json, read};
 
 /// A project that depends on `my-kernels`, which is no member and has `more` in its manifest.
@@ -81,4 +83,28 @@ fn a_script_without_a_row_is_named_and_a_dropped_architecture_gets_the_row_that_
     project.write("dep/k.cu", "");
     assert_contains(inside(&project, "sync").success(), "add `[crates.my-kernels]`");
     assert_contains(project.cargo("build").failure(), "`crates.my-kernels.cuda = \"<13.0\"`");
+}
+
+#[test]
+#[ignore = "slow: downloads a toolkit with tileiras"]
+fn full_tileiras_is_of_a_newer_release_than_the_driver_and_is_installed_but_not_bundled() {
+    let mut project =
+        with_row("needs = 'tileiras'\ncuda_for.90 = '13.3'\nroot_variables = 'CUDA_TOOLKIT_PATH'");
+    let main = r#"fn main() {
+        let tool = std::env::var("CUDA_TOOLKIT_PATH").unwrap() + "/bin/tileiras";
+        println!("{tool}: {}", std::process::Command::new(&tool).arg("--version").status().unwrap());
+    }"#;
+    project.write("src/main.rs", main);
+    project.install(&Driver::new("13.0", &[90]));
+    assert_contains(inside(&project, "sync").success(), "Synced to CUDA 13.3.");
+    assert_contains(build_and_run(&project), "release 13.3");
+
+    let root = project.path("root");
+    inside(&project, &format!("install --debug --path . --root {}", root.display())).success();
+    let ran = Outcome::of(Command::new(root.join("bin/stranger")).env_clear()).success();
+    assert_contains(ran, "root/lib/cuda-platform/stranger/bin/tileiras: exit status: 0");
+
+    let bundled = inside(&project, "bundle --profile dev dist").success();
+    assert_contains(bundled, "that of CUDA 13.3, through CUDA_TOOLKIT_PATH");
+    assert!(!project.dir().join("dist/bin").exists());
 }

@@ -236,12 +236,11 @@ fn loaded_contents(object: &Path) -> Vec<u8> {
     Outcome::of(objdump.arg(object)).success().stdout.into()
 }
 
-/// With threads, nvcc's `--verbose` shows redirections to files that are named after addresses. The
-/// engine prints what it does without them.
+/// With threads, nvcc ends with 255 for most errors, and `--verbose` shows redirections to files that
+/// are named after addresses. The engine does what nvcc does without them.
 fn plain(rig: &Rig, line: &str) -> std::process::Output {
     let mut invocation = rig.invocation(line);
-    let flags = invocation.env.get_mut(OsStr::new("NVCC_APPEND_FLAGS"));
-    if let Some(flags) = flags.filter(|_| line.contains("--verbose")) {
+    if let Some(flags) = invocation.env.get_mut(OsStr::new("NVCC_APPEND_FLAGS")) {
         *flags = flags.to_string_lossy().replace(" -t2", "").into();
     }
     invocation.command().output().unwrap()

@@ -32,8 +32,8 @@ pub struct Row {
     pub package: Component,
     /// Set for a library that is released apart from the toolkit.
     pub addon: Option<Addon>,
-    /// Whether it can be installed by itself, beside a toolkit that lacks it. Nothing else may need
-    /// such a component.
+    /// Whether it can be installed by itself, beside a toolkit that lacks it. Only another such
+    /// component may need it.
     pub is_separable: bool,
     /// The name of NVIDIA's wheel that has its library, without the CUDA major.
     pub wheel: Option<&'static str>,

@@ -385,7 +385,7 @@ pub static ROWS: [Row; 28] = [
     Row { needs: &[NvJitLink, Nvvm], since: 13, ..row(Tileiras, "tileiras", &[]) },
     // Its libraries have no versions in their names, and the crate finds them through CMake.
     Row {
-        needs: &[Nvrtc, Cusolver, Curand, Nccl],
+        needs: &[Nvrtc, Cusolver, Curand, Nccl, Cufile],
         addon: Some(Addon {
             version_header: "cuvs/version_config.h",
             macros: "CUVS_VERSION",
@@ -412,7 +412,7 @@ mod tests {
             assert!(row.opens.iter().all(|opened| opened.0 < row.component), "{}", row.name);
             assert_eq!(row.name.parse(), Ok(row.component));
             let mut before = row.needs.iter().chain(row.opens.iter().map(|opened| &opened.0));
-            assert!(before.all(|need| !need.row().is_separable), "{}", row.name);
+            assert!(row.is_separable || before.all(|it| !it.row().is_separable), "{}", row.name);
             for header in row.headers.iter().filter(|_| row.package != Runtime) {
                 assert_eq!(
                     Component::missing_in(header, |_| false),
