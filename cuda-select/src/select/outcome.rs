@@ -201,25 +201,34 @@ fn watched(request: &Request<'_>, toolkit: &Toolkit) -> Vec<PathBuf> {
     for (_, prefix) in &toolkit.supplements {
         files.extend(prefix.ancestors().map(|dir| dir.join(MARKER)).find(|file| file.exists()));
     }
-    if !request.ignores_machine() {
-        let probe = &request.probe;
+    // A path that is missing would rerun the script on every build.
+    files.retain(|file| file.exists());
+    files.extend(request.driver_files());
+    files
+}
+
+impl Request<'_> {
+    /// The files whose change or removal means that the machine has another driver.
+    pub fn driver_files(&self) -> Vec<PathBuf> {
+        if self.ignores_machine() {
+            return Vec::new();
+        }
+        let probe = &self.probe;
         let tried = probe
             .problems
             .iter()
             .map(|problem| &problem.path)
             .chain(probe.driver.iter().map(|driver| &driver.path));
-        files.extend(
+        let mut files = Vec::from_iter(
             tried.filter(|path| path.is_absolute()).map(|path| driver::versioned_file(path)),
         );
         // Installing any library rewrites the loader's cache.
-        files.extend(probe.driver.is_none().then(|| request.env.system().path("/etc/ld.so.cache")));
+        files.extend(probe.driver.is_none().then(|| self.env.system().path("/etc/ld.so.cache")));
+        files.retain(|file| file.exists());
+        // A missing path reruns the script on every build. That is just what a driver that timed out
+        // needs, since it may only have been slow.
+        let hung = probe.problems.iter().filter(|problem| matches!(problem.fault, Fault::Hung(_)));
+        files.extend(hung.map(|problem| problem.path.with_file_name("cuda-platform-asks-again")));
+        files
     }
-    // A path that is missing would rerun the script on every build.
-    files.retain(|file| file.exists());
-    // That is just what a driver that timed out needs, since it may only have been slow.
-    let hung =
-        request.probe.problems.iter().filter(|problem| matches!(problem.fault, Fault::Hung(_)));
-    let hung = hung.filter(|_| !request.ignores_machine());
-    files.extend(hung.map(|problem| problem.path.with_file_name("cuda-platform-asks-again")));
-    files
 }
