@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::installs::debian_root;
+use crate::installs::{debian_root, linker_root};
 use crate::{Machine, kept, repo};
 
 /// Mounts what follows `--` at the same place in the root `$1`, and runs the rest of the arguments
@@ -32,6 +32,11 @@ impl Distribution {
     /// Debian's `suite`, such as `trixie`.
     pub fn debian(suite: &str) -> Self {
         Self { root: debian_root(suite), target: kept(&format!("target-{suite}")), user: 0 }
+    }
+
+    /// Debian with no compiler for C or C++, and no Python.
+    pub fn with_only_a_linker() -> Self {
+        Self { root: linker_root("bookworm"), target: kept("target-linker"), user: 0 }
     }
 
     fn unshared(&self, mut unshare: Command) -> Command {

@@ -54,16 +54,26 @@ pub fn debian_packages(name: &str, packages: &str) -> PathBuf {
 
 /// A root of Debian's `suite` with a shell and g++. No package's scripts are run.
 pub fn debian_root(suite: &str) -> PathBuf {
+    root_with(suite, suite, "g++", r#"ln -s g++ "$DIR/usr/bin/c++""#)
+}
+
+/// The same with a gcc that can only link.
+pub fn linker_root(suite: &str) -> PathBuf {
+    let finish = r#"find "$DIR" -name cc1 -delete"#;
+    root_with(&format!("{suite}-linker"), suite, "gcc libc6-dev", finish)
+}
+
+fn root_with(name: &str, suite: &str, packages: &str, finish: &str) -> PathBuf {
     const FETCH: &str = r#"
         touch status
         apt-get "$@" -o Dir::State::status="$PWD/status" -o Debug::NoLocking=true --download-only \
-            --no-install-recommends install base-files coreutils dash g++
+            --no-install-recommends install base-files coreutils dash $PACKAGES
         for package in cache/archives/*.deb; do dpkg -x "$package" "$DIR"; done
         ln -s gcc "$DIR/usr/bin/cc"
-        ln -s g++ "$DIR/usr/bin/c++"
         rm -r "$DIR/apt"
     "#;
-    installed(suite, &format!("SUITE={suite} COMPONENT=main\n{OWN_APT}{FETCH}"))
+    let variables = format!("SUITE={suite} COMPONENT=main PACKAGES='{packages}'");
+    installed(name, &format!("{variables}\n{OWN_APT}{FETCH}cd /\n{finish}"))
 }
 
 /// Puts the workspace's `rust-version` first on `PATH`, with the standard libraries of other
