@@ -17,7 +17,7 @@
 //! | Learn what the build chose | [`CONFIG`] |
 //! | Learn whether this machine can run it | [`check`], [`functional`], [`report`] |
 //! | Load the kernels that `build.rs` compiled | [`include_kernels!`], [`Kernel`] |
-//! | Launch those that it made typed | [`Launch`], [`DevicePtr`], [`Variable`] |
+//! | Launch those that it made typed | [`Launch`], [`DevicePtr`], [`Variable`], [`Status`] |
 //! | Find the toolkit's files | [`tool`], [`include_dirs`], [`has`] |
 //!
 //! # Features
@@ -53,7 +53,7 @@ mod typed;
 mod watchdog;
 
 pub use check::{Machine, check, functional};
-pub use cuda_platform_core::launch::{Dimensions, Launch};
+pub use cuda_platform_core::launch::{Dimensions, Launch, Status};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Config, Gpu, Linkage, Origin, ParseError, Release, Setting,
     Suffix, Tool, Version,
@@ -83,7 +83,7 @@ pub mod __private {
     pub use crate::plugin::abi::{Header, Table};
 
     pub mod typed {
-        pub use crate::typed::TypedModule;
-        pub use crate::{DevicePtr, DevicePtrMut, Launch, Module, Result, Variable};
+        pub use crate::typed::{Stream, TypedModule};
+        pub use crate::{DevicePtr, DevicePtrMut, Launch, Module, Result, Status, Variable};
     }
 }

@@ -11,6 +11,8 @@ use cuda_platform_select::{
 
 use crate::cargo::directive::{self, Directive};
 use crate::cargo::{cfgs, decision, link, metadata, outputs};
+#[cfg(feature = "kernels")]
+use crate::kernels::{Pipeline, Route};
 use crate::{Error, ErrorKind, Result, features};
 
 /// Chooses the toolkit for this build, installs it if need be, and tells cargo about it.
@@ -45,6 +47,25 @@ pub fn configure() -> Result<Cuda> {
     Ok(cuda)
 }
 
+/// Starts a set of kernels, and calls [`configure`] only if they must be compiled.
+///
+/// With [`prebuilt`](crate::Kernels::prebuilt) images that suit it, a build then downloads nothing
+/// and needs no compiler. It has `cfg(cuda)`, and none of the other names that [`configure`] sets.
+///
+/// ```no_run
+/// cuda_platform_build::kernels().dir("kernels").prebuilt("prebuilt").fatbin()?;
+/// # Ok::<(), cuda_platform_build::Error>(())
+/// ```
+#[cfg(feature = "kernels")]
+pub fn kernels() -> crate::Kernels<'static> {
+    let configure_once = || {
+        let cuda = Script::start(&Env::current()).configured.get_or_init(configure);
+        cuda.as_ref().map(Cuda::pipeline).map_err(Error::clone)
+    };
+    let shared = &Script::start(&Env::current()).kernels;
+    crate::Kernels::new(Route::Deferred { shared, configure: configure_once })
+}
+
 /// The warning for a settings file of the calling crate or its workspace that nothing points to.
 fn unread_settings(env: &Env) -> Vec<Directive> {
     let dir =
@@ -68,10 +89,20 @@ pub struct Cuda {
 
 /// The state of this run of a build script. It is no part of [`Cuda`], since a script may call
 /// [`configure`] again after it has built something.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Script {
     #[cfg(feature = "kernels")]
     kernels: crate::kernels::SharedState,
+    /// What [`kernels()`] has had to configure.
+    #[cfg(feature = "kernels")]
+    configured: OnceLock<Result<Cuda>>,
+}
+
+// A derived one would never end, since the `Cuda` in it refers to it.
+impl std::fmt::Debug for Script {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Script").finish_non_exhaustive()
+    }
 }
 
 impl Script {
@@ -155,7 +186,12 @@ impl Cuda {
     /// Starts a set of kernels that are compiled with the same options.
     #[cfg(feature = "kernels")]
     pub fn kernels(&self) -> crate::Kernels<'_> {
-        crate::Kernels::new(&self.selection, &self.env, &self.script.kernels)
+        crate::Kernels::new(Route::Configured(self.pipeline()))
+    }
+
+    #[cfg(feature = "kernels")]
+    fn pipeline(&self) -> Pipeline<'_> {
+        Pipeline { selection: &self.selection, env: &self.env, shared: &self.script.kernels }
     }
 
     /// Whether there is a toolkit and it has `component`.

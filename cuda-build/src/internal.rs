@@ -8,7 +8,16 @@ pub use crate::kernels::compile::record::{KernelSet, RecordedSource};
 #[cfg(feature = "kernels")]
 pub use crate::kernels::compile_fatbin;
 
-/// What `cargo cuda-platform kernels` uses.
+/// What `cargo cuda-platform kernels` uses of saved images.
+#[cfg(feature = "kernels")]
+pub mod prebuilt {
+    pub use crate::kernels::prebuilt::manifest::{
+        FILE, Manifest, SavedImage, SavedSet, SavedSource,
+    };
+    pub use crate::kernels::prebuilt::save::{Purpose, ToSave};
+}
+
+/// What it uses of signatures.
 #[cfg(feature = "typed")]
 pub mod typed {
     pub use crate::kernels::compile::signatures::read_set;
@@ -25,7 +34,8 @@ pub mod testing {
     pub use crate::kernels::compile::depfile::parse as parse_depfile;
     #[cfg(feature = "typed")]
     pub use crate::kernels::typed::{
-        read::read as read_signatures,
-        rust::{Flavour, TypedSource, render},
+        outline::Outline,
+        read::{Side, Subject, read as read_signatures},
+        rust::{Flavour, Linked, TypedSource, render},
     };
 }

@@ -13,8 +13,8 @@
 //!
 //! | Feature | Meaning |
 //! |---|---|
-//! | `kernels` (default) | `Cuda::kernels`. The toolkit must have nvcc. |
-//! | `typed` | `Kernels::typed`, which gives each kernel a Rust method. |
+//! | `kernels` (default) | `Cuda::kernels` and `kernels`. The toolkit must have nvcc. |
+//! | `typed` | `Kernels::typed`, which declares kernels and launchers in Rust, and `Kernels::instantiate`. |
 //! | `local` | Use an installed toolkit and never download. The `source` setting overrides it. |
 //! | `if-installed` | As `local`, but where no toolkit fits, build without CUDA. |
 //! | `tools` | The toolkit must have cuobjdump and nvdisasm. |
@@ -35,6 +35,8 @@ mod features;
 #[cfg(feature = "kernels")]
 mod kernels;
 
+#[cfg(feature = "kernels")]
+pub use cuda::kernels;
 pub use cuda::{Cuda, configure};
 pub use cuda_platform_core::{
     Arch, Capability, Code, Component, Origin, ParseError, Release, Suffix, Tool, Version,

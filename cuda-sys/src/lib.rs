@@ -40,6 +40,8 @@
 mod enums;
 #[allow(dead_code)]
 mod lazy;
+#[cfg(all(cuda, feature = "runtime"))]
+mod status;
 
 pub use cuda_platform_core::loader::{LoadError, LoadErrorKind};
 

@@ -13,8 +13,8 @@ use super::Variable;
 use crate::context::ContextId;
 use crate::{Error, ErrorKind, Kernel, Module, Result, driver};
 
-/// A kernel's C++ name and its symbol.
-type Names = (&'static str, &'static str);
+/// A kernel's C++ name, its symbol, and which of its source's images it is in.
+type Names = (&'static str, &'static str, usize);
 
 type LaunchKernel = unsafe extern "C" fn(
     *mut c_void,
@@ -35,7 +35,8 @@ type LaunchKernelEx =
 /// What a generated `Module` holds.
 #[derive(Clone)]
 pub struct TypedModule {
-    module: Module,
+    /// The source's own, and then those of the instances that were compiled apart.
+    modules: Arc<[Module]>,
     calls: Calls,
     context: Option<ContextId>,
     names: &'static [Names],
@@ -53,9 +54,9 @@ struct Calls {
 }
 
 impl TypedModule {
-    /// Loads `source`, whose kernels have these names, into the current context.
-    pub fn load(source: Kernel, names: &'static [Names]) -> Result<Self> {
-        let module = source.load()?;
+    /// Loads a source's `images`, whose kernels have these names, into the current context.
+    pub fn load(images: &[Kernel], names: &'static [Names]) -> Result<Self> {
+        let modules = images.iter().map(Kernel::load).collect::<Result<_>>()?;
         let driver = driver::open()?;
         // SAFETY: the signatures are those in `cuda.h`.
         let calls = unsafe {
@@ -63,12 +64,26 @@ impl TypedModule {
             Calls { driver, launch, launch_ex: driver.library.function(c"cuLaunchKernelEx") }
         };
         let functions = names.iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { module, calls, context: ContextId::current(driver), names, functions })
+        Ok(Self { modules, calls, context: ContextId::current(driver), names, functions })
     }
 
     /// The module, for calls that the generated methods do not make.
     pub fn untyped(&self) -> &Module {
-        &self.module
+        &self.modules[0]
+    }
+
+    /// The place of `wanted` among the numbers that `template` was `built` for.
+    #[inline]
+    pub fn choose<T: PartialEq + fmt::Debug>(
+        template: &str,
+        wanted: T,
+        built: &[T],
+    ) -> Result<usize> {
+        built.iter().position(|numbers| *numbers == wanted).ok_or_else(|| {
+            let message = format!("kernel `{template}` was not built for {wanted:?}");
+            Error::new(ErrorKind::NoFunction, message)
+                .hint(format!("use one of {built:?}, or add it to `instantiate` in build.rs"))
+        })
     }
 
     /// Launches the kernel at `index` of the names.
@@ -98,7 +113,10 @@ impl TypedModule {
     /// # Safety
     ///
     /// `T` must be the variable's type.
-    pub unsafe fn variable<T>(&self, (name, symbol): Names) -> Result<Variable<'_, T>> {
+    pub unsafe fn variable<T>(
+        &self,
+        (name, symbol): (&'static str, &str),
+    ) -> Result<Variable<'_, T>> {
         // SAFETY: the caller vouches for the type.
         unsafe { Variable::find(self, name, symbol) }
     }
@@ -115,8 +133,8 @@ impl TypedModule {
 
     #[cold]
     fn look_up(&self, index: usize) -> Result<&Function> {
-        let (name, symbol) = self.names[index];
-        let found = self.module.function(symbol).map_err(|error| match error.kind() {
+        let (name, symbol, image) = self.names[index];
+        let found = self.modules[image].function(symbol).map_err(|error| match error.kind() {
             ErrorKind::NoFunction => Error::new(
                 ErrorKind::NoFunction,
                 format!("kernel `{name}` was not built for this GPU"),
@@ -154,7 +172,7 @@ impl TypedModule {
 
 impl fmt::Debug for TypedModule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.module.fmt(f)
+        self.untyped().fmt(f)
     }
 }
 
@@ -227,6 +245,19 @@ impl Driver for Calls {
                 function => *mut c_void,
                 threads => u32,
                 shared => usize
+            ))
+        };
+        asked.ok().map(|()| blocks)
+    }
+
+    unsafe fn largest_cluster(&self, function: *mut c_void, config: &Config) -> Option<u32> {
+        let mut blocks = 0;
+        // SAFETY: the signature is the one in `cuda.h`, and the caller vouches for the function.
+        let asked = unsafe {
+            call!(self.driver.library, c"cuOccupancyMaxPotentialClusterSize"(
+                &mut blocks => *mut u32,
+                function => *mut c_void,
+                config => *const Config
             ))
         };
         asked.ok().map(|()| blocks)

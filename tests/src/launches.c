@@ -1,5 +1,6 @@
 /* Memory, streams and launches for the stand-in driver, with an H100's limits. Device memory is the
- * host's. It runs no device code, but acts the three kernels of fixtures/typed/cases/launch.
+ * host's. It runs no device code, but acts the three kernels of fixtures/typed/cases/launch, and
+ * names any kernel with a mangled symbol.
  */
 typedef struct { unsigned id, padding, value[16]; } launch_attribute;
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
 } launch_config;
 
 static float factors[2];
-static void *opted_in;
+static void *opted_in, *has_large_clusters;
 
 static int is(const char *function, const char *name) { return !strncmp(function, name, strlen(name)); }
 
@@ -27,6 +28,7 @@ int cuFuncGetAttribute(int *value, int attribute, void *function) {
 }
 
 int cuFuncSetAttribute(void *function, int attribute, int value) {
+    if (attribute == 14) return !(has_large_clusters = function);
     if (attribute != 8 || value > launch_limit(97)) return 1;
     opted_in = function;
     return 0;
@@ -34,6 +36,11 @@ int cuFuncSetAttribute(void *function, int attribute, int value) {
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads, size_t shared) {
     *blocks = 2048 / threads;
+    return 0;
+}
+
+int cuOccupancyMaxPotentialClusterSize(int *blocks, void *function, const launch_config *config) {
+    *blocks = has_large_clusters == function ? 16 : 8;
     return 0;
 }
 
@@ -49,8 +56,9 @@ int cuLaunchKernelEx(const launch_config *config, void *function, void **argumen
         if (attribute->id == 4) cluster = attribute->value[0];
         if (attribute->id == 2 && attribute->value[0] && config->grid[0] > 132 * (2048 / threads)) return 720;
     }
-    if (cluster > 8 || config->grid[0] % cluster) return 912;
+    if (cluster > (has_large_clusters == function ? 16 : 8) || config->grid[0] % cluster) return 912;
     fprintf(stderr, "stand-in: stream %zu launches\n", (size_t)config->stream);
+    if (is(function, "_Z")) return fprintf(stderr, "stand-in: runs %s\n", (char *)function) < 0;
     if (!is(function, "saxpy")) {
         **(unsigned **)arguments[0] = is(function, "bounded") ? config->block[0] : cluster;
         return 0;

@@ -1,6 +1,8 @@
 //! What must hold for any input to each parser. Each function says whether the input parsed.
 
-use cuda_platform_build::internal::testing::{Flavour, TypedSource, read_signatures, render};
+use cuda_platform_build::internal::testing::{
+    Flavour, Linked, Outline, Side, Subject, TypedSource, read_signatures, render,
+};
 use cuda_platform_build::internal::typed::{SignatureFile, demangle};
 use cuda_platform_build::{Capability, Release, Version};
 use cuda_platform_core::platform::Platform;
@@ -87,12 +89,16 @@ pub fn nvcc_options(text: &str) -> bool {
 /// What is read from PTX and its DWARF can be saved, read back and turned into Rust. It parsed if
 /// it has a kernel.
 pub fn signatures(ptx: &str) -> bool {
-    let compile = |_: &str| Ok(Ok(ptx.to_owned()));
-    let Ok(signatures) = read_signatures("/a.cu".as_ref(), &[], &compile) else { return false };
-    let file = SignatureFile::new([("a".to_owned(), signatures.clone())].into());
+    let compile = |_: &str| Ok(Ok(ptx.into()));
+    let (source, outline) = ("/a.cu".as_ref(), &Outline::default());
+    let subject = Subject { source, appended: "", outline, side: Side::Device, toolkit_dirs: &[] };
+    let Ok(signatures) = read_signatures(subject, &compile) else { return false };
+    let mut file = SignatureFile::default();
+    file.sources.insert("a".to_owned(), signatures.clone());
     assert_eq!(SignatureFile::parse(&file.to_json()).unwrap().to_json(), file.to_json());
-    let (name, constant) = ("a".to_owned(), "A".to_owned());
-    let source = TypedSource { name, constant, signatures, mappings: Default::default() };
+    let code = Linked::Images { constant: "A".to_owned(), apart: Vec::new() };
+    let source =
+        TypedSource { name: "a".to_owned(), code, signatures, mappings: Default::default() };
     assert!(render(&[&source], Flavour::Runtime).contains("mod a"));
     !source.signatures.kernels.is_empty()
 }

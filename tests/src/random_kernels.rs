@@ -1,11 +1,14 @@
 //! Random structs and kernels, with a Rust program that uses their typed module.
 //!
-//! The program prints Rust's layouts as `static_assert`s, for nvcc to judge. With the argument
-//! `echo` it gives every number in every argument a value of its own, and has the GPU send it back.
+//! The program prints Rust's layouts as `static_assert`s, for nvcc to judge. It gives every number in
+//! every argument a value of its own, and has a launcher send it back. With the argument `echo` a
+//! kernel on the GPU does so too.
 
 use std::fmt::Write;
 
 use fastrand::Rng;
+
+use crate::Project;
 
 /// C++ and Rust spellings.
 const NUMBERS: [(&str, &str); 18] = [
@@ -39,10 +42,10 @@ const VECTORS: [(&str, &str, &str); 5] = [
 const MOST_LEAVES: usize = 12;
 
 const CUDA_START: &str = "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n\
-    #include <stddef.h>\n#include <stdint.h>\n\
+    #include <stddef.h>\n#include <string.h>\n#include <stdint.h>\n\
     enum class Small : signed char { One = 1 };\nenum Large : uint64_t { Two = 2 };\n\
     typedef const float *Floats;\n\
-    template <class T> __device__ void echo(uint64_t *out, T value) {\n\
+    template <class T> __host__ __device__ void echo(uint64_t *out, T value) {\n\
         *out = 0;\nmemcpy(out, &value, sizeof value);\n}\n";
 
 const RUST_START: &str = "#![allow(unused)]\n\
@@ -62,6 +65,8 @@ struct Type {
     /// The names of a struct's fields, those of its bases included.
     fields: Vec<String>,
     is_packed: bool,
+    /// Whether Rust may need a field for padding in it, which keeps a small one from a launcher.
+    may_have_gap: bool,
 }
 
 /// The source `random.cu`, and the program.
@@ -72,12 +77,12 @@ pub struct RandomKernels {
     pub rust: String,
     /// How many assertions the program prints.
     pub facts: usize,
-    /// How many kernels there are.
+    /// How many kernels there are, and how many launchers.
     pub kernels: usize,
 }
 
 impl RandomKernels {
-    /// `count` structs and as many kernels.
+    /// `count` structs, and as many kernels and launchers.
     pub fn new(seed: u64, count: usize) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mut this =
@@ -86,15 +91,29 @@ impl RandomKernels {
         for index in 0..count {
             structs.push(this.add_struct(&mut rng, index, &structs));
         }
-        this.rust += "if std::env::args().len() == 1 { return Ok(()); }\n\
-                      let stream = cudarc::driver::CudaContext::new(0)?.default_stream();\n\
-                      let (module, buffer) = (Module::load()?, stream.alloc_zeros::<u64>(1000)?);\n\
-                      let out = cudarc::driver::DevicePtr::device_ptr(&buffer, &stream).0;\n";
+        this.rust += "let gpu = (std::env::args().len() > 1).then(|| {\n\
+                      let stream = cudarc::driver::CudaContext::new(0).unwrap().default_stream();\n\
+                      (Module::load().unwrap(), stream.alloc_zeros::<u64>(1000).unwrap(), stream)\n\
+                      });\n";
         for index in 0..count {
             this.add_kernel(&mut rng, index, &structs);
         }
         this.rust += "Ok(())\n}\n";
         this
+    }
+
+    /// Makes `project`, a copy of the typed fixture, build the source as an image and as a library.
+    pub fn write_to(&self, project: &Project) {
+        project.write("kernels/random.cu", &self.cuda);
+        project.write("src/main.rs", &self.rust);
+        project.write(
+            "build.rs",
+            "fn main() -> cuda_platform_build::Result<()> {
+                 let mut kernels = cuda_platform_build::kernels();
+                 kernels.dir(\"kernels\").flag(\"-w\").typed().fatbin()?;
+                 kernels.static_lib(\"random\").map(drop)
+             }",
+        );
     }
 
     fn add_struct(&mut self, rng: &mut Rng, index: usize, earlier: &[Type]) -> Type {
@@ -105,6 +124,7 @@ impl RandomKernels {
             leaves: Vec::new(),
             fields: Vec::new(),
             is_packed: false,
+            may_have_gap: false,
         };
         // Rust cannot pack what has an alignment of its own, so a packed struct has only numbers.
         let pack = (rng.u8(..6) == 0).then(|| 1 << rng.u8(..3));
@@ -117,6 +137,7 @@ impl RandomKernels {
             Some(base) if rng.u8(..3) == 0 => {
                 head += &format!(" : {}", base.cpp);
                 (ty.leaves, ty.fields) = (base.leaves.clone(), base.fields.clone());
+                ty.may_have_gap = true;
             }
             _ if rng.u8(..4) == 0 => {
                 head = format!("struct __align__({}) {name}", 8 << rng.u8(..4))
@@ -136,6 +157,7 @@ impl RandomKernels {
                 continue;
             }
             let align = (pack.is_none() && rng.u8(..8) == 0).then(|| 4 << rng.u8(..4));
+            ty.may_have_gap |= align.is_some() || member.may_have_gap;
             let align = align.map_or(String::new(), |align| format!("__align__({align})"));
             let bound = length.map_or(String::new(), |length| format!("[{length}]"));
             let _ = write!(body, "{} {field}{bound} {align}; ", member.cpp);
@@ -167,7 +189,8 @@ impl RandomKernels {
         ty
     }
 
-    /// Each kernel takes its own struct, by value or else behind a pointer that it does not follow.
+    /// Each kernel takes its own struct, by value or else behind a pointer that it does not follow. A
+    /// launcher takes the same, and returns the first.
     fn add_kernel(&mut self, rng: &mut Rng, index: usize, structs: &[Type]) {
         let mut types: Vec<Type> = (0..rng.usize(..5)).map(|_| any_type(rng, structs)).collect();
         let (own, mut pointer) = (&structs[index], (String::new(), String::new()));
@@ -179,11 +202,15 @@ impl RandomKernels {
         }
         let (mut parameters, mut arguments, mut body) =
             (String::new(), String::new(), String::new());
+        let (mut host_parameters, mut host_arguments) = (String::new(), String::new());
         self.rust += "let mut expected = Vec::new();\n";
         for (at, ty) in types.iter().enumerate() {
             let constant = if rng.u8(..4) == 0 { "const __grid_constant__ " } else { "" };
             let _ = write!(parameters, ", {constant}{} a{at}", ty.cpp);
             let _ = write!(arguments, ", a{at}");
+            let by = if ty.may_have_gap { "&" } else { "" };
+            let _ = write!(host_parameters, ", const {} {by}a{at}", ty.cpp);
+            let _ = write!(host_arguments, ", {by}a{at}");
             let _ = writeln!(self.rust, "let mut a{at}: {} = Default::default();", ty.rust);
             for (path, rust) in &ty.leaves {
                 let bits = if *rust == "bool" { rng.u64(..2) } else { rng.u64(..) };
@@ -197,13 +224,27 @@ impl RandomKernels {
             "{linkage}__global__ void k{index}(uint64_t *out{parameters}{}) {{ {body}}}",
             pointer.0
         );
+        let returned = types.first().filter(|ty| !ty.may_have_gap);
+        let (result, value) = returned.map_or(("void", ""), |ty| (&ty.cpp, "a0"));
+        let _ = writeln!(
+            self.cuda,
+            "extern \"C\" {result} launch{index}(uint64_t *out{host_parameters}{}) {{ {body}return {value}; }}",
+            pointer.0
+        );
         let _ = writeln!(
             self.rust,
-            "let launch = cuda_platform::Launch::new(1, 1);\n\
-             unsafe {{ module.k{index}(launch, out as *mut u64{arguments}{})? }};\n\
-             assert_eq!(stream.clone_dtoh(&buffer)?[..expected.len()], expected, \"k{index}\");\n\
-             println!(\"k{index} echoed {{}} values\", expected.len());",
-            pointer.1
+            "let mut out = [0; 1000];\n\
+             let returned = unsafe {{ launch{index}(out.as_mut_ptr(){host_arguments}{0}) }};\n\
+             assert_eq!(out[..expected.len()], expected, \"launch{index}\");\n\
+             assert_eq!(format!(\"{{returned:?}}\"), format!(\"{{:?}}\", {1}), \"launch{index}\");\n\
+             eprintln!(\"launch{index} returned\");\n\
+             if let Some((module, buffer, stream)) = &gpu {{\n\
+             let out = cudarc::driver::DevicePtr::device_ptr(buffer, stream).0 as *mut u64;\n\
+             unsafe {{ module.k{index}(cuda_platform::Launch::new(1, 1), out{arguments}{0})? }};\n\
+             assert_eq!(stream.clone_dtoh(buffer)?[..expected.len()], expected, \"k{index}\");\n\
+             println!(\"k{index} echoed {{}} values\", expected.len());\n}}",
+            pointer.1,
+            if returned.is_some() { "a0" } else { "()" }
         );
     }
 }
@@ -216,6 +257,7 @@ fn number(rng: &mut Rng) -> Type {
         leaves: vec![(String::new(), rust)],
         fields: Vec::new(),
         is_packed: false,
+        may_have_gap: false,
     }
 }
 
@@ -230,6 +272,7 @@ fn any_type(rng: &mut Rng, structs: &[Type]) -> Type {
                 leaves,
                 fields: Vec::new(),
                 is_packed: false,
+                may_have_gap: false,
             }
         }
         (1 | 2, Some(ty)) if ty.leaves.len() <= MOST_LEAVES => ty.clone(),

@@ -27,14 +27,19 @@ pub fn for_script(env: &Env) -> Result<Selection> {
     Ok(with_current_launcher(selection))
 }
 
-fn decide(env: &Env) -> Result<Selection> {
+/// What the script that cargo runs with `env` asks for, and what its machine has.
+pub fn request(env: &Env) -> Result<Request<'_>> {
     let [target, host] =
         ["TARGET", "HOST"].map(|name| env.from_cargo(name).map(|triple| triple.to_string_lossy()));
-    let (target, host, features) = (target?, host?, features::compiled());
+    Request::gather(env, features::compiled(), &target?, &host?)
+}
+
+fn decide(env: &Env) -> Result<Selection> {
+    let request = request(env)?;
+    let features = &request.features;
     let asked = format!("{:?}", (features.source, features.bindings, &features.components));
-    let name = digest::of_parts([env!("CARGO_PKG_VERSION"), &target, &asked]);
+    let name = digest::of_parts([env!("CARGO_PKG_VERSION"), &request.target_triple, &asked]);
     let file = shared_folder(env).map(|folder| folder.join(&name[..16]));
-    let request = Request::gather(env, features, &target, &host)?;
     // A script that cannot have the lock still has the store's.
     let _turn = file.as_ref().map(|file| {
         Lock::take(&file.with_extension("lock"), Access::Exclusive, "choose CUDA", CLIENT_LIMIT)

@@ -2,15 +2,14 @@
 
 use std::path::Path;
 
-use cuda_platform_select::{Env, Selection};
-
 use super::describe::{Description, Input};
 use super::emit::built::Built;
-use super::pipeline::{Pipeline, Product, SharedState};
 use super::plan::format::Format;
+use super::route::Route;
 use crate::Result;
 
-/// A set of kernels and their options, from [`Cuda::kernels`](crate::Cuda::kernels).
+/// A set of kernels and their options, from [`Cuda::kernels`](crate::Cuda::kernels) or
+/// [`kernels`](crate::kernels()).
 ///
 /// Name the sources, then end with [`fatbin`](Self::fatbin), [`ptx`](Self::ptx),
 /// [`cubin`](Self::cubin) or [`static_lib`](Self::static_lib). Relative paths start at the crate's
@@ -50,13 +49,13 @@ use crate::Result;
 #[derive(Clone, Debug)]
 #[must_use = "nothing is built until `fatbin`, `ptx`, `cubin` or `static_lib` is called"]
 pub struct Kernels<'a> {
-    pipeline: Pipeline<'a>,
+    route: Route<'a>,
     description: Description,
 }
 
 impl<'a> Kernels<'a> {
-    pub(crate) fn new(selection: &'a Selection, env: &'a Env, shared: &'a SharedState) -> Self {
-        Self { pipeline: Pipeline { selection, env, shared }, description: Description::default() }
+    pub(crate) fn new(route: Route<'a>) -> Self {
+        Self { route, description: Description::default() }
     }
 
     /// Adds a source file.
@@ -204,6 +203,18 @@ impl<'a> Kernels<'a> {
         self
     }
 
+    /// Names the folder of the images that the crate ships, which `cargo cuda-platform kernels
+    /// --save` writes.
+    ///
+    /// They are used if the sources, the crate's headers and these options are those that were
+    /// saved, and they load on the driver and GPUs that the build is for. Otherwise the kernels are
+    /// compiled, and a warning says why. Start with [`kernels`](crate::kernels()), so that a build
+    /// which uses them needs no toolkit.
+    pub fn prebuilt(&mut self, dir: impl AsRef<Path>) -> &mut Self {
+        self.description.prebuilt = Some(dir.as_ref().to_owned());
+        self
+    }
+
     /// Builds `$OUT_DIR/<name>.fatbin` from each source, with code for every architecture.
     ///
     /// This is the form to prefer: it loads at once, where PTX must be compiled by the driver.
@@ -213,7 +224,7 @@ impl<'a> Kernels<'a> {
     /// If an option cannot be used, a source does not compile, or the code would not load on a
     /// GPU that the build is for.
     pub fn fatbin(&self) -> Result<Built> {
-        self.pipeline.run(&self.description, Product::Images(Format::Fatbin))
+        self.route.images(&self.description, Format::Fatbin)
     }
 
     /// Builds `$OUT_DIR/<name>.ptx` from each source, for the lowest architecture.
@@ -222,7 +233,7 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin). A driver older than the toolkit cannot load PTX.
     pub fn ptx(&self) -> Result<Built> {
-        self.pipeline.run(&self.description, Product::Images(Format::Ptx))
+        self.route.images(&self.description, Format::Ptx)
     }
 
     /// Builds `$OUT_DIR/<name>.sm_<arch>.cubin` from each source, for each architecture.
@@ -231,7 +242,7 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin).
     pub fn cubin(&self) -> Result<Built> {
-        self.pipeline.run(&self.description, Product::Images(Format::Cubin))
+        self.route.images(&self.description, Format::Cubin)
     }
 
     /// Builds host and device code into the static library `name`, and links it with cudart and
@@ -241,7 +252,7 @@ impl<'a> Kernels<'a> {
     ///
     /// As for [`fatbin`](Self::fatbin).
     pub fn static_lib(&self, name: &str) -> Result<Built> {
-        self.pipeline.run(&self.description, Product::Library(name))
+        self.route.library(&self.description, name)
     }
 }
 
@@ -259,8 +270,32 @@ impl Kernels<'_> {
     /// `kernels/ops.cu` becomes the module `ops` of `cuda_platform::include_kernels!()`. In
     /// `$OUT_DIR/kernels.rs` the same module uses the crate's own cudarc. What Rust cannot express
     /// is left out or made opaque, with a warning.
+    ///
+    /// With [`static_lib`](Self::static_lib), the module has a function for each `extern "C"`
+    /// function that the source defines.
     pub fn typed(&mut self) -> &mut Self {
         self.description.typed = true;
+        self
+    }
+
+    /// Builds the `__global__` template `name` for every combination of `arguments`, which has a
+    /// list of C++ types or values for each of its parameters.
+    ///
+    /// ```no_run
+    /// # let cuda = cuda_platform_build::configure()?;
+    /// cuda.kernels()
+    ///     .dir("kernels")
+    ///     .instantiate("rms", &[&["float", "__half"], &["64", "128"]])
+    ///     .typed()
+    ///     .fatbin()?;
+    /// # Ok::<(), cuda_platform_build::Error>(())
+    /// ```
+    ///
+    /// With [`typed`](Self::typed) the instances are one generic method, as in
+    /// `ops.rms::<f32, 128>(launch, x, y)`. Further calls for one template add to its instances.
+    pub fn instantiate(&mut self, name: impl Into<String>, arguments: &[&[&str]]) -> &mut Self {
+        let owned = |choices: &&[&str]| choices.iter().map(|it| (*it).to_owned()).collect();
+        self.description.instantiations.push((name.into(), arguments.iter().map(owned).collect()));
         self
     }
 

@@ -1,5 +1,7 @@
 //! `kernels` and `compile-commands`.
 
+mod prebuilt;
+
 use std::os::unix::fs::symlink;
 
 use cuda_platform_tests::{Machine, Outcome, Project, assert_contains, typed};

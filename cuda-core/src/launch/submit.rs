@@ -16,6 +16,7 @@ const FUNCTION_MAX_THREADS: u32 = 0;
 const FUNCTION_STATIC_SHARED: u32 = 1;
 const FUNCTION_MAX_DYNAMIC_SHARED: u32 = 8;
 const FUNCTION_CLUSTER: [u32; 3] = [11, 12, 13];
+const FUNCTION_LARGE_CLUSTERS: u32 = 14;
 // Values of `CUdevice_attribute`.
 const DEVICE_MAX_THREADS: u32 = 1;
 const DEVICE_MAX_BLOCK: [u32; 3] = [2, 3, 4];
@@ -45,6 +46,8 @@ pub trait Driver {
     unsafe fn set_function_attribute(&self, function: *mut c_void, attribute: u32, value: u32);
     /// `cuOccupancyMaxActiveBlocksPerMultiprocessor`.
     unsafe fn occupancy(&self, function: *mut c_void, threads: u32, shared: usize) -> Option<u32>;
+    /// `cuOccupancyMaxPotentialClusterSize`.
+    unsafe fn largest_cluster(&self, function: *mut c_void, config: &Config) -> Option<u32>;
     /// `cuDeviceGetAttribute`.
     fn device_attribute(&self, attribute: u32) -> Option<u32>;
 }
@@ -89,6 +92,7 @@ pub struct Function {
     cluster_width: u32,
     default_shared_memory: u32,
     has_opted_in: AtomicBool,
+    allows_large_clusters: AtomicBool,
 }
 
 // SAFETY: only the driver looks behind the handle, and it may be called from any thread.
@@ -103,15 +107,20 @@ impl Function {
     pub unsafe fn new(driver: &impl Driver, handle: *mut c_void) -> Self {
         // SAFETY: the caller vouches for the handle.
         let attribute = |attribute| unsafe { driver.function_attribute(handle, attribute) };
-        Self {
+        let fixed_cluster = FUNCTION_CLUSTER.map(|side| attribute(side).unwrap_or(1).max(1));
+        let function = Self {
             handle,
             default_block: attribute(FUNCTION_MAX_THREADS)
                 .map_or(DEFAULT_BLOCK, |most| most.min(DEFAULT_BLOCK)),
-            cluster_width: attribute(FUNCTION_CLUSTER[0]).unwrap_or(1).max(1),
+            cluster_width: fixed_cluster[0],
             default_shared_memory: attribute(FUNCTION_MAX_DYNAMIC_SHARED)
                 .unwrap_or(DEFAULT_SHARED_MEMORY),
             has_opted_in: AtomicBool::new(false),
-        }
+            allows_large_clusters: AtomicBool::new(false),
+        };
+        // SAFETY: the caller vouches for the handle.
+        unsafe { function.allow_cluster(driver, fixed_cluster) };
+        function
     }
 
     /// Starts the kernel. The limits are looked up only if the driver refuses.
@@ -152,9 +161,12 @@ impl Function {
             attribute_count: 0,
         };
         if launch.cooperative || launch.cluster.is_some() {
+            let cluster = launch.cluster.map_or([1; 3], |cluster| cluster.0);
+            // SAFETY: the caller vouches for the function.
+            unsafe { self.allow_cluster(driver, cluster) };
             attributes = [
                 attribute(LAUNCH_COOPERATIVE, [launch.cooperative.into(), 0, 0]),
-                attribute(LAUNCH_CLUSTER, launch.cluster.map_or([1; 3], |cluster| cluster.0)),
+                attribute(LAUNCH_CLUSTER, cluster),
             ];
             config.attributes = attributes.as_ptr();
             config.attribute_count = 1 + u32::from(launch.cluster.is_some());
@@ -184,6 +196,17 @@ impl Function {
         }
         u32::try_from(blocks)
             .map_err(|_| over("the grid's width", blocks, "the GPU's", i32::MAX as u32))
+    }
+
+    /// Lets the kernel have clusters that not every GPU allows, if `cluster` is one.
+    #[inline]
+    unsafe fn allow_cluster(&self, driver: &impl Driver, cluster: [u32; 3]) {
+        if PORTABLE_CLUSTER < count(cluster) && !self.allows_large_clusters.load(Ordering::Acquire)
+        {
+            // SAFETY: the caller vouches for the function.
+            unsafe { driver.set_function_attribute(self.handle, FUNCTION_LARGE_CLUSTERS, 1) };
+            self.allows_large_clusters.store(true, Ordering::Release);
+        }
     }
 
     /// Lets the kernel have all the shared memory that the GPU allows. Asking for the most, and not
@@ -248,7 +271,18 @@ impl Function {
             .or_else(|| {
                 let fixed = FUNCTION_CLUSTER.map(|attribute| own(attribute).unwrap_or(0));
                 let fixed = Some(Dimensions(fixed)).filter(|fixed| count(fixed.0) != 0);
-                broken_cluster_limit(driver, config.grid, launch.cluster.or(fixed)?.0, fixed)
+                let cluster = launch.cluster.or(fixed)?.0;
+                broken_cluster_rule(driver, config.grid, cluster, fixed).or_else(|| {
+                    let plain = Config { attribute_count: 0, ..*config };
+                    // SAFETY: the caller vouches for the function.
+                    let most = unsafe { driver.largest_cluster(self.handle, &plain) };
+                    check(
+                        "the number of blocks in a cluster",
+                        count(cluster),
+                        "this kernel's",
+                        most,
+                    )
+                })
             })
             .or_else(|| {
                 let threads = u32::try_from(threads).ok().filter(|_| launch.cooperative)?;
@@ -261,7 +295,7 @@ impl Function {
     }
 }
 
-fn broken_cluster_limit(
+fn broken_cluster_rule(
     driver: &impl Driver,
     grid: [u32; 3],
     cluster: [u32; 3],
@@ -273,9 +307,6 @@ fn broken_cluster_limit(
         Some(format!("the cluster is {:?}, and `__cluster_dims__` fixes {:?}", cluster, fixed.0))
     } else if (0..3).any(|axis| grid[axis].checked_rem(cluster[axis]) != Some(0)) {
         Some(format!("the grid {:?} is not a multiple of the cluster {:?}", grid, cluster))
-    } else if PORTABLE_CLUSTER < count(cluster) {
-        let what = "the number of blocks in a cluster";
-        Some(over(what, count(cluster), "the GPU's", PORTABLE_CLUSTER as u32))
     } else {
         None
     }

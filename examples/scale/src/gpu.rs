@@ -1,56 +1,75 @@
 //! The same on a GPU.
 
-// A build without a toolkit has no functions in `sys`. Rustdoc does not look for them.
-#![cfg(any(cuda, doc))]
+use std::sync::Arc;
 
-use cuda_platform::sys::driver::*;
-use cuda_platform::{DevicePtrMut, Launch};
+use cudarc::driver::{CudaContext, CudaSlice};
 
+pub use self::kernels::Error;
 pub use self::kernels::ops::Params;
+use self::kernels::ops::{BLOCK, Module, ScaleDyn};
 
 /// The kernels, for callers who choose their own grids.
 pub mod kernels {
-    cuda_platform::include_kernels!();
+    include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 }
+
+/// From this many values on, each thread takes several.
+const MANY: usize = 1 << 16;
 
 /// Scales values that are in a GPU's memory.
 #[derive(Clone, Debug)]
-pub struct Scaler(kernels::ops::Module);
+pub struct Scaler(Module);
 
 impl Scaler {
-    /// Loads the kernel into the calling thread's current context.
+    /// Loads the kernels into `context`.
     ///
     /// # Errors
     ///
-    /// If there is no such context, or no code for its GPU.
-    pub fn new() -> cuda_platform::Result<Self> {
-        kernels::ops::Module::load().map(Self)
+    /// If there is no code for its GPU.
+    pub fn new(context: &Arc<CudaContext>) -> Result<Self, Error> {
+        Module::load(context).map(Self)
     }
 
-    /// Scales `n` values on `stream`, and waits until that is done.
-    ///
-    /// # Safety
-    ///
-    /// `stream` must be live, and `values` must point to `n` values that nothing else uses.
+    /// Scales `values`, which are `f32` or `f64`, on their own stream.
     ///
     /// # Errors
     ///
-    /// If the kernel cannot be launched, or fails.
-    pub unsafe fn scale(
-        &self,
-        stream: CUstream,
-        params: Params,
-        values: impl DevicePtrMut<f32>,
-        n: usize,
-    ) -> Result<(), Box<dyn std::error::Error>> {
-        // SAFETY: the caller vouches for the stream and the values.
-        let status = unsafe {
-            self.0.scale(Launch::linear(n).stream(stream), params, values, n)?;
-            cuStreamSynchronize(stream)
-        };
-        if status != CUDA_SUCCESS {
-            return Err(format!("the kernel failed with {status:?}").into());
-        }
-        Ok(())
+    /// If the kernel cannot be launched.
+    pub fn scale<T>(&self, params: Params, values: &mut CudaSlice<T>) -> Result<(), Error>
+    where
+        Module: ScaleDyn<T>,
+    {
+        let (n, stream) = (values.len(), values.stream().clone());
+        let per_thread = if n < MANY { 1 } else { 4 };
+        let launch = kernels::Launch::linear(n.div_ceil(per_thread as usize)).block(BLOCK);
+        // SAFETY: the kernel stays within the `n` values.
+        unsafe { self.0.scale_dyn::<T>(per_thread, &stream, launch, params, values, n) }
     }
+}
+
+/// The sum of `values` after scaling, which leaves them as they are.
+///
+/// # Errors
+///
+/// If the kernel cannot be launched, or fails.
+///
+/// # Panics
+///
+/// In a build without CUDA.
+#[cfg(feature = "sum")]
+pub fn sum(params: Params, values: &CudaSlice<f32>) -> Result<f32, Box<dyn std::error::Error>> {
+    use cudarc::driver::{DevicePtr, DevicePtrMut};
+
+    let stream = values.stream();
+    // This also makes the context current, where the CUDA runtime finds it.
+    let mut total = stream.alloc_zeros::<f32>(1)?;
+    {
+        let ((from, _read), (to, _written)) =
+            (values.device_ptr(stream), total.device_ptr_mut(stream));
+        let (from, to) = (from as *const f32, to as *mut f32);
+        // SAFETY: the buffers have these lengths, and the guards above order their next uses.
+        unsafe { kernels::sum::launch_sum(params, from, values.len(), to, stream.cu_stream()) }
+            .result()?;
+    }
+    Ok(stream.clone_dtoh(&total)?[0])
 }

@@ -1,5 +1,5 @@
 //! Computes `value * factor + offset` for many values: on the CPU, and with the feature `cuda` also
-//! on a GPU.
+//! on a GPU. The feature `sum` adds them up there.
 
 #[cfg(feature = "cuda")]
 pub mod gpu;

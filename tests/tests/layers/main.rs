@@ -29,7 +29,11 @@ const ORDERS: [(&str, &[&str], &str); 5] = [
     ),
     ("cuda-select", &[], "error inputs toolkit managed host_compiler select"),
     ("cuda-build", &[], "features cargo kernels cuda cc_build internal"),
-    ("cuda-build", &["kernels"], "typed describe plan compile emit pipeline builder"),
+    (
+        "cuda-build",
+        &["kernels"],
+        "versioned typed describe plan compile prebuilt emit pipeline route builder",
+    ),
     (
         "cuda-cli",
         &[],

@@ -1,10 +1,13 @@
 //! Typed kernels, built by real nvcc and checked by real rustc.
 
 mod launch;
+mod launchers;
 mod mistakes;
+mod peers;
 mod published;
 mod random;
 mod signatures;
+mod templates;
 
 use cuda_platform_tests::{Outcome, Project};
 

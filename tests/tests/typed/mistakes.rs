@@ -1,6 +1,6 @@
 //! Launches that rustc must refuse.
 
-use cuda_platform_tests::{Machine, assert_contains, typed};
+use cuda_platform_tests::{Machine, Outcome, assert_contains, typed};
 
 use crate::{calling, check};
 
@@ -64,4 +64,20 @@ fn an_edit_of_the_source_breaks_its_caller() {
         project.write("kernels/ops.cu", SCALE.replace(from, to));
         assert_contains(project.cargo("build").failure(), complaint);
     }
+}
+
+#[test]
+fn a_typo_in_a_kernel_is_the_first_thing_that_cargo_shows() {
+    let project = typed::project(Machine::bare());
+    project.write("kernels/fine.cu", SCALE);
+    project.write("kernels/ops.cu", "__global__ void k(float *y) {\n    *y = typo;\n}");
+    project.write("src/main.rs", "fn main() {}");
+    let mut cargo = project.command(env!("CARGO"));
+    let failed = Outcome::of(cargo.current_dir(project.dir()).arg("build")).failure();
+    let first = failed.stderr.lines().find(|line| !line.starts_with(' ')).unwrap();
+    assert!(
+        first.ends_with(": kernels/ops.cu:2: error: identifier \"typo\" is undefined"),
+        "{failed}"
+    );
+    assert!(!failed.stderr.contains("/usr/include"), "{failed}");
 }

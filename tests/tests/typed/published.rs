@@ -2,60 +2,91 @@
 
 use std::fs;
 
-use cuda_platform_tests::{Machine, Project, assert_contains, repo, typed};
+use cuda_platform_tests::{Machine, Project, assert_contains, typed};
 
 use crate::{calling, check};
 
-/// The example library as a crate of its own.
-fn library() -> Project {
-    let mut project = Project::empty_on(Machine::bare());
-    let example = repo().join("examples/scale");
-    for file in cuda_platform_core::files::walk(&example).unwrap() {
-        project.write(&file, fs::read(example.join(&file)).unwrap());
-    }
-    let manifest = fs::read_to_string(example.join("Cargo.toml")).unwrap();
-    let own = manifest.lines().filter(|line| !line.contains("workspace") && *line != "[lints]");
-    let manifest = Vec::from_iter(own).join("\n").replace("../..", "@REPO@");
-    project.write("Cargo.toml", manifest.replace("[package]", "[package]\nedition = \"2024\""));
-    project.set("CUDA_PLATFORM_ARCHS", "90");
-    project
+#[test]
+fn docs_rs_shows_the_gpu_api_with_no_toolkit_and_no_download() {
+    let mut project = typed::example(Machine::bare());
+    let home = project.own_home();
+    project.set("DOCS_RS", "1").set("RUSTDOCFLAGS", "-D warnings");
+    project.cargo("doc --no-deps --all-features").success();
+    assert!(!home.exists());
+    let page = |path: &str| fs::read_to_string(project.target().join("doc/scale/gpu").join(path));
+    assert_contains(page("kernels/ops/struct.Module.html").unwrap(), "id=\"method.scale\"");
+    assert_contains(page("kernels/ops/struct.Params.html").unwrap(), "factor");
+    assert_contains(page("kernels/ops/constant.BLOCK.html").unwrap(), "128");
+    assert_contains(page("kernels/sum/fn.launch_sum.html").unwrap(), "total");
+
+    let call = "use std::ptr::*; fn main() { let _ = unsafe {
+        scale::gpu::kernels::sum::launch_sum(Default::default(), null(), 0, null_mut(), null_mut()) }; }";
+    project.write("src/bin/call.rs", call);
+    let called = project.cargo("run --all-features");
+    assert_contains(&called, "panicked at src/bin/call.rs");
+    assert_contains(
+        called,
+        "`launch_sum` cannot be called: the program was built without CUDA, since DOCS_RS asks",
+    );
 }
 
 #[test]
-fn docs_rs_shows_the_gpu_api_with_no_toolkit_and_no_download() {
-    let mut project = library();
+fn docs_rs_shows_an_api_that_has_the_runtime_crates_handles() {
+    let mut project = typed::project(Machine::bare());
     let home = project.own_home();
     project.set("DOCS_RS", "1").set("RUSTDOCFLAGS", "-D warnings");
-    let gpu = fs::read_to_string(project.dir().join("src/gpu.rs")).unwrap();
-    let with_cublas = "/// Sums.\n\
-        pub fn sum(handle: cuda_platform::sys::cublas::cublasHandle_t) {\n\
-            unsafe { cuda_platform::sys::cublas::cublasDestroy(handle) };\n}";
-    project.write("src/gpu.rs", gpu + with_cublas);
-    project.cargo("doc --no-deps --features cuda,cuda-platform/cublas").success();
+    project.write("kernels/ops.cu", "__global__ void k() {}");
+    project.write(
+        "src/lib.rs",
+        "use cuda_platform::sys::{cublas::*, driver::*};
+         pub fn sum(handle: cublasHandle_t, stream: CUstream) { unsafe { cublasDestroy(handle) }; }",
+    );
+    project.cargo("doc --no-deps --features cuda-platform/cublas,cuda-platform/driver").success();
     assert!(!home.exists());
-    let page = |path: &str| fs::read_to_string(project.target().join("doc/scale/gpu").join(path));
-    assert_contains(page("struct.Scaler.html").unwrap(), "CUstream");
-    assert_contains(page("fn.sum.html").unwrap(), "cublasHandle_t");
-    assert_contains(page("kernels/ops/struct.Module.html").unwrap(), "id=\"method.scale\"");
-    assert_contains(page("kernels/ops/struct.Params.html").unwrap(), "factor");
+    let page = fs::read_to_string(project.target().join("doc/typed/fn.sum.html")).unwrap();
+    ["cublasHandle_t", "CUstream"].iter().for_each(|name| assert_contains(&page, name));
 }
 
 #[test]
 fn a_real_build_notices_a_signature_file_that_is_out_of_date() {
-    let mut project = library();
-    let build = |project: &Project| project.cargo("build --features cuda");
+    let mut project = typed::example(Machine::bare());
+    project.set("CUDA_PLATFORM_PREBUILT", "false");
+    let build = |project: &Project| project.cargo("build --all-features");
     let fresh = build(&project).success();
     assert!(!fresh.stderr.contains("warning"), "{fresh}");
 
-    let source = fs::read_to_string(project.dir().join("kernels/ops.cu")).unwrap();
-    project.write("kernels/ops.cu", source.replace("float offset", "double offset"));
-    let stale = "kernels/signatures.json is out of date: in kernels/ops.cu, these differ: scale";
-    assert_contains(build(&project).success(), stale);
+    let header = fs::read_to_string(project.dir().join("kernels/params.cuh")).unwrap();
+    project.write("kernels/params.cuh", header.replace("float offset", "double offset"));
+    let stale = build(&project).success();
+    assert_contains(
+        &stale,
+        "kernels/signatures.json is out of date: in kernels/ops.cu, these differ: scale<",
+    );
+    assert_contains(
+        &stale,
+        "host/signatures.json is out of date: in host/sum.cu, these differ: launch_sum",
+    );
 
     project.write("kernels/signatures.json", "<<<<<<< ours");
     assert_contains(build(&project).success(), "cannot read the signature file");
     project.set("CUDA_PLATFORM_SOURCE", "none");
     assert_contains(build(&project).failure(), "hint: run `cargo cuda-platform kernels --save`");
+}
+
+#[test]
+fn a_signature_file_of_version_1_is_fresh_and_serves_a_build_without_cuda() {
+    let mut project = typed::project(Machine::bare());
+    let source = "struct Params { float factor, offset; };
+                  __global__ void scale(Params params, float *values, size_t n) {}";
+    project.write("kernels/ops.cu", source);
+    let script = fs::read_to_string(project.dir().join("build.rs")).unwrap();
+    project.write("build.rs", script.replace("typed()", "signatures(\"cases/signatures-1.json\")"));
+    let program = calling("m.scale(l, Params { factor: 1.0, offset: 0.0 }, null_mut::<f32>(), 1);");
+    for source in ["auto", "none"] {
+        project.set("CUDA_PLATFORM_SOURCE", source);
+        let outcome = check(&project, &program).success();
+        assert!(!outcome.stderr.contains("warning"), "{outcome}");
+    }
 }
 
 #[test]
@@ -84,8 +115,8 @@ fn without_the_feature_nothing_joins_the_build_graph() {
     let project = Project::fixture("bare");
     let crates = |features: &str| {
         let tree = project.cargo(&format!("tree --prefix none {features}")).success().stdout;
-        ["gimli", "cpp_demangle"].map(|name| tree.contains(name))
+        ["gimli", "cpp_demangle", "object"].map(|name| tree.contains(name))
     };
-    assert_eq!(crates(""), [false; 2]);
-    assert_eq!(crates("--features cuda-platform-build/typed"), [true; 2]);
+    assert_eq!(crates(""), [false; 3]);
+    assert_eq!(crates("--features cuda-platform-build/typed"), [true; 3]);
 }

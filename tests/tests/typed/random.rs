@@ -1,4 +1,4 @@
-//! Rust's layouts of random structs, judged by nvcc.
+//! Rust's layouts of random structs, judged by nvcc and by launchers that are called with them.
 
 use cuda_platform_build::Tool;
 use cuda_platform_tests::random_kernels::RandomKernels;
@@ -6,14 +6,14 @@ use cuda_platform_tests::{Machine, Outcome, typed};
 
 fn agrees_with_nvcc(version: &str, seeds: std::ops::Range<u64>) {
     let mut project = typed::project(Machine::bare());
-    project.set("CUDA_PLATFORM_VERSION", version);
+    project.set("CUDA_PLATFORM_VERSION", version).set("CUDA_PLATFORM_ARCHS", "80, 90");
     let toolkit = project.resolve(&["kernels"]).unwrap().toolkit.unwrap();
     for seed in seeds {
         let random = RandomKernels::new(seed, 60);
-        project.write("kernels/random.cu", &random.cuda);
-        project.write("src/main.rs", &random.rust);
+        random.write_to(&project);
         let outcome = project.cargo("run").success();
-        assert!(!outcome.stderr.contains("opaque"), "seed {seed}: {outcome}");
+        assert!(!outcome.stderr.contains("warning: typed"), "seed {seed}: {outcome}");
+        assert_eq!(outcome.stderr.matches(" returned\n").count(), random.kernels);
         assert_eq!(outcome.stdout.lines().count(), random.facts);
 
         let judge = |assertions: &str| {

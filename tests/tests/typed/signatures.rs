@@ -141,3 +141,66 @@ fn full_the_newest_release_gives_the_same_forms() {
         check(machine);
     }
 }
+
+#[test]
+fn signatures_are_those_of_the_real_build_and_no_method_passes_to_another_kernel() {
+    let mut project = typed::project(Machine::bare());
+    project.set("CUDA_PLATFORM_ARCHS", "80, 90");
+    project.write(
+        "kernels/ops.cu",
+        "#include <thrust/complex.h>
+         __global__ void complex(thrust::complex<float> *z) {}
+         template <class T> __global__ void any(T *z) {}
+         template __global__ void any(thrust::complex<float> *);
+         constexpr int ARCHS[] = {__CUDA_ARCH_LIST__};
+         struct Each { int of[sizeof ARCHS / sizeof *ARCHS]; };
+         __global__ void sized(Each each) {}
+
+         struct Big { float v[64]; };
+         __global__ void unused(int n, Big big, size_t *y) { *y = n; }
+         extern \"C\" __global__ void second(Big ignored, Big used, float *y) { *y = used.v[1]; }
+
+         template <class T> __global__ void scale(T *x) {}
+         template __global__ void scale(float *);
+         __global__ void scale_float(float *x) {}
+         namespace ns { __global__ void fill(float *x) {} }
+         __global__ void ns_fill(float *x, int n) {}",
+    );
+    let calls = "m.complex(l, null_mut::<complex_float>());
+                 m.any::<complex_float>(l, null_mut());
+                 m.any_thrust_complex_float(l, null_mut());
+                 m.sized(l, Each { of: [80, 90] });
+                 m.unused(l, 1, Big::default(), null_mut::<usize>());
+                 m.second(l, Big::default(), Big::default(), null_mut::<f32>());
+                 m.scale::<f32>(l, null_mut());
+                 m.ns_fill(l, null_mut(), 1);";
+    let outcome = check(&project, &calling(calls)).success();
+    for (name, usual) in
+        [("scale<float>", "scale_float"), ("scale_float", "scale_float"), ("ns::fill", "ns_fill")]
+    {
+        assert_contains(&outcome, &format!("ops.cu: `{name}` is `{usual}_"));
+    }
+    let refused = check(&project, &calling("m.scale_float(l, null_mut());")).failure();
+    assert_contains(refused, "no method named `scale_float`");
+}
+
+#[test]
+fn a_method_whose_symbol_is_not_in_the_image_is_left_out_even_if_that_is_compressed() {
+    let project = typed::project(Machine::bare());
+    // Only the file that reads the signatures includes the source.
+    project.write(
+        "kernels/ops.cu",
+        "__global__ void real() {}\n#if __INCLUDE_LEVEL__\n__global__ void ghost() {}\n#endif",
+    );
+    let script = std::fs::read_to_string(project.dir().join("build.rs")).unwrap();
+    let compressed = "flags([\"-Xfatbin=-compress-all\", \"--compress-mode=size\"]).typed()";
+    for calls in ["typed()", compressed] {
+        project.write("build.rs", script.replace("typed()", calls));
+        let outcome = check(&project, &calling("m.real(l);")).success();
+        assert_contains(
+            &outcome,
+            "`ghost` gets no method, because the compiled code does not have",
+        );
+        assert_eq!(outcome.stderr.matches("warning: typed").count(), 1, "{outcome}");
+    }
+}

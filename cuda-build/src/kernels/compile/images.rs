@@ -1,10 +1,11 @@
 //! PTX, cubins and fatbins: device code that a program loads through the driver.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::PathBuf;
 
 use cuda_platform_core::Code;
-use cuda_platform_select::Target;
+use cuda_platform_select::{Context, Target};
 
 use super::nvcc::Nvcc;
 use super::runner::Runner;
@@ -12,27 +13,56 @@ use crate::Result;
 use crate::kernels::plan::format::Format;
 use crate::kernels::plan::set::Planned;
 
-/// A file that nvcc made for the source at `index` in the plan.
-pub struct CompiledFile {
+/// An image of the source at `index` in the plan.
+pub struct CompiledImage {
     pub index: usize,
+    /// Its name in `OUT_DIR`.
+    pub name: String,
     pub codes: Vec<Code>,
-    pub file: PathBuf,
+    /// The symbol of the instance that it is for, unless it is the source's own.
+    pub instance: Option<String>,
+    pub bytes: Vec<u8>,
 }
 
-/// Makes the images of `plan`, which last as long as `nvcc`.
+/// The same as a file that lasts as long as the `Nvcc` which made it.
+struct CompiledFile {
+    index: usize,
+    codes: Vec<Code>,
+    /// Its place among the instances that are compiled apart.
+    instance: Option<usize>,
+    file: PathBuf,
+}
+
+/// Makes the images of `plan`.
 pub fn compile(
     runner: &Runner<'_>,
     nvcc: &Nvcc<'_>,
     plan: &[Planned],
     format: Format,
-) -> Result<Vec<CompiledFile>> {
+) -> Result<Vec<CompiledImage>> {
     let has_cubins = plan.iter().flat_map(|it| &it.targets).any(|target| target.code.is_cubin());
     // Only machine code can be linked ahead of time.
-    if has_cubins && runner.set.flags.is_relocatable() {
+    let files = if has_cubins && runner.set.flags.is_relocatable() {
         compile_and_link(runner, nvcc, plan, format)
     } else {
         compile_each(runner, nvcc, plan, format)
-    }
+    };
+    let read = |CompiledFile { index, codes, instance, file }| {
+        let Planned { source, instances, .. } = &plan[index];
+        let name = match instance {
+            Some(number) => format!("{}.instance-{number}.fatbin", source.name),
+            None => format.file_name(source, &codes),
+        };
+        let instance = instance.map(|number| instances.apart[number].1.clone());
+        Ok(CompiledImage {
+            index,
+            name,
+            codes,
+            instance,
+            bytes: fs::read(&file).cannot("read", &file)?,
+        })
+    };
+    files?.into_iter().map(read).collect()
 }
 
 /// Compiles each source by itself.
@@ -43,11 +73,16 @@ fn compile_each(
     format: Format,
 ) -> Result<Vec<CompiledFile>> {
     let (mut jobs, mut made) = (Vec::new(), Vec::new());
-    for (index, Planned { source, targets, .. }) in plan.iter().enumerate() {
-        for targets in format.files(targets) {
-            let job = nvcc.compile(source, format.into(), targets)?;
-            made.push(CompiledFile { index, codes: codes(targets), file: job.output.clone() });
-            jobs.push(job);
+    for (index, Planned { source, targets, instances, .. }) in plan.iter().enumerate() {
+        let apart = instances.apart.iter().enumerate();
+        let apart = apart.map(|(number, (one, _))| (Some(number), std::slice::from_ref(one)));
+        for (instance, added) in [(None, &instances.together[..])].into_iter().chain(apart) {
+            for targets in format.files(targets) {
+                let job = nvcc.compile(source, added, format.into(), targets)?;
+                let (codes, file) = (codes(targets), job.output.clone());
+                made.push(CompiledFile { index, codes, instance, file });
+                jobs.push(job);
+            }
         }
     }
     runner.run(&jobs)?;
@@ -78,7 +113,7 @@ fn compile_and_link(
             codes.retain(|code| part.codes.contains(code));
             if !codes.is_empty() {
                 inputs.push(part.file.clone());
-                made.push(CompiledFile { index: part.index, codes, file: PathBuf::new() });
+                made.push(CompiledFile { codes, file: PathBuf::new(), ..*part });
             }
         }
         let job = nvcc.device_link(&inputs, format.into(), targets)?;

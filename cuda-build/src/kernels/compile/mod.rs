@@ -5,9 +5,16 @@ pub mod engine;
 mod host_flags;
 pub mod images;
 mod job;
+#[cfg(feature = "typed")]
+pub mod launchers;
+mod mistakes;
 pub mod nvcc;
 pub mod objects;
+#[cfg(feature = "typed")]
+pub mod probe;
 pub mod record;
 pub mod runner;
 #[cfg(feature = "typed")]
 pub mod signatures;
+#[cfg(feature = "typed")]
+pub mod typed;

@@ -13,6 +13,7 @@ use cuda_platform_select::{COMPRESS_FOR_SIZE, Target};
 use super::host_flags;
 use super::job::{Job, Output};
 use crate::kernels::plan::flags::{self, Flags};
+use crate::kernels::plan::instances::{self, Instance};
 use crate::kernels::plan::paths::Paths;
 use crate::kernels::plan::set::{CheckedSet, Planned};
 use crate::kernels::plan::sources::SourceFile;
@@ -23,6 +24,10 @@ use crate::{Error, ErrorKind, Result, Toolkit};
 /// find it.
 pub const UNLINKED_DIR: &str = "cuda-platform-unlinked";
 
+/// nvcc defines these for plain C++ too. CCCL 3.0, in CUDA 13.0, then takes the file for CUDA and
+/// declares device functions in it.
+pub const AS_PLAIN_CXX: [&str; 2] = ["-U__NVCC__", "-U__CUDA_ARCH_LIST__"];
+
 /// One toolkit's nvcc, with the options of one set of kernels.
 pub struct Nvcc<'a> {
     pub toolkit: &'a Toolkit,
@@ -31,7 +36,7 @@ pub struct Nvcc<'a> {
     /// What every command line starts with, and its environment.
     pub common: Invocation,
     /// The flags for host code that Rust can link.
-    host_flags: Vec<String>,
+    pub host_flags: Vec<String>,
     /// What stands for the crate's folder in the names of symbols, so
     /// that they are the same on every machine.
     stable_dir: Option<String>,
@@ -48,7 +53,7 @@ impl<'a> Nvcc<'a> {
         toolkit.map(|toolkit| Self::new(set, toolkit)).transpose()
     }
 
-    fn new(set: &'a CheckedSet<'a>, toolkit: &'a Toolkit) -> Result<Self> {
+    pub fn new(set: &'a CheckedSet<'a>, toolkit: &'a Toolkit) -> Result<Self> {
         let CheckedSet { selection, env, paths, flags, .. } = set;
         let nvcc = toolkit.tool(Tool::Nvcc)?;
         let host = selection.host_compiler.as_ref().ok_or_else(|| {
@@ -113,10 +118,22 @@ impl<'a> Nvcc<'a> {
         })
     }
 
-    /// The job that compiles `source` as `targets`.
+    /// Makes the images that follow uncompressed.
+    #[cfg(feature = "typed")]
+    pub fn without_compression(mut self) -> Self {
+        let is_about_it = |arg: &cuda_platform_core::nvcc_args::Arg| {
+            arg.name.contains("-compress") || arg.value.contains("-compress")
+        };
+        self.common.args = cuda_platform_core::nvcc_args::without(&self.common.args, is_about_it);
+        self.common.args.push("-Xfatbin=--compress=false".into());
+        self
+    }
+
+    /// The job that compiles `source` as `targets`, with `instances` of its templates.
     pub fn compile(
         &self,
         source: &'a SourceFile,
+        instances: &[Instance],
         output: Output,
         targets: &[Target],
     ) -> Result<Job<'a>> {
@@ -125,13 +142,12 @@ impl<'a> Nvcc<'a> {
         let mut input = self.flags.arch_defines.arguments(targets, self.paths)?;
         let targets = if is_cuda { targets } else { &[] };
         if !is_cuda {
-            // nvcc defines these for plain C++ too. CCCL 3.0, in CUDA 13.0, then takes the file
-            // for CUDA and declares device functions in it.
-            input.extend(["-U__NVCC__", "-U__CUDA_ARCH_LIST__"].map(str::to_owned));
+            input.extend(AS_PLAIN_CXX.map(str::to_owned));
         } else if source.path.extension().is_none_or(|extension| extension != "cu") {
             input.extend(["-x", "cu"].map(str::to_owned));
         }
-        input.push(self.paths.argument(&source.path)?);
+        let path = self.paths.argument(&source.path)?;
+        input.extend(instances::input(self.paths, &path, &instances::code(instances))?);
 
         let virtual_archs: BTreeSet<String> =
             targets.iter().map(|target| format!("compute_{}", target.via)).collect();
@@ -139,7 +155,10 @@ impl<'a> Nvcc<'a> {
             Output::Object => ("-c".to_owned(), String::new()),
             _ => (format!("-{}", output.extension()), format!(" for {}", list(&virtual_archs))),
         };
-        let task = format!("compile {}{task}", source.shown.display());
+        let task = match instances {
+            [only] => format!("compile {} with {only}{task}", source.shown.display()),
+            _ => format!("compile {}{task}", source.shown.display()),
+        };
         let mut job =
             self.job(task, output, [vec![mode], gencode(targets), input.clone()].concat());
         job.source = Some(source);

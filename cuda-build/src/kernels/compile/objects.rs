@@ -19,10 +19,10 @@ pub struct Objects {
 pub fn compile(runner: &Runner<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Objects> {
     let wanted = plan.iter().filter(|planned| !planned.targets.is_empty());
     let jobs =
-        wanted.map(|planned| nvcc.compile(&planned.source, Output::Object, &planned.targets));
+        wanted.map(|planned| nvcc.compile(&planned.source, &[], Output::Object, &planned.targets));
     let of_sources = runner.run(&jobs.collect::<Result<Vec<_>>>()?)?;
     let mut device_link = None;
-    if runner.set.flags.is_relocatable() {
+    if runner.set.flags.is_relocatable() && !of_sources.is_empty() {
         let targets: BTreeSet<_> = plan.iter().flat_map(|it| it.targets.iter().copied()).collect();
         let job = nvcc.device_link(&of_sources, Output::Object, &Vec::from_iter(targets))?;
         device_link = runner.run(&[job])?.pop();

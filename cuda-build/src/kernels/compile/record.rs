@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::nvcc::Nvcc;
 use super::runner::Runner;
 use crate::cargo::outputs;
+use crate::kernels::plan::format::Format;
+use crate::kernels::plan::paths::Paths;
 use crate::kernels::plan::set::{CheckedSet, Planned};
+use crate::kernels::plan::{arch_defines, instances};
 use crate::{Error, ErrorKind, Result};
 
 /// The directory in `OUT_DIR`. Its name has the format's version.
@@ -42,6 +45,9 @@ pub struct KernelSet {
     pub is_debug: bool,
     /// The file that `Kernels::signatures` named.
     pub signature_file: Option<PathBuf>,
+    /// Whether it is a static library.
+    #[serde(default)]
+    pub is_library: bool,
     /// The sources.
     pub sources: Vec<RecordedSource>,
 }
@@ -61,6 +67,13 @@ pub struct RecordedSource {
     pub is_cuda: bool,
     /// Oldest first. A source that limits left out has one, with no codes.
     pub variants: Vec<Variant>,
+    /// The C++ that `instantiate` adds to it.
+    #[serde(default)]
+    pub instances: String,
+    /// What `typed()` has read: its kernels, or in a library its launchers.
+    #[cfg(feature = "typed")]
+    #[serde(default)]
+    pub signatures: Option<crate::kernels::typed::model::Signatures>,
     /// The time of all its stages, when they ran.
     pub compile_seconds: f64,
 }
@@ -74,26 +87,36 @@ pub struct Variant {
     pub codes: Vec<String>,
     /// The macros that only some architectures have, as `NAME` or `NAME=VALUE`.
     pub defines: Vec<String>,
-    /// The same as arguments for nvcc.
+    /// The arguments with which nvcc, building this variant alone, has the real build's macros.
     pub arguments: Vec<String>,
 }
 
 impl KernelSet {
-    /// The set that `nvcc` is to build, as yet without compile times.
-    pub(crate) fn new(set: &CheckedSet<'_>, nvcc: &Nvcc<'_>, plan: &[Planned]) -> Result<Self> {
+    /// The set that `nvcc` is to build, as yet without compile times. A library has no `format`.
+    pub(crate) fn new(
+        set: &CheckedSet<'_>,
+        nvcc: &Nvcc<'_>,
+        plan: &[Planned],
+        format: Option<Format>,
+    ) -> Result<Self> {
         let CheckedSet { paths, flags, description, selection, .. } = set;
         let mut sources = Vec::new();
-        for Planned { source, targets, stand_in } in plan {
-            let is_cuda = source.is_cuda() || flags.forces_cuda() || description.typed;
+        for Planned { source, targets, stand_in, .. } in plan {
+            let is_cuda = source.is_cuda() || flags.forces_cuda() || format.is_some();
             let archs: BTreeSet<Arch> =
                 targets.iter().map(|target| target.via).chain(*stand_in).collect();
+            // Each cubin is a compile of its own, unless it comes from a device link.
+            let is_one_compile = format != Some(Format::Cubin) || flags.is_relocatable();
+            let arch_list =
+                arch_defines::arch_list(archs.iter().copied().filter(|_| is_one_compile))?;
             let variant = |arch: Arch| {
+                let macros = flags.arch_defines.arguments(&[Code::Ptx(arch).into()], paths)?;
                 let own = targets.iter().filter(|target| target.via == arch);
                 Ok(Variant {
                     arch: arch.to_string(),
                     codes: own.map(|target| target.code.to_string()).collect(),
                     defines: flags.arch_defines.of(arch),
-                    arguments: flags.arch_defines.arguments(&[Code::Ptx(arch).into()], paths)?,
+                    arguments: [macros, arch_list.clone()].concat(),
                 })
             };
             sources.push(RecordedSource {
@@ -107,6 +130,9 @@ impl KernelSet {
                     .filter(|_| is_cuda)
                     .map(variant)
                     .collect::<Result<_>>()?,
+                instances: String::new(),
+                #[cfg(feature = "typed")]
+                signatures: None,
                 compile_seconds: 0.0,
             });
         }
@@ -122,8 +148,20 @@ impl KernelSet {
             splits_front_end: flags.splits_front_end,
             is_debug: flags.is_device_debug(),
             signature_file: description.signature_file.as_ref().map(|file| paths.absolute(file)),
+            is_library: format.is_none(),
             sources,
         })
+    }
+
+    /// Keeps the signatures that were `read` of each source.
+    #[cfg(feature = "typed")]
+    pub(crate) fn add_signatures(
+        &mut self,
+        read: &[Result<crate::kernels::typed::model::Signatures>],
+    ) {
+        for (source, signatures) in self.sources.iter_mut().zip(read) {
+            source.signatures = signatures.as_ref().ok().cloned();
+        }
     }
 
     /// Adds this set, with the times of its compiles, to those in `OUT_DIR`, which `number` orders.
@@ -146,6 +184,12 @@ impl KernelSet {
             })
         };
         cuda_platform_core::layout::entries(&out_dir.join(DIR)).into_iter().map(read).collect()
+    }
+
+    /// The arguments that give nvcc `source` with all its instances.
+    pub fn input(&self, source: &RecordedSource) -> Result<Vec<String>> {
+        let paths = Paths { root: self.root.clone(), out_dir: self.out_dir.clone() };
+        instances::input(&paths, &source.argument, &source.instances)
     }
 
     /// The start of the set's command lines, in this process's environment.

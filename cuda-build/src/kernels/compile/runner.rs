@@ -1,6 +1,6 @@
 //! Running a set's jobs, and keeping track of what they read and how long they took.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +8,8 @@ use std::time::Duration;
 use cuda_platform_core::process;
 use cuda_platform_nvcc::{Engine, Inputs, Outcome};
 
-use super::depfile;
 use super::job::Job;
+use super::{depfile, mistakes};
 use crate::Result;
 use crate::kernels::plan::set::{CheckedSet, Planned};
 
@@ -41,6 +41,13 @@ impl<'a> Runner<'a> {
             // A job has no outcome if it was given up because another had failed.
             let Some(outcome) = outcome else { continue };
             let outcome = outcome.map_err(|cause| job.not_started(cause));
+            // Cargo shows a failed script's warnings first, and its error only after all that it
+            // has printed. A `cargo::error` would also fail a script that handles the error.
+            if let (Ok(_), Ok(outcome)) = (&result, &outcome)
+                && !outcome.success()
+            {
+                self.set.warn_first(mistakes::located(&job.diagnostics(outcome)));
+            }
             if let Err(error) = outcome.and_then(|outcome| self.record(job, outcome)) {
                 result = result.and(Err(error));
             }
@@ -92,7 +99,7 @@ impl<'a> Runner<'a> {
     }
 
     /// All that the jobs have read.
-    pub fn into_inputs(self) -> Inputs {
-        self.inputs.into_inner()
+    pub fn inputs(&self) -> RefMut<'_, Inputs> {
+        self.inputs.borrow_mut()
     }
 }

@@ -29,6 +29,10 @@ pub struct Description {
     pub device_debug: bool,
     pub strict_constexpr: bool,
     pub split_compile: Option<bool>,
+    /// Templates, each with the choices for each of its arguments.
+    pub instantiations: Vec<(String, Vec<Vec<String>>)>,
+    /// The folder of saved images.
+    pub prebuilt: Option<PathBuf>,
     /// Whether the sources get typed modules, and the file that their signatures are saved in.
     pub typed: bool,
     pub signature_file: Option<PathBuf>,

@@ -12,7 +12,7 @@ pub struct Built {
     pub sources: Vec<BuiltSource>,
     /// The archive of [`Kernels::static_lib`](crate::Kernels::static_lib), unless there was nothing to put in it.
     pub library: Option<PathBuf>,
-    /// How often nvcc compiled a source; 0 if the cache had everything.
+    /// How often nvcc compiled a source; 0 if the cache had everything, or saved images were used.
     pub compiled: usize,
 }
 
@@ -24,6 +24,7 @@ pub struct BuiltSource {
     pub name: String,
     /// The code that was built. Empty without CUDA, or where limits left no architecture.
     pub archs: Vec<Code>,
-    /// The PTX, fatbin or cubins in `OUT_DIR`. Empty for a static library.
+    /// The PTX, fatbin or cubins in `OUT_DIR`, and then the fatbin of each instance that was
+    /// compiled apart. Empty for a static library.
     pub files: Vec<PathBuf>,
 }

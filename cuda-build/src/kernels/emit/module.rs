@@ -11,7 +11,7 @@ use crate::kernels::describe::bad_input;
 use crate::kernels::plan::format::Format;
 use crate::kernels::plan::sources::SourceFile;
 #[cfg(feature = "typed")]
-use crate::kernels::typed::rust::{self, Flavour, TypedSource};
+use crate::kernels::typed::rust::{self, Flavour, Linked, TypedSource};
 use crate::{Error, Result};
 
 /// The file for `cuda_platform::include_kernels!`, which supplies the types that it uses.
@@ -29,6 +29,9 @@ pub struct Item {
     pub source: SourceFile,
     pub format: Format,
     pub images: Vec<Image>,
+    /// The images of the instances that were compiled apart. Only a typed module loads them.
+    #[cfg_attr(not(feature = "typed"), expect(dead_code))]
+    pub apart: Vec<Image>,
     #[cfg(feature = "typed")]
     pub typed: Option<TypedSource>,
 }
@@ -41,12 +44,19 @@ pub struct Image {
     pub codes: Vec<Code>,
 }
 
-/// The items of each constant, by format.
+/// What the generated code has.
 #[derive(Debug, Default)]
-pub struct Constants(BTreeMap<String, Vec<Item>>);
+pub struct Generated {
+    /// The items of each constant, by format.
+    constants: BTreeMap<String, Vec<Item>>,
+    /// The typed sources of static libraries, by their paths.
+    #[cfg(feature = "typed")]
+    pub library_sources: BTreeMap<std::path::PathBuf, TypedSource>,
+}
 
-/// Adds `items` to the `constants` of the script's earlier calls, and writes both files.
-pub fn add(Constants(constants): &mut Constants, out_dir: &Path, items: Vec<Item>) -> Result<()> {
+/// Adds `items` to what the script's earlier calls have `generated`, and writes both files.
+pub fn add(generated: &mut Generated, out_dir: &Path, items: Vec<Item>) -> Result<()> {
+    let constants = &mut generated.constants;
     for item in items {
         let formats = constants.entry(constant(&item.source.name)).or_default();
         if let Some(other) = formats.iter().find(|other| other.source.path != item.source.path) {
@@ -78,8 +88,8 @@ pub fn add(Constants(constants): &mut Constants, out_dir: &Path, items: Vec<Item
     let self_contained = format!("{EMBEDDED_TYPES}\n{}", render(constants, "Kernel", "Image"));
     #[cfg(feature = "typed")]
     let (for_runtime_crate, self_contained) = {
-        let typed: Vec<_> =
-            constants.values().filter_map(|items| Some(typed_of(items)?.1)).collect();
+        let of_images = constants.values().filter_map(|items| typed_of(items)?.1.typed.as_ref());
+        let typed = Vec::from_iter(of_images.chain(generated.library_sources.values()));
         (
             for_runtime_crate + &rust::render(&typed, Flavour::Runtime),
             self_contained + &rust::render(&typed, Flavour::Cudarc),
@@ -92,10 +102,10 @@ pub fn add(Constants(constants): &mut Constants, out_dir: &Path, items: Vec<Item
 
 /// The first of a source's formats that is typed, with the range of its images among them all.
 #[cfg(feature = "typed")]
-fn typed_of(items: &[Item]) -> Option<(std::ops::Range<usize>, &TypedSource)> {
+fn typed_of(items: &[Item]) -> Option<(std::ops::Range<usize>, &Item)> {
     let at = items.iter().position(|item| item.typed.is_some())?;
     let start = items[..at].iter().map(|item| item.images.len()).sum();
-    Some((start..start + items[at].images.len(), items[at].typed.as_ref()?))
+    Some((start..start + items[at].images.len(), &items[at]))
 }
 
 /// Fails if two sources would share a constant, and so perhaps a file.
@@ -147,40 +157,22 @@ fn render(constants: &BTreeMap<String, Vec<Item>>, kernel: &str, image: &str) ->
     );
     let (mut ptx, mut embedded) = (String::new(), Vec::new());
     for (constant, items) in constants {
-        let mut entries = Vec::new();
-        for Image { file, bytes, codes } in items.iter().flat_map(|item| &item.images) {
-            // Unlike a constant, a static is in the program once however often it is used. The
-            // sources of a device link all have the same image, and share one.
-            let known = embedded.iter().position(|earlier| *earlier == bytes);
-            let index = known.unwrap_or(embedded.len());
-            if known.is_none() {
-                embedded.push(bytes);
-                let _ = writeln!(
-                    code,
-                    "\n{ALLOW}\n\
-                     static __IMAGE_{index}: __Aligned<[u8; {}]> = \
-                     __Aligned(*include_bytes!({file:?}));",
-                    bytes.len()
-                );
-            }
-            entries.push(format!(
-                "{image}::new(&__IMAGE_{index}.0, &[{}])",
-                list(codes.iter().map(|code| format!("\"{code}\"")))
-            ));
-        }
+        let mut embed = |it| embed(it, image, &mut embedded, &mut code);
+        let entries = Vec::from_iter(items.iter().flat_map(|item| &item.images).map(&mut embed));
         let Some(Item { source, .. }) = items.first() else { continue };
         // Another format may have been built with other flags, and so with other signatures.
         #[cfg(feature = "typed")]
-        if let Some((images, TypedSource { name, constant, .. })) = typed_of(items) {
-            let _ = writeln!(
-                code,
-                "\n{ALLOW}\n\
-                 const {constant}: {kernel} = {{\n    \
-                 const IMAGES: &[{image}] = &[{}];\n    \
-                 {kernel}::__new({name:?}, IMAGES)\n\
-                 }};",
-                list(&entries[images])
-            );
+        if let Some((images, Item { apart, typed: Some(typed), .. })) = typed_of(items)
+            && let TypedSource { name, code: Linked::Images { constant, .. }, .. } = typed
+        {
+            let each = [list(&entries[images])].into_iter().chain(apart.iter().map(embed));
+            let each = list(each.map(|entries| {
+                format!(
+                    "{{\n    const IMAGES: &[{image}] = &[{entries}];\n    \
+                     {kernel}::__new({name:?}, IMAGES)\n}}"
+                )
+            }));
+            let _ = writeln!(code, "\n{ALLOW}\nconst {constant}: &[{kernel}] = &[{each}];");
         }
         let (name, entries) = (&source.name, list(entries));
         let _ = write!(
@@ -218,6 +210,31 @@ fn render(constants: &BTreeMap<String, Vec<Item>>, kernel: &str, image: &str) ->
         list(constants.keys())
     );
     code
+}
+
+/// The expression of the type `image` for `it`. Its bytes are added to `code` and to `embedded`,
+/// unless they are there.
+fn embed<'a>(
+    it: &'a Image,
+    image: &str,
+    embedded: &mut Vec<&'a [u8]>,
+    code: &mut String,
+) -> String {
+    let Image { file, bytes, codes } = it;
+    // Unlike a constant, a static is in the program once however often it is used. The sources of a
+    // device link all have the same image, and share one.
+    let index = embedded.iter().position(|earlier| earlier == bytes).unwrap_or(embedded.len());
+    if index == embedded.len() {
+        embedded.push(bytes);
+        let _ = writeln!(
+            code,
+            "\n{ALLOW}\n\
+             static __IMAGE_{index}: __Aligned<[u8; {}]> = __Aligned(*include_bytes!({file:?}));",
+            bytes.len()
+        );
+    }
+    let codes = list(codes.iter().map(|code| format!("\"{code}\"")));
+    format!("{image}::new(&__IMAGE_{index}.0, &[{codes}])")
 }
 
 #[cfg(test)]

@@ -16,15 +16,14 @@ use crate::Result;
 use crate::cargo::directive::Directive;
 use crate::kernels::describe::Input;
 use crate::kernels::plan::flags::Flags;
-use crate::kernels::plan::paths::Paths;
+use crate::kernels::plan::paths::{Paths, is_system};
 use crate::kernels::plan::set::CheckedSet;
 
-/// The directories of the host compiler's and the C library's headers, which are too large to scan
-/// on every build.
-const SYSTEM_DIRS: [&str; 4] = ["/usr/include", "/usr/local/include", "/usr/lib", "/usr/lib64"];
-
 /// Tells cargo to watch the folders that `set` names, and the `inputs` of its compiles.
-pub fn watch(set: &CheckedSet<'_>, inputs: &Inputs) -> Result<()> {
+///
+/// Cargo prints each directive of a script that `has_failed`, so the hundreds of headers that are
+/// not the user's are then left out.
+pub fn watch(set: &CheckedSet<'_>, inputs: &Inputs, has_failed: bool) -> Result<()> {
     let mut reruns = Reruns::new(set.selection, &set.paths);
     for input in &set.description.inputs {
         if let Input::Dir(dir) = input
@@ -37,11 +36,14 @@ pub fn watch(set: &CheckedSet<'_>, inputs: &Inputs) -> Result<()> {
             ));
         }
     }
-    if let Some(file) = &set.description.signature_file {
+    for path in set.description.signature_file.iter().chain(&set.description.prebuilt) {
         // This watches a file too, and one that is yet to be made.
-        reruns.watch_tree(&set.paths.absolute(file));
+        reruns.watch_tree(&set.paths.absolute(path));
     }
     reruns.watch_inputs(inputs, &set.flags);
+    if has_failed {
+        reruns.files = reruns.files.iter().filter(|it| reruns.is_users(it)).cloned().collect();
+    }
     reruns.directives().map(|directives| set.tell_cargo(directives))
 }
 
@@ -117,6 +119,8 @@ impl<'a> Reruns<'a> {
         let files = inputs.files.iter().chain(flags.option_files());
         let watched = Vec::from_iter(files.filter(|file| !self.is_written(file) && file.exists()));
         self.files.extend(watched.into_iter().cloned());
+        // Saved images also depend on there being no file in some places.
+        inputs.files.iter().filter(|file| !file.exists()).for_each(|file| self.watch_for(file));
 
         let HeaderLookups { paths, optional } = inputs.header_lookups(|dir| self.is_users(dir));
         paths.iter().for_each(|path| self.watch_for(path));
@@ -177,8 +181,4 @@ impl<'a> Reruns<'a> {
     fn write_links(&self) -> Result<Option<PathBuf>> {
         Ok(None)
     }
-}
-
-fn is_system(path: &Path) -> bool {
-    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
 }

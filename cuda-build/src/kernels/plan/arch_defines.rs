@@ -3,6 +3,7 @@
 //! One nvcc command builds all of a source's architectures, and has one list of `-D` options. So a
 //! macro that they do not all get is defined in a header, by the value of `__CUDA_ARCH__`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use cuda_platform_core::{Arch, Capability, digest, files};
@@ -93,7 +94,7 @@ impl ArchDefines {
             let holding = targets.iter().filter(|target| condition.holds(target.via));
             let tests: Vec<String> = holding
                 .map(|target| target.via.capability)
-                .map(|it| format!("__CUDA_ARCH__ == {}", it.major * 100 + it.minor * 10))
+                .map(|it| format!("__CUDA_ARCH__ == {}", macro_value(it)))
                 .collect();
             if tests.is_empty() {
                 continue;
@@ -118,4 +119,21 @@ impl ArchDefines {
         }
         Ok(arguments)
     }
+}
+
+/// The arguments with which a compile for one of `archs` has the `__CUDA_ARCH_LIST__` of a compile
+/// for them all. Thrust and CUB name their types after it.
+pub fn arch_list(archs: impl Iterator<Item = Arch>) -> Result<Vec<String>> {
+    let values = BTreeSet::from_iter(archs.map(|arch| macro_value(arch.capability)));
+    if values.len() < 2 {
+        return Ok(Vec::new());
+    }
+    let list = Vec::from_iter(values.iter().map(u32::to_string)).join(",");
+    // nvcc's own `-U` would come after this `-D`, and the host compiler's comes before it.
+    let undefine = "-Xcompiler=-U__CUDA_ARCH_LIST__".to_owned();
+    Ok(vec![undefine, define("__CUDA_ARCH_LIST__", Some(&list))?])
+}
+
+fn macro_value(capability: Capability) -> u32 {
+    capability.major * 100 + capability.minor * 10
 }

@@ -1,11 +1,14 @@
 //! The forms in which a program can load device code.
 
+use cuda_platform_core::Code;
 use cuda_platform_select::Target;
+use serde::{Deserialize, Serialize};
 
 use super::sources::SourceFile;
 
 /// The kinds of image, in the order in which a program should prefer them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
     Cubin,
     Fatbin,
@@ -20,6 +23,11 @@ impl Format {
             Self::Fatbin => Some(format!("{}.fatbin", source.name)),
             Self::Cubin => None,
         }
+    }
+
+    /// The name in `OUT_DIR` of the file that has `codes`.
+    pub fn file_name(self, source: &SourceFile, codes: &[Code]) -> String {
+        self.single_file(source).unwrap_or_else(|| format!("{}.{}.cubin", source.name, codes[0]))
     }
 
     /// The targets of each file: a cubin has one, and the other formats have them all.

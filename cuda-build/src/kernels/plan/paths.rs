@@ -6,12 +6,19 @@
 use std::path::{Path, PathBuf};
 
 use cuda_platform_core::files::TempDir;
-use cuda_platform_select::{is_mangled_by_nvcc, scratch_for_nvcc};
+use cuda_platform_select::{Env, is_mangled_by_nvcc, scratch_for_nvcc};
 
 use crate::Result;
 use crate::cargo::directive::path_text;
 use crate::cargo::outputs;
 use crate::kernels::describe::bad_input;
+
+/// The directories of the host compiler's and the C library's headers.
+const SYSTEM_DIRS: [&str; 4] = ["/usr/include", "/usr/local/include", "/usr/lib", "/usr/lib64"];
+
+pub fn is_system(path: &Path) -> bool {
+    SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
+}
 
 /// The directories of one build script.
 #[derive(Debug)]
@@ -22,6 +29,12 @@ pub struct Paths {
 }
 
 impl Paths {
+    /// Those of the script that cargo runs with `env`.
+    pub fn of_script(env: &Env) -> Result<Self> {
+        let out_dir = env.from_cargo("OUT_DIR")?.into();
+        Ok(Self { root: env.from_cargo("CARGO_MANIFEST_DIR")?.into(), out_dir })
+    }
+
     /// `path`, which may be relative to the crate, in full and without `.` in it.
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(path).components().collect()

@@ -7,6 +7,7 @@ use cuda_platform_select::{Env, Selection, Target};
 
 use super::flags::Flags;
 use super::format::Format;
+use super::instances::Instances;
 use super::paths::Paths;
 use super::sources::{self, SourceFile};
 use super::targets::ArchLimits;
@@ -31,6 +32,8 @@ pub struct Planned {
     pub targets: Vec<Target>,
     /// If limits leave no target, an architecture that the source could be compiled for.
     pub stand_in: Option<Arch>,
+    /// Those that `instantiate` adds, once it is known which source has each template.
+    pub instances: Instances,
 }
 
 impl<'a> CheckedSet<'a> {
@@ -58,9 +61,14 @@ impl<'a> CheckedSet<'a> {
                 "use letters, digits, `_` and `-`, with no `.a` or `.lib`",
             ));
         }
-        if self.description.typed {
-            let message = "`typed()` is for kernels that Rust launches, not for a static library";
-            return Err(bad_input(message.to_owned(), "end with `fatbin()`, or remove `typed()`"));
+        let Description { instantiations, prebuilt, .. } = self.description;
+        let for_images =
+            [("instantiate", !instantiations.is_empty()), ("prebuilt", prebuilt.is_some())];
+        if let Some((method, _)) = for_images.into_iter().find(|(_, is_called)| *is_called) {
+            return Err(bad_input(
+                format!("`{method}` is for kernels that Rust launches, not for a static library"),
+                "end with `fatbin()`, and build the library as a set of its own",
+            ));
         }
         let plan = self.plan(sources::DEVICE_AND_HOST, Format::Fatbin)?;
         let left_out = plan.iter().filter(|planned| planned.targets.is_empty());
@@ -101,7 +109,7 @@ impl<'a> CheckedSet<'a> {
             let targets = limits.targets(&source, format)?;
             self.check_loads(&source, &targets, format)?;
             let stand_in = limits.oldest_allowed(&source).filter(|_| targets.is_empty());
-            plan.push(Planned { source, targets, stand_in });
+            plan.push(Planned { source, targets, stand_in, instances: Instances::default() });
         }
         Ok(plan)
     }
@@ -130,6 +138,11 @@ impl<'a> CheckedSet<'a> {
         if !self.directives.borrow().contains(&warning) {
             self.tell_cargo([warning]);
         }
+    }
+
+    /// Shows `text` before the set's other warnings.
+    pub fn warn_first(&self, text: String) {
+        self.directives.borrow_mut().insert(0, Directive::Warning(text));
     }
 
     pub fn into_directives(self) -> Vec<Directive> {

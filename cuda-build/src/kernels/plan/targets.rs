@@ -81,12 +81,15 @@ impl<'a> ArchLimits<'a> {
         self.minimums.iter().filter(|entry| source.matches(entry.0)).map(|entry| entry.1).max()
     }
 
+    /// Whether `min_arch` and `exclude_archs` leave `source` to be built for `gpu`.
+    pub fn allows(&self, source: &SourceFile, gpu: Capability) -> bool {
+        self.minimum(source) <= Some(gpu) && !self.excluded.contains(&gpu)
+    }
+
     /// The oldest of the toolkit's architectures that the limits allow `source`.
     pub fn oldest_allowed(&self, source: &SourceFile) -> Option<Arch> {
-        let (known, minimum) =
-            (self.selection.toolkit.as_ref()?.capabilities(), self.minimum(source));
-        let allowed =
-            known.iter().filter(|it| minimum <= Some(**it) && !self.excluded.contains(it));
+        let known = self.selection.toolkit.as_ref()?.capabilities();
+        let allowed = known.iter().filter(|gpu| self.allows(source, **gpu));
         allowed.min().map(|capability| (*capability).into())
     }
 

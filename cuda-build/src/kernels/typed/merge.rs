@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::model::{Kernel, Signatures, Type, Types};
+use super::model::{Form, Kernel, Signatures, Type, Types};
 
 /// One architecture's version of a kernel or variable.
 struct Version<'a, T> {
@@ -20,7 +20,7 @@ pub fn merge(per_arch: &[(&str, Signatures)]) -> Signatures {
     for (arch, (_, signatures)) in per_arch.iter().enumerate() {
         let shape = |types: Vec<_>| (types.clone(), signatures.reachable(types));
         for item in &signatures.kernels {
-            let version = Version { arch, item, shape: shape(item.types().collect()) };
+            let version = Version { arch, item, shape: shape(item.all_types().collect()) };
             let overloads: &mut BTreeMap<_, Vec<_>> = kernels.entry(&item.name).or_default();
             overloads.entry(&item.symbol).or_default().push(version);
         }
@@ -29,7 +29,16 @@ pub fn merge(per_arch: &[(&str, Signatures)]) -> Signatures {
             variables.entry(&item.name).or_insert_with(Vec::new).push(version);
         }
         for left_out in &signatures.left_out {
-            merged.leave_out(&left_out.name, &left_out.reason);
+            merged.leave_out(&left_out.name, left_out.lacks, &left_out.reason);
+        }
+        merged.has_state |= signatures.has_state;
+        for constant in &signatures.constants {
+            if !per_arch.iter().all(|(_, other)| other.constants.contains(constant)) {
+                let reason = "it differs between architectures";
+                merged.leave_out(&constant.name, Form::Constant, reason);
+            } else if arch == 0 {
+                merged.constants.push(constant.clone());
+            }
         }
     }
     // What one architecture left out has other types there than on those that kept it.
@@ -86,12 +95,13 @@ fn agreed<'a, T>(
             [first.arch.min(other), first.arch.max(other)].map(|at| per_arch[at].0);
         let pair = format!("compute_{older}, compute_{newer}");
         if !merged.left_out.iter().any(|left_out| left_out.name == name) {
-            merged.leave_out(name, format!("its types differ between architectures ({pair})"));
+            let reason = format!("its types differ between architectures ({pair})");
+            merged.leave_out(name, Form::Method, reason);
         }
         return None;
     }
     if !merged.import(first.shape.1.clone()) {
-        merged.leave_out(name, "its types differ between architectures");
+        merged.leave_out(name, Form::Method, "its types differ between architectures");
         return None;
     }
     Some(first.item)

@@ -5,10 +5,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::model::{Kernel, Signatures, Type, Types};
+use super::demangle;
+use super::model::{Argument, Kernel, Number, Parameter, Signatures, Type, Types};
+use crate::kernels::versioned;
 use crate::{Error, ErrorKind, Result};
 
-const VERSION: u32 = 1;
+/// Version 1 is the same without launchers, constants and the arguments of templates.
+const VERSION: u32 = 2;
 /// The remedy for a file that is missing, damaged or out of date.
 pub const SAVE_HINT: &str = "run `cargo cuda-platform kernels --save`, and commit the file";
 
@@ -16,14 +19,30 @@ pub const SAVE_HINT: &str = "run `cargo cuda-platform kernels --save`, and commi
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SignatureFile {
     version: u32,
-    /// By the source's name.
+    /// Those of images, by the source's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub sources: BTreeMap<String, Signatures>,
+    /// Those of static libraries, by the source's path, since `add.cu` may be beside `add.cpp`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub library_sources: BTreeMap<String, Signatures>,
+}
+
+/// An empty file of this release's version.
+impl Default for SignatureFile {
+    fn default() -> Self {
+        Self { version: VERSION, sources: BTreeMap::new(), library_sources: BTreeMap::new() }
+    }
 }
 
 impl SignatureFile {
-    /// A file of this release's version.
-    pub fn new(sources: BTreeMap<String, Signatures>) -> Self {
-        Self { version: VERSION, sources }
+    /// The signatures of the source that has this `name` and is `shown` by this path. They are empty
+    /// if the file has none.
+    pub fn entry(&mut self, is_library: bool, name: &str, shown: &Path) -> &mut Signatures {
+        if is_library {
+            self.library_sources.entry(shown.to_string_lossy().replace('\\', "/")).or_default()
+        } else {
+            self.sources.entry(name.to_owned()).or_default()
+        }
     }
 
     /// Reads and checks the file at `path`.
@@ -37,17 +56,8 @@ impl SignatureFile {
 
     /// The error says what is wrong with `text`.
     pub fn parse(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        let text = text.trim_start_matches('\u{feff}');
-        let Header { version } = serde_json::from_str(text).map_err(|why| why.to_string())?;
-        if version != VERSION {
-            return Err(format!("it has version {version}, and this release reads {VERSION}"));
-        }
-        let file: Self = serde_json::from_str(text).map_err(|why| why.to_string())?;
-        file.sources.values().try_for_each(check)?;
+        let file: Self = versioned::parse(text, VERSION)?;
+        file.sources.values().chain(file.library_sources.values()).try_for_each(check)?;
         Ok(file)
     }
 
@@ -58,11 +68,10 @@ impl SignatureFile {
 }
 
 /// Refuses what a bad merge can leave, and the generator could not follow to an end.
-fn check(signatures: &Signatures) -> Result<(), String> {
+pub fn check(signatures: &Signatures) -> Result<(), String> {
     let types = &signatures.types;
     let fields = types.values().flat_map(|definition| definition.fields()).map(|field| &field.ty);
-    let variables = signatures.variables.iter().map(|variable| &variable.ty);
-    let used = signatures.kernels.iter().flat_map(Kernel::types).chain(variables).chain(fields);
+    let used = signatures.roots().chain(fields);
     if let Some(name) = used.filter_map(Type::mentioned).find(|name| !types.contains_key(*name)) {
         return Err(format!("it does not define `{name}`"));
     }
@@ -89,7 +98,8 @@ fn check(signatures: &Signatures) -> Result<(), String> {
 pub fn reconcile(built: &mut Signatures, archs: &[&str], saved: &Signatures) -> Vec<String> {
     let is_for = |kernel: &Kernel, arch: &str| kernel.only_for.iter().any(|only| only == arch);
     for kernel in &saved.kernels {
-        if let Some(same) = built.kernels.iter_mut().find(|other| other.symbol == kernel.symbol) {
+        let is_same = |other: &&mut Kernel| other.name == kernel.name && key(other) == key(kernel);
+        if let Some(same) = built.kernels.iter_mut().find(is_same) {
             // A build for fewer architectures does not learn which of the others lack the kernel.
             if same.only_for.is_empty() && archs.iter().all(|arch| is_for(kernel, arch)) {
                 same.only_for.clone_from(&kernel.only_for);
@@ -99,7 +109,7 @@ pub fn reconcile(built: &mut Signatures, archs: &[&str], saved: &Signatures) -> 
         let is_elsewhere = !kernel.only_for.is_empty()
             && !archs.iter().any(|arch| is_for(kernel, arch))
             && !built.left_out.iter().any(|other| other.name == kernel.name);
-        if is_elsewhere && built.import(saved.reachable(kernel.types())) {
+        if is_elsewhere && built.import(saved.reachable(kernel.all_types())) {
             built.kernels.push(kernel.clone());
         }
     }
@@ -113,25 +123,45 @@ pub fn reconcile(built: &mut Signatures, archs: &[&str], saved: &Signatures) -> 
     names
 }
 
-/// The names and types of a kernel's parameters, or a variable's type, and all that they lead to.
-type Description<'a> = (Vec<(&'a str, &'a Type)>, Types);
+/// A name, and the parameter types that tell overloads apart. A symbol would not do, since those
+/// that mention Thrust's types change with the architectures.
+type Key<'a> = (&'a str, Option<String>);
 
-/// Each kernel and variable by its name and symbol.
-fn described(signatures: &Signatures) -> BTreeMap<(&str, &str), Description<'_>> {
-    let kernels = signatures.kernels.iter().map(|kernel| {
-        let parameters = kernel.parameters.iter().map(|it| (&*it.name, &it.ty)).collect();
-        ((&*kernel.name, &*kernel.symbol), (parameters, signatures.reachable(kernel.types())))
-    });
-    let variables = signatures
-        .variables
-        .iter()
-        .map(|it| ((&*it.name, &*it.symbol), (vec![("", &it.ty)], signatures.reachable([&it.ty]))));
-    kernels.chain(variables).collect()
+fn key(kernel: &Kernel) -> Key<'_> {
+    (&kernel.name, demangle::parameters(&kernel.symbol))
+}
+
+/// All that the Rust form of a declaration depends on.
+#[derive(PartialEq)]
+enum Described<'a> {
+    Kernel(&'a [Parameter], &'a [Argument], Types),
+    Launcher(&'a [Parameter], &'a Type, Types),
+    Variable(&'a Type, Types),
+    Constant(Number),
+}
+
+fn described(all: &Signatures) -> BTreeMap<Key<'_>, Described<'_>> {
+    let mut described = BTreeMap::new();
+    for it in &all.kernels {
+        let types = all.reachable(it.all_types());
+        described.insert(key(it), Described::Kernel(&it.parameters, &it.arguments, types));
+    }
+    for it in &all.launchers {
+        let types = all.reachable(it.types());
+        described.insert((&it.name, None), Described::Launcher(&it.parameters, &it.result, types));
+    }
+    for it in &all.variables {
+        described.insert((&it.name, None), Described::Variable(&it.ty, all.reachable([&it.ty])));
+    }
+    for it in &all.constants {
+        described.insert((&it.name, None), Described::Constant(it.value));
+    }
+    described
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::rust::{Flavour, TypedSource, render};
+    use super::super::rust::{Flavour, Linked, TypedSource, render};
     use super::*;
 
     const SAMPLE: &str = r#"{"version": 1, "sources": {"a": {
@@ -173,7 +203,7 @@ mod tests {
                 Ok(mut file) => {
                     let source = TypedSource {
                         name: "a".to_owned(),
-                        constant: "A".to_owned(),
+                        code: Linked::Images { constant: "A".to_owned(), apart: Vec::new() },
                         signatures: file.sources.remove("a").unwrap(),
                         mappings: BTreeMap::new(),
                     };

@@ -1,5 +1,6 @@
 //! `kernels`: each kernel of a build, with its signature and what it costs.
 
+mod images;
 mod save;
 pub mod sets;
 mod usage;
@@ -7,9 +8,10 @@ mod usage;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use cuda_platform_build::Result;
 use cuda_platform_build::internal::KernelSet;
+use cuda_platform_build::internal::prebuilt::Purpose;
 use cuda_platform_build::internal::typed::{Signatures, demangle, method_names, read_set};
+use cuda_platform_build::{Error, ErrorKind, Result};
 use cuda_platform_core::list;
 use cuda_platform_nvcc::Engine;
 use serde::Serialize;
@@ -26,10 +28,10 @@ pub struct KernelsArgs {
     /// Print JSON
     #[arg(long, group = "mode")]
     json: bool,
-    /// Write the signature files that the build scripts name
+    /// Write the signature files and the images that the build scripts name
     #[arg(long, group = "mode")]
     save: bool,
-    /// Fail if a signature file is out of date
+    /// Fail if a signature file or a saved image is out of date
     #[arg(long, group = "mode")]
     check: bool,
     #[command(flatten)]
@@ -66,16 +68,29 @@ struct Parameter {
 }
 
 pub fn run(args: &KernelsArgs) -> Result<()> {
-    let found = sets::find(&args.cargo)?;
+    let purpose = match args {
+        KernelsArgs { save: true, .. } => Purpose::Save,
+        KernelsArgs { check: true, .. } => Purpose::Check,
+        _ => Purpose::List,
+    };
+    let (found, to_save) = sets::find_for(&args.cargo, purpose)?;
     let settings = build::settings()?;
     let engine = Engine::new(cuda_platform_nvcc::EngineOptions {
         home: settings.home.clone(),
         cache_limit: settings.cache_limit,
         ..Default::default()
     });
-    if args.save || args.check {
-        let mode = if args.save { save::Mode::Save } else { save::Mode::Check };
-        return save::run(&engine, &found, mode);
+    if purpose != Purpose::List {
+        let names_file = |it: &sets::Found| it.is_local && it.set.signature_file.is_some();
+        if to_save.is_empty() && !found.iter().any(names_file) {
+            let message = "no build script names a signature file or a folder for images";
+            return Err(Error::new(ErrorKind::Input, message).hint(
+                "call `.signatures(\"kernels/signatures.json\")` or `.prebuilt(\"prebuilt\")` in \
+                 build.rs",
+            ));
+        }
+        images::run(to_save, purpose)?;
+        return save::run(&engine, &found, purpose);
     }
     let mut all = Vec::new();
     for found in &found {
@@ -88,7 +103,11 @@ pub fn run(args: &KernelsArgs) -> Result<()> {
 }
 
 fn sources(engine: &Engine, set: &KernelSet) -> Result<Vec<Source>> {
-    let described = read_set(engine, &set.invocation()?, set).sources;
+    // What a library has recorded are its launchers, and this lists its kernels.
+    let described = match save::recorded(set).filter(|_| !set.is_library) {
+        Some(recorded) => recorded.into_iter().map(Ok).collect(),
+        None => read_set(engine, &set.invocation()?, set),
+    };
     let mut sources = Vec::new();
     for ((source, signatures), usage) in
         set.sources.iter().zip(described).zip(usage::measure(engine, set)?)

@@ -28,7 +28,7 @@ pub fn measure(engine: &Engine, set: &KernelSet) -> Result<Vec<Vec<Usage>>> {
     let (base, scratch) = (set.invocation()?, scratch_for_nvcc(Some(&set.out_dir))?);
     let (mut invocations, mut owners) = (Vec::new(), Vec::new());
     for (index, source) in set.sources.iter().enumerate() {
-        for mut args in command_lines(source) {
+        for mut args in command_lines(source, &set.input(source)?) {
             let output = scratch.path().join(format!("{}.cubin", invocations.len()));
             args.extend(["-o".into(), output.into()]);
             let mut invocation = base.clone();
@@ -52,7 +52,7 @@ pub fn measure(engine: &Engine, set: &KernelSet) -> Result<Vec<Vec<Usage>>> {
 }
 
 /// One for each machine code. A variant that was built only as PTX is assembled for its own GPU.
-fn command_lines(source: &RecordedSource) -> Vec<Vec<OsString>> {
+fn command_lines(source: &RecordedSource, input: &[String]) -> Vec<Vec<OsString>> {
     let mut lines = Vec::new();
     for variant in source.variants.iter().filter(|variant| !variant.codes.is_empty()) {
         let mut codes: Vec<_> =
@@ -62,13 +62,14 @@ fn command_lines(source: &RecordedSource) -> Vec<Vec<OsString>> {
         }
         for code in codes {
             let gencode = format!("-gencode=arch=compute_{},code={code}", variant.arch);
-            let own = ["-cubin", "-Xptxas=-v", &gencode, "-x", "cu", &source.argument];
+            let own = ["-cubin", "-Xptxas=-v", &gencode, "-x", "cu"];
             lines.push(
                 variant
                     .arguments
                     .iter()
                     .map(OsString::from)
                     .chain(own.map(OsString::from))
+                    .chain(input.iter().map(OsString::from))
                     .collect(),
             );
         }

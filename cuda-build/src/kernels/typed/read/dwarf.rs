@@ -1,10 +1,8 @@
-//! The device compiler's debug information, as a tree of the few attributes that we need.
+//! A compiler's debug information, as a tree of the few attributes that we need.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian};
-
-use super::ptx::Ptx;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -21,6 +19,10 @@ pub struct Die {
     pub tag: DwTag,
     /// Without namespaces, or else mangled. Empty if there is none.
     pub name: String,
+    /// The namespaces and classes around it, as `::a::b`. Only the host compiler tells them.
+    pub scope: String,
+    /// The declaration that a definition completes.
+    specification: Option<Id>,
     pub symbol: Option<String>,
     pub ty: Option<Id>,
     pub size: Option<u64>,
@@ -30,39 +32,79 @@ pub struct Die {
     pub is_bit_field: bool,
     pub is_declaration: bool,
     pub address_class: Option<u64>,
-    /// A key of [`Ptx::files`].
+    /// The number of a `.file` in the PTX.
     pub file: Option<u64>,
     pub line: Option<u64>,
     pub children: Vec<Die>,
 }
 
-/// The entries at file scope, where nvcc puts every type and function.
+/// The types, functions and variables, each with its members, parameters or local variables.
 #[derive(Debug)]
 pub struct Dwarf(BTreeMap<Id, Die>);
 
+/// The entries that mean something only as part of another.
+const PARTS: [DwTag; 6] = [
+    gimli::DW_TAG_member,
+    gimli::DW_TAG_inheritance,
+    gimli::DW_TAG_enumerator,
+    gimli::DW_TAG_subrange_type,
+    gimli::DW_TAG_formal_parameter,
+    gimli::DW_TAG_unspecified_parameters,
+];
+
 impl Dwarf {
-    pub fn parse(ptx: &Ptx<'_>) -> gimli::Result<Self> {
-        let dwarf = gimli::Dwarf::load(|section| {
-            gimli::Result::Ok(EndianSlice::new(ptx.section(section.name()), LittleEndian))
+    /// Keeps the functions and variables that `is_wanted` accepts, and the types that they lead to.
+    pub fn parse<'a>(
+        section: impl Fn(&str) -> &'a [u8],
+        is_wanted: impl Fn(&Die) -> bool,
+    ) -> gimli::Result<Self> {
+        let dwarf = gimli::Dwarf::load(|id| {
+            gimli::Result::Ok(EndianSlice::new(section(id.name()), LittleEndian))
         })?;
         let (mut dies, mut units) = (BTreeMap::new(), dwarf.units());
         while let Some(header) = units.next()? {
             // `Dwarf::unit` would want the line table, which only ptxas writes.
             let abbreviations = dwarf.abbreviations(&header)?;
-            let mut tree = header.entries_tree(&abbreviations, None)?;
-            let mut top = tree.root()?.children();
-            while let Some(node) = top.next()? {
-                let mut die = Die::new(node.entry(), &header, &dwarf)?;
-                let mut children = node.children();
-                while let Some(child) = children.next()? {
-                    die.children.push(Die::new(child.entry(), &header, &dwarf)?);
+            let (mut entries, mut open) = (header.entries(&abbreviations), Vec::new());
+            while let Some(entry) = entries.next_dfs()? {
+                open.truncate(entry.depth().max(0).cast_unsigned());
+                let die = Die::new(entry, &header, &dwarf)?;
+                let parent = open.last().and_then(|parent| dies.get_mut(parent));
+                open.push(die.id);
+                if let Some(die) = Die::adopt(parent, die) {
+                    dies.insert(die.id, die);
                 }
-                dies.insert(die.id, die);
             }
         }
         let mut dwarf = Self(dies);
+        dwarf.complete_definitions();
+        dwarf.keep_reachable(is_wanted);
         while dwarf.merge_duplicates() {}
         Ok(dwarf)
+    }
+
+    /// gcc gives the name and type of what is in a namespace only with its declaration.
+    fn complete_definitions(&mut self) {
+        let pairs = self.0.values().filter_map(|die| Some((die.id, die.specification?)));
+        for (id, declared) in Vec::from_iter(pairs) {
+            let Some(Die { name, scope, symbol, ty, .. }) = self.0.get(&declared) else { continue };
+            let (name, scope, symbol, ty) = (name.clone(), scope.clone(), symbol.clone(), *ty);
+            self.0.entry(id).and_modify(|die| {
+                (die.name, die.scope) = (name, scope);
+                (die.symbol, die.ty) = (die.symbol.take().or(symbol), die.ty.or(ty));
+            });
+        }
+    }
+
+    fn keep_reachable(&mut self, is_wanted: impl Fn(&Die) -> bool) {
+        let is_root = |die: &&Die| !die.is_type() && is_wanted(die);
+        let mut waiting = Vec::from_iter(self.0.values().filter(is_root).map(|die| die.id));
+        let mut all = std::mem::take(&mut self.0);
+        while let Some(id) = waiting.pop() {
+            let Some(die) = all.remove(&id) else { continue };
+            waiting.extend(die.children.iter().chain([&die]).filter_map(|part| part.ty));
+            self.0.insert(id, die);
+        }
     }
 
     /// Whether a type is made from itself, other than by way of a pointer to a class. No program
@@ -95,9 +137,7 @@ impl Dwarf {
     /// nvcc 13.0 describes the members' types again when a question completes their struct.
     fn merge_duplicates(&mut self) -> bool {
         let (mut first, mut replaced) = (HashMap::new(), HashMap::new());
-        let is_type =
-            |die: &&Die| ![gimli::DW_TAG_subprogram, gimli::DW_TAG_variable].contains(&die.tag);
-        for die in self.0.values().filter(is_type) {
+        for die in self.0.values().filter(|die| die.is_type()) {
             let key = Vec::from_iter([die].into_iter().chain(&die.children).map(Die::attributes));
             let original = *first.entry(key).or_insert(die.id);
             if original != die.id {
@@ -114,6 +154,10 @@ impl Dwarf {
         !replaced.is_empty()
     }
 
+    pub fn get(&self, id: Id) -> Option<&Die> {
+        self.0.get(&id)
+    }
+
     pub fn with_tag(&self, tag: DwTag) -> impl Iterator<Item = &Die> {
         self.0.values().filter(move |die| die.tag == tag)
     }
@@ -126,6 +170,12 @@ impl Dwarf {
     /// The type of `die` and then those that it is made from, as far as they go.
     pub fn type_chain<'a>(&'a self, die: &'a Die) -> impl Iterator<Item = &'a Die> {
         std::iter::successors(self.type_of(die), |die| self.type_of(die))
+    }
+
+    /// The type of `die` without typedefs and qualifiers.
+    pub fn plain_type<'a>(&'a self, die: &'a Die) -> Option<&'a Die> {
+        let passed = [gimli::DW_TAG_typedef, gimli::DW_TAG_const_type, gimli::DW_TAG_volatile_type];
+        self.type_chain(die).find(|ty| !passed.contains(&ty.tag))
     }
 
     /// The class or enum that is left of the type of `die` without pointers and array bounds.
@@ -144,15 +194,23 @@ impl Die {
     ) -> gimli::Result<Self> {
         let absolute = |offset: gimli::UnitOffset| unit.offset().0 + offset.0;
         let text = |value| dwarf.attr_line_string(value).map(|text| text.to_string_lossy().into());
+        let reference = |value| match value {
+            AttributeValue::UnitRef(offset) => Some(absolute(offset)),
+            AttributeValue::DebugInfoRef(offset) => Some(offset.0),
+            _ => None,
+        };
         let mut die = Self {
             id: absolute(entry.offset()),
             tag: entry.tag(),
             name: String::new(),
+            scope: String::new(),
+            specification: None,
             symbol: None,
             ty: None,
             size: None,
             encoding: None,
-            number: None,
+            // gcc gives the members of a union no offset.
+            number: (entry.tag() == gimli::DW_TAG_member).then_some(0),
             is_bit_field: false,
             is_declaration: false,
             address_class: None,
@@ -167,13 +225,8 @@ impl Die {
                 gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
                     die.symbol = Some(text(value)?);
                 }
-                gimli::DW_AT_type => {
-                    die.ty = match value {
-                        AttributeValue::UnitRef(offset) => Some(absolute(offset)),
-                        AttributeValue::DebugInfoRef(offset) => Some(offset.0),
-                        _ => None,
-                    };
-                }
+                gimli::DW_AT_type => die.ty = reference(value),
+                gimli::DW_AT_specification => die.specification = reference(value),
                 gimli::DW_AT_byte_size => die.size = value.udata_value(),
                 gimli::DW_AT_encoding => die.encoding = value.u8_value().map(DwAte),
                 gimli::DW_AT_count | gimli::DW_AT_const_value => {
@@ -195,10 +248,36 @@ impl Die {
         Ok(die)
     }
 
+    /// Makes `die` a child of `parent` if it is a part of that, and else gives it back with its scope.
+    fn adopt(parent: Option<&mut Self>, mut die: Self) -> Option<Self> {
+        let Some(parent) = parent else { return Some(die).filter(|die| !PARTS.contains(&die.tag)) };
+        let is_local = die.tag == gimli::DW_TAG_variable && parent.tag == gimli::DW_TAG_subprogram;
+        if PARTS.contains(&die.tag) || is_local {
+            // A static member takes no room in its class.
+            parent.children.extend((!die.is_declaration).then_some(die));
+            return None;
+        }
+        die.scope.clone_from(&parent.scope);
+        if (parent.tag == gimli::DW_TAG_namespace || parent.is_record()) && !parent.name.is_empty()
+        {
+            die.scope = format!("{}::{}", parent.scope, parent.name);
+        }
+        Some(die)
+    }
+
     /// All that tells one type or member from another.
     fn attributes(&self) -> impl Eq + std::hash::Hash {
-        let Self { tag, name, ty, size, encoding, number, is_bit_field, file, line, .. } = self;
-        (tag, name, ty, size, encoding, number, is_bit_field, file, line)
+        let Self { tag, name, scope, ty, size, encoding, number, is_bit_field, .. } = self;
+        (tag, name, scope, ty, size, encoding, number, is_bit_field, self.file, self.line)
+    }
+
+    fn is_type(&self) -> bool {
+        ![gimli::DW_TAG_subprogram, gimli::DW_TAG_variable].contains(&self.tag)
+    }
+
+    /// What the linker knows a function or variable by.
+    pub fn linkage_name(&self) -> &str {
+        self.symbol.as_deref().unwrap_or(&self.name)
     }
 
     pub fn is_record(&self) -> bool {
@@ -229,7 +308,7 @@ impl Die {
 
     /// Whether this member is the pointer to a virtual table, or a virtual base.
     pub fn is_virtual_member(&self) -> bool {
-        self.name.starts_with("__vptr") || self.name.starts_with("__v_")
+        ["__vptr", "_vptr", "__v_"].iter().any(|start| self.name.starts_with(start))
     }
 }
 

@@ -3,81 +3,64 @@
 use std::collections::{HashMap, HashSet};
 
 use super::super::demangle;
-use super::super::model::{
-    Definition, Field, Kernel, Layout, Opacity, Parameter, Scalar, Signatures, Type, Types,
-    Variable,
-};
+use super::super::model::{Definition, Field, Layout, Opacity, STREAM, Scalar, Type, Types};
+use super::arguments::{built_in, pointee};
 use super::dwarf::{Die, Id};
-use super::ptx::Entry;
-use super::unit::{Unit, small_float};
+use super::unit::{Side, Unit, small_float};
 
-pub fn signatures(unit: &Unit<'_>) -> Signatures {
-    let mut lowering =
-        Lowering { unit, names: HashMap::new(), types: Types::new(), waiting: Vec::new() };
-    let mut signatures = Signatures::default();
-    for (entry, function) in unit.kernels() {
-        let name = demangle::name(entry.symbol);
-        match lowering.parameters(entry, function) {
-            Ok(parameters) => {
-                let symbol = entry.symbol.to_owned();
-                signatures.kernels.push(Kernel { name, symbol, parameters, only_for: Vec::new() });
-            }
-            Err(reason) => signatures.leave_out(&name, reason),
-        }
-    }
-    for (symbol, variable) in unit.variables() {
-        let name = demangle::name(symbol);
-        match lowering.value_type(variable, &name) {
-            Ok(ty) => signatures.variables.push(Variable { name, symbol: symbol.to_owned(), ty }),
-            Err(reason) => signatures.leave_out(&name, reason),
-        }
-    }
-    while let Some(ty) = lowering.waiting.pop() {
-        lowering.define(ty);
-    }
-    signatures.types = lowering.types;
-    signatures.tidy();
-    signatures
-}
-
-struct Lowering<'a> {
-    unit: &'a Unit<'a>,
+/// Gives the types of one unit their names and definitions.
+pub struct Lowering<'a> {
+    pub unit: &'a Unit,
     names: HashMap<Id, String>,
-    types: Types,
+    pub types: Types,
     /// Types that have a name and perhaps no definition. One behind a pointer is defined last,
     /// since it may contain the type that is being defined.
     waiting: Vec<&'a Die>,
 }
 
 impl<'a> Lowering<'a> {
-    fn parameters(
-        &mut self,
-        entry: &Entry<'_>,
-        function: Option<&'a Die>,
-    ) -> Result<Vec<Parameter>, String> {
-        if demangle::is_private_to_file(entry.symbol) {
-            return Err("it is private to its file, so its symbol changes between builds".into());
+    pub fn new(unit: &'a Unit) -> Self {
+        Self { unit, names: HashMap::new(), types: Types::new(), waiting: Vec::new() }
+    }
+
+    /// The definition of every type that has been named.
+    pub fn finish(mut self) -> Types {
+        while let Some(ty) = self.waiting.pop() {
+            self.define(ty);
         }
-        let function = function.ok_or("the compiler does not describe it")?;
-        let mut parameters = Vec::new();
-        for parameter in function.parameters() {
-            let ty = self.value_type(parameter, &parameter.name)?;
-            parameters.push(Parameter { name: parameter.name.clone(), ty });
-        }
-        // The PTX says what the driver will copy, so it has the last word.
-        let layouts = parameters.iter().map(|parameter| parameter.ty.layout(&self.types));
-        if !layouts.eq(entry.parameters.iter().copied().map(Some)) {
-            return Err("its debug information does not match its parameters in the PTX".into());
-        }
-        Ok(parameters)
+        self.types
     }
 
     /// The type of a parameter or variable, of which Rust must be able to make a value.
-    fn value_type(&mut self, die: &'a Die, place: &str) -> Result<Type, String> {
+    pub fn value_type(&mut self, die: &'a Die, place: &str) -> Result<Type, String> {
         let ty = self.type_of(die, place, true);
+        self.as_value(ty)
+    }
+
+    /// `ty`, unless Rust cannot make a value of it.
+    pub fn as_value(&self, ty: Type) -> Result<Type, String> {
         match ty.obstacle(&self.types) {
             Some((name, cause)) => Err(format!("`{name}` {cause}")),
             None => Ok(ty),
+        }
+    }
+
+    /// The class or enum `ty` itself.
+    pub fn class(&mut self, ty: &'a Die) -> Type {
+        self.define(ty);
+        Type::Named(self.name(ty, ""))
+    }
+
+    /// The type that the demangler calls `name`.
+    pub fn spelt(&mut self, name: &str) -> Option<Type> {
+        if let Some((target, is_const)) = pointee(name) {
+            let target = Box::new(self.spelt(target)?);
+            Some(if is_const { Type::ConstPointer(target) } else { Type::MutPointer(target) })
+        } else if let Some(bits) = small_float(name) {
+            self.types.insert(name.to_owned(), Definition::Float { bits });
+            Some(Type::Named(name.to_owned()))
+        } else {
+            built_in(name).or_else(|| Some(self.class(self.unit.subject(name)?)))
         }
     }
 
@@ -121,7 +104,10 @@ impl<'a> Lowering<'a> {
                 let bounds = ty.children.iter().rev().map(|range| range.number.unwrap_or(0));
                 bounds.fold(element, |element, length| Type::Array(Box::new(element), length))
             }
-            gimli::DW_TAG_subroutine_type => self.opaque("__device__ function", Opacity::Function),
+            gimli::DW_TAG_subroutine_type => match self.unit.side {
+                Side::Device => self.opaque("__device__ function", Opacity::Function),
+                Side::Host => self.opaque("__host__ function", Opacity::Function),
+            },
             _ if ty.is_record() || ty.tag == gimli::DW_TAG_enumeration_type => {
                 let name = self.name(ty, place);
                 if by_value {
@@ -145,7 +131,11 @@ impl<'a> Lowering<'a> {
         let answer = self.unit.answers.get(&ty.id);
         let mut name = answer.map_or(demangle::name(&ty.name), |it| it.qualified_name.clone());
         // The demangler writes `{unnamed type#1}`, and nvcc numbers such types at file scope.
-        if name.is_empty() || name.contains('{') || name.starts_with("__C") {
+        if name.is_empty()
+            || name.contains('{')
+            || name.starts_with("__C")
+            || name.contains("<unnamed")
+        {
             name = place.to_owned();
         }
         while self.names.values().any(|taken| *taken == name) {
@@ -166,8 +156,10 @@ impl<'a> Lowering<'a> {
 
     fn definition(&mut self, ty: &'a Die, name: &str) -> Definition {
         let opaque = |layout, cause| Definition::Opaque { layout, cause };
-        if let Some(bits) = small_float(ty) {
+        if let Some(bits) = small_float(&ty.name) {
             return Definition::Float { bits };
+        } else if ty.name == STREAM {
+            return opaque(None, Opacity::Incomplete);
         }
         let Some(answer) = self.unit.answers.get(&ty.id) else {
             return opaque(None, Opacity::Unreachable);

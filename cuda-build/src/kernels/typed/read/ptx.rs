@@ -10,7 +10,9 @@ use super::super::model::Layout;
 
 #[derive(Debug, Default)]
 pub struct Ptx<'a> {
-    pub entries: Vec<Entry<'a>>,
+    pub entries: Vec<Entry>,
+    /// The bits that each scalar in global memory starts with.
+    pub scalars: HashMap<&'a str, u64>,
     /// The source files, by the numbers that the DWARF uses.
     pub files: HashMap<u64, PathBuf>,
     sections: HashMap<&'a str, Vec<u8>>,
@@ -18,8 +20,8 @@ pub struct Ptx<'a> {
 
 /// A kernel as the driver sees it.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Entry<'a> {
-    pub symbol: &'a str,
+pub struct Entry {
+    pub symbol: String,
     pub parameters: Vec<Layout>,
 }
 
@@ -61,8 +63,10 @@ impl<'a> Ptx<'a> {
                 };
                 // A kernel that code launches is declared before it is defined.
                 if !linkage.contains(".extern") && !ptx.entries.iter().any(|e| e.symbol == symbol) {
-                    ptx.entries.push(Entry { symbol, parameters });
+                    ptx.entries.push(Entry { symbol: symbol.to_owned(), parameters });
                 }
+            } else if line.contains(".global ") {
+                ptx.scalars.extend(scalar(line));
             }
         }
         for Reference { section, at, width, label } in references {
@@ -121,6 +125,18 @@ fn assemble<'a>(
     Ok(bytes)
 }
 
+/// Reads `.global .align 4 .f32 name = 0f3F800000;`. A zero has no initialiser.
+fn scalar(line: &str) -> Option<(&str, u64)> {
+    let line = line.trim_end().strip_suffix(';')?;
+    let (declaration, value) = line.split_once(" = ").unwrap_or((line, "0"));
+    let bits = match value.as_bytes() {
+        [b'0', b'f' | b'd' | b'x', ..] => u64::from_str_radix(&value[2..], 16),
+        [b'-', ..] => value.parse().map(i64::cast_unsigned),
+        _ => value.parse(),
+    };
+    Some((declaration.rsplit(' ').next()?, bits.ok()?))
+}
+
 /// Reads `1 "/src/ops.cu"`, which a time and a size may follow.
 fn source_file(directive: &str) -> Option<(u64, PathBuf)> {
     let (number, rest) = directive.split_once('"')?;
@@ -163,7 +179,10 @@ mod tests {
         let parameters = vec![Layout { size: 64, align: 32 }, Layout { size: 8, align: 8 }];
         assert_eq!(
             ptx.entries,
-            [Entry { symbol: "none", parameters: Vec::new() }, Entry { symbol: "k", parameters }]
+            [
+                Entry { symbol: "none".into(), parameters: Vec::new() },
+                Entry { symbol: "k".into(), parameters }
+            ]
         );
         assert_eq!(ptx.files[&2], PathBuf::from("/a b/é.cu"));
         assert_eq!(ptx.section(".debug_info"), b"\x01\xff\xfe\xff\x03\0\0\0\0\0\0\0\0\0\0\0");

@@ -7,28 +7,47 @@
 use std::collections::HashSet;
 
 use super::super::demangle;
+use super::arguments::Spelt;
 use super::dwarf::{Die, Id};
-use super::unit::{Unit, small_float};
+use super::ptx::Entry;
+use super::unit::{Question, Unit, is_well_known};
 
-/// One expression for each class and enum that has no answer yet, other than those in `refused`.
-pub fn unanswered(unit: &Unit<'_>, refused: &HashSet<String>) -> Vec<String> {
+/// nvcc leaves a class of more bytes than this out of a kernel's description, unless it is used.
+const LARGEST_ALWAYS_DESCRIBED: u64 = 128;
+
+/// One question for each class and enum that has no answer yet, other than those in `refused`.
+pub fn unanswered(unit: &Unit, refused: &HashSet<Question>) -> Vec<Question> {
     let mut search = Search { unit, refused, seen: HashSet::new(), questions: Vec::new() };
     for (entry, function) in unit.kernels() {
-        let Some(function) = function.filter(|_| !demangle::is_private_to_file(entry.symbol))
+        let Some(function) = function.filter(|_| !demangle::is_private_to_file(&entry.symbol))
         else {
             continue;
         };
-        if !function.parameters().any(|parameter| search.is_new(parameter)) {
+        let name = demangle::name(&entry.symbol);
+        let arguments = demangle::template(&name).map(|(_, all)| all).unwrap_or_default();
+        for class in arguments.iter().filter_map(|it| Spelt::parse(it).class()) {
+            search.visit_spelling(class.to_owned());
+        }
+        let is_whole = function.parameters().count() == entry.parameters.len();
+        if is_whole && !function.parameters().any(|parameter| search.is_new(parameter)) {
             continue;
         }
-        let spellings = match demangle::parameters(entry.symbol) {
-            Some(parameters) => vec![format!("(void (*){parameters})0")],
-            None => c_names(unit, function, entry.symbol),
-        };
-        for kernel in spellings {
-            for (index, parameter) in function.parameters().enumerate() {
-                let call = format!("::cuda_platform_probe::parameter<{index}>({kernel})");
-                search.visit(parameter, format!("decltype({call})::type"));
+        for kernel in spellings(unit, entry, function) {
+            for (index, parameter) in parameters(unit, entry, function, &kernel).iter().enumerate()
+            {
+                match parameter {
+                    Passed::Described(die) => search.visit(die, parameter_of(&kernel, index)),
+                    Passed::Large(..) => search.visit_spelling(parameter_of(&kernel, index)),
+                }
+            }
+        }
+    }
+    for (name, function) in unit.launchers() {
+        let Some(function) = function else { continue };
+        let address = format!("{}::{name}", function.scope);
+        for (index, user) in function.parameters().chain([function]).enumerate() {
+            if !unit.is_status(user) {
+                search.visit(user, parameter_of(&address, index));
             }
         }
     }
@@ -42,28 +61,94 @@ pub fn unanswered(unit: &Unit<'_>, refused: &HashSet<String>) -> Vec<String> {
     search.questions
 }
 
+/// One parameter of a kernel.
+pub enum Passed<'a> {
+    Described(&'a Die),
+    /// A class that the description may lack: its type once that has been asked for, and its name.
+    Large(Option<&'a Die>, &'a str),
+}
+
+/// The parameters of the kernel that C++ spells `kernel`, with those that its description lacks.
+pub fn parameters<'a>(
+    unit: &'a Unit,
+    entry: &Entry,
+    function: &'a Die,
+    kernel: &str,
+) -> Vec<Passed<'a>> {
+    if function.parameters().count() >= entry.parameters.len() {
+        return function.parameters().map(Passed::Described).collect();
+    }
+    let class_of = |parameter| unit.dwarf.plain_type(parameter);
+    let is_large = |size: u64| size > LARGEST_ALWAYS_DESCRIBED;
+    let (large, small): (Vec<_>, Vec<_>) = (function.parameters())
+        .partition(|it| class_of(it).and_then(|ty| ty.size).is_some_and(is_large));
+    let class_at = |index| unit.subject(&parameter_of(kernel, index));
+    let is = |a: Option<&Die>, b: Option<&Die>| a.map(|it| it.id) == b.map(|it| it.id);
+    let mut small = small.into_iter();
+    let passed = entry.parameters.iter().enumerate().filter_map(|(index, layout)| {
+        if !is_large(layout.size) {
+            return small.next().map(Passed::Described);
+        }
+        // Among several of one class, nothing tells which are the described ones.
+        let class = class_at(index);
+        let places =
+            Vec::from_iter((0..entry.parameters.len()).filter(|at| is(class_at(*at), class)));
+        let named = Vec::from_iter(large.iter().filter(|it| is(class_of(it), class)));
+        let own =
+            places.iter().zip(&named).find(|(at, _)| **at == index && places.len() == named.len());
+        Some(Passed::Large(class, own.map_or("", |(_, parameter)| &parameter.name)))
+    });
+    passed.collect()
+}
+
+/// The expressions that may have the type of a pointer to a kernel.
+pub fn spellings(unit: &Unit, entry: &Entry, function: &Die) -> Vec<String> {
+    match demangle::parameters(&entry.symbol) {
+        Some(parameters) => vec![format!("(void (*){parameters})0")],
+        None => c_names(unit, function, &entry.symbol),
+    }
+}
+
+fn parameter_of(function: &str, index: usize) -> String {
+    format!("decltype(::cuda_platform_probe::parameter<{index}>({function}))::type")
+}
+
 struct Search<'a> {
-    unit: &'a Unit<'a>,
-    refused: &'a HashSet<String>,
+    unit: &'a Unit,
+    refused: &'a HashSet<Question>,
     seen: HashSet<Id>,
-    questions: Vec<String>,
+    questions: Vec<Question>,
 }
 
 impl Search<'_> {
     /// Whether the type of `user` has a class or enum in it that has not been visited.
     fn is_new(&self, user: &Die) -> bool {
         let ty = self.unit.dwarf.core_type(user);
-        ty.is_some_and(|ty| small_float(ty).is_none() && !self.seen.contains(&ty.id))
+        ty.is_some_and(|ty| !is_well_known(&ty.name) && !self.seen.contains(&ty.id))
     }
 
     /// Visits the class or enum in the type of `user`, which `spelling` names.
     fn visit(&mut self, user: &Die, spelling: String) {
-        let is_wanted = self.is_new(user) && !self.refused.contains(&spelling);
+        let question = Question::Type(spelling.clone());
+        let is_wanted = self.is_new(user) && !self.refused.contains(&question);
         let Some(ty) = self.unit.dwarf.core_type(user).filter(|_| is_wanted) else { return };
         self.seen.insert(ty.id);
         self.visit_members(ty, &spelling);
         if !self.unit.answers.contains_key(&ty.id) {
-            self.questions.push(spelling);
+            self.questions.push(question);
+        }
+    }
+
+    /// Visits a class or enum that nothing in the debug information is known to have.
+    fn visit_spelling(&mut self, spelling: String) {
+        match (self.unit.subject(&spelling), Question::Type(spelling.clone())) {
+            (Some(ty), _) if self.seen.insert(ty.id) => self.visit_members(ty, &spelling),
+            (None, question)
+                if !self.refused.contains(&question) && !self.questions.contains(&question) =>
+            {
+                self.questions.push(question);
+            }
+            _ => {}
         }
     }
 
@@ -86,7 +171,7 @@ fn core_of(entity: &str) -> String {
 ///
 /// Nothing that the compiler writes has the namespaces around an `extern "C"` declaration, so they
 /// are guessed from its file.
-fn c_names(unit: &Unit<'_>, die: &Die, symbol: &str) -> Vec<String> {
+fn c_names(unit: &Unit, die: &Die, symbol: &str) -> Vec<String> {
     let bytes = unit.file_of(die).and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
     let namespaces = open_namespaces(&String::from_utf8_lossy(&bytes), die.line.unwrap_or(0));
     vec![format!("{namespaces}::{symbol}"), format!("::{symbol}")]

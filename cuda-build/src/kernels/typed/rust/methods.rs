@@ -4,24 +4,23 @@ use std::fmt::Write;
 
 use cuda_platform_core::list;
 
-use super::super::model::{Kernel, Signatures, Type, Variable};
+use super::super::model::{Kernel, Parameter, Signatures, Type, Variable};
 use super::flavour::Flavour;
 use super::names::{self, Scope, doc};
 use super::types::TypeWriter;
 
-/// The identifiers of the methods of the kernels, and then those of the variables.
-pub fn identifiers(signatures: &Signatures) -> Vec<String> {
-    let mut scope = Scope::reserving(["load", "untyped", "as_raw", "clone"]);
-    let kernels =
-        signatures.kernels.iter().map(|kernel| names::method(kernel, &signatures.kernels));
-    let variables = signatures.variables.iter().map(|variable| variable.name.clone());
-    kernels.chain(variables).map(|name| scope.add(&name)).collect()
-}
-
-/// `constant`, in the parent module, has the source's code.
-pub fn module(constant: &str, signatures: &Signatures, types: &TypeWriter<'_>) -> String {
-    let names =
-        list(signatures.kernels.iter().map(|it| format!("({:?}, {:?})", it.name, it.symbol)));
+/// `constant`, in the parent module, has the source's code: its own image, and then one for each of
+/// the symbols in `apart`. The `identifiers` are those of the kernels and then of the variables.
+pub fn module(
+    (constant, apart): (&str, &[String]),
+    signatures: &Signatures,
+    identifiers: &[String],
+    types: &TypeWriter<'_>,
+) -> String {
+    let names = list(signatures.kernels.iter().map(|Kernel { name, symbol, .. }| {
+        let image = apart.iter().position(|other| other == symbol).map_or(0, |at| at + 1);
+        format!("({name:?}, {symbol:?}, {image})")
+    }));
     let mut code = "/// The source's kernels, loaded. Clones share them.\n\
                     #[derive(Clone, Debug)]\n\
                     pub struct Module { inner: __typed::TypedModule }\n\n\
@@ -49,10 +48,9 @@ pub fn module(constant: &str, signatures: &Signatures, types: &TypeWriter<'_>) -
              }}\n"
         ),
     };
-    let identifiers = identifiers(signatures);
     let (of_kernels, of_variables) = identifiers.split_at(signatures.kernels.len());
     for (index, (kernel, id)) in signatures.kernels.iter().zip(of_kernels).enumerate() {
-        code += &launcher(index, id, kernel, types);
+        code += &of_kernel(index, id, kernel, types);
     }
     for (variable, id) in signatures.variables.iter().zip(of_variables) {
         code += &accessor(id, variable, types);
@@ -60,45 +58,110 @@ pub fn module(constant: &str, signatures: &Signatures, types: &TypeWriter<'_>) -
     code + "}\n"
 }
 
-fn launcher(index: usize, id: &str, kernel: &Kernel, types: &TypeWriter<'_>) -> String {
-    // A parameter cannot have the name of a tuple struct or of a variant in the prelude.
-    let taken = types.identifiers.values().map(|name| name.trim_start_matches("r#"));
-    let mut scope = Scope::reserving(taken.chain(["Some", "None", "Ok", "Err"]));
-    let mut names = Vec::new();
-    for (at, parameter) in kernel.parameters.iter().enumerate() {
-        let unnamed = parameter.name.is_empty().then(|| format!("arg{at}"));
-        names.push(scope.add(unnamed.as_ref().unwrap_or(&parameter.name)));
+/// How a method takes one of its kernel's parameters.
+pub enum Slot {
+    Value(String),
+    /// The target is `None` for a pointer to anything.
+    Pointer {
+        target: Option<String>,
+        is_mutable: bool,
+    },
+}
+
+impl Slot {
+    /// The slot for `ty`. `spell` is given the type itself, or the one that it points to.
+    pub fn of(ty: &Type, spell: impl FnOnce(&Type) -> String) -> Self {
+        match ty {
+            Type::ConstPointer(target) | Type::MutPointer(target) => Self::Pointer {
+                target: Some(spell(target)),
+                is_mutable: matches!(ty, Type::MutPointer(_)),
+            },
+            _ => Self::Value(spell(ty)),
+        }
     }
-    let (stream, launch) = (scope.add("stream"), scope.add("launch"));
-    let (mut parameters, passed) = match types.flavour {
-        Flavour::Runtime => (vec![format!("{launch}: __typed::Launch")], format!("&{launch}")),
-        Flavour::Cudarc => (
-            vec![
-                format!("{stream}: &__typed::CudaStream"),
-                format!("{launch}: impl ::core::convert::Into<__typed::Launch>"),
-            ],
-            format!("{stream}, {launch}.into()"),
-        ),
+}
+
+/// A method that launches a kernel.
+pub struct Method<'a> {
+    pub id: &'a str,
+    pub about: String,
+    /// It has the names in `generics` and `leading`.
+    pub scope: Scope,
+    pub generics: Vec<String>,
+    /// A `where` clause, or nothing.
+    pub bounds: String,
+    /// The parameters before the launch's own.
+    pub leading: Vec<String>,
+    /// An expression for the kernel's place among the module's.
+    pub index: String,
+    pub parameters: &'a [Parameter],
+    pub slots: Vec<Slot>,
+}
+
+fn of_kernel(index: usize, id: &str, kernel: &Kernel, types: &TypeWriter<'_>) -> String {
+    let only_for = match kernel.only_for.as_slice() {
+        [] => String::new(),
+        archs => format!(" Of the architectures that were built, only {} have it.", list(archs)),
     };
-    let (mut generics, mut body) = (Vec::new(), String::new());
-    for (name, ty) in names.iter().zip(kernel.types()) {
-        let (target, pointer, binding, suffix) = match ty {
-            Type::ConstPointer(target) => (target, "__typed::DevicePtr", "", ""),
-            Type::MutPointer(target) => (target, "__typed::DevicePtrMut", "mut ", "_mut"),
-            _ => {
-                parameters.push(format!("{name}: {}", types.spell(ty)));
+    let slot = |ty: &Type| match Slot::of(ty, |ty| types.spell(ty)) {
+        // As in C++, `void *` takes a pointer to anything.
+        Slot::Pointer { is_mutable, .. } if pointee(ty) == Some(&Type::Void) => {
+            Slot::Pointer { target: None, is_mutable }
+        }
+        slot => slot,
+    };
+    let method = Method {
+        id,
+        about: format!("Launches `{}`.{only_for}", kernel.name),
+        scope: types.function_scope(),
+        generics: Vec::new(),
+        bounds: String::new(),
+        leading: Vec::new(),
+        index: index.to_string(),
+        parameters: &kernel.parameters,
+        slots: kernel.types().map(slot).collect(),
+    };
+    write(method, types.flavour)
+}
+
+pub fn pointee(ty: &Type) -> Option<&Type> {
+    match ty {
+        Type::ConstPointer(target) | Type::MutPointer(target) => Some(target),
+        _ => None,
+    }
+}
+
+pub fn write(method: Method<'_>, flavour: Flavour) -> String {
+    let Method { id, about, mut scope, mut generics, bounds, leading, index, .. } = method;
+    let names = names::parameters(method.parameters, &mut scope);
+    let (stream, launch) = (scope.add("stream"), scope.add("launch"));
+    let (mut parameters, mut body) = (leading, String::new());
+    let passed = match flavour {
+        Flavour::Runtime => {
+            parameters.push(format!("{launch}: __typed::Launch"));
+            format!("&{launch}")
+        }
+        Flavour::Cudarc => {
+            parameters.push(format!("{stream}: &__typed::CudaStream"));
+            parameters.push(format!("{launch}: impl ::core::convert::Into<__typed::Launch>"));
+            format!("{stream}, {launch}.into()")
+        }
+    };
+    for (name, slot) in names.iter().zip(method.slots) {
+        let (target, pointer, binding, suffix) = match slot {
+            Slot::Pointer { target, is_mutable: false } => (target, "__typed::DevicePtr", "", ""),
+            Slot::Pointer { target, .. } => (target, "__typed::DevicePtrMut", "mut ", "_mut"),
+            Slot::Value(ty) => {
+                parameters.push(format!("{name}: {ty}"));
                 continue;
             }
         };
-        // As in C++, `void *` takes a pointer to anything.
-        let target = if **target == Type::Void {
+        let target = target.unwrap_or_else(|| {
             generics.push(scope.add(&format!("Any{}", generics.len())));
             generics[generics.len() - 1].clone()
-        } else {
-            types.spell(target)
-        };
+        });
         parameters.push(format!("{binding}{name}: impl {pointer}<{target}>"));
-        let _ = match types.flavour {
+        let _ = match flavour {
             Flavour::Runtime => {
                 writeln!(body, "    let {name} = {pointer}::device_ptr{suffix}(&{binding}{name});")
             }
@@ -110,10 +173,6 @@ fn launcher(index: usize, id: &str, kernel: &Kernel, types: &TypeWriter<'_>) -> 
             ),
         };
     }
-    let only_for = match kernel.only_for.as_slice() {
-        [] => String::new(),
-        archs => format!(" Of the architectures that were built, only {} have it.", list(archs)),
-    };
     let arguments = list(names.iter().map(|name| format!("&raw const {name} as *mut _")));
     format!(
         "\n{}\
@@ -123,10 +182,10 @@ fn launcher(index: usize, id: &str, kernel: &Kernel, types: &TypeWriter<'_>) -> 
          /// The kernel must stay within the memory that it is given, which must be live until it\n\
          /// ends, and must not race with other code.\n\
          #[inline]\n\
-         pub unsafe fn {id}<{}>(&self, {}) -> __typed::Result<()> {{\n\
+         pub unsafe fn {id}<{}>(&self, {}) -> __typed::Result<()> {bounds} {{\n\
          {body}    unsafe {{ self.inner.launch({index}, {passed}, &mut [{arguments}]) }}\n\
          }}\n",
-        doc(&format!("Launches `{}`.{only_for}", kernel.name)),
+        doc(&about),
         list(generics),
         list(parameters),
     )

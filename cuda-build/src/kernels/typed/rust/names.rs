@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::super::demangle;
-use super::super::model::{Kernel, Types};
+use super::super::model::{Parameter, Types};
 
 /// The keywords of all editions that may be written as raw identifiers.
 const KEYWORDS: &str = "abstract as async await become box break const continue do dyn else enum \
@@ -17,6 +16,7 @@ const TAKEN_TYPE_NAMES: &str =
     "Module __typed bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 /// Hands out identifiers that differ from each other.
+#[derive(Clone)]
 pub struct Scope(HashSet<String>);
 
 impl Scope {
@@ -33,6 +33,21 @@ impl Scope {
         let is_keyword = identifier.len() <= 8 && KEYWORDS.split(' ').any(|it| it == identifier);
         if is_keyword { format!("r#{identifier}") } else { identifier }
     }
+}
+
+/// The identifiers of `parameters`, which are added to `scope`.
+pub fn parameters(parameters: &[Parameter], scope: &mut Scope) -> Vec<String> {
+    let identifier = |(at, parameter): (usize, &Parameter)| match &*parameter.name {
+        "" => scope.add(&format!("arg{at}")),
+        name => scope.add(name),
+    };
+    parameters.iter().enumerate().map(identifier).collect()
+}
+
+/// `ns::rms_norm` gives `NsRmsNorm`.
+pub fn camel_case(name: &str) -> String {
+    let capitalised = |word: &str| word[..1].to_ascii_uppercase() + &word[1..];
+    flatten(name).split('_').filter(|word| !word.is_empty()).map(capitalised).collect()
 }
 
 /// Joins a name's words with underscores: `ns::fill<float *, -1>` is `ns_fill_float_ptr_neg1`.
@@ -56,16 +71,6 @@ pub fn module(source: &str) -> String {
     source.to_ascii_lowercase().replace(|c: char| c.is_ascii_punctuation() || c == ' ', "_")
 }
 
-/// What a kernel's method is named after. Overloads are told apart by their parameter types.
-///
-/// Namespaces are always part of it, so that a new kernel never takes over the name of an old one.
-pub fn method(kernel: &Kernel, all: &[Kernel]) -> String {
-    let is_overloaded =
-        all.iter().any(|other| other.name == kernel.name && other.symbol != kernel.symbol);
-    let parameters = is_overloaded.then(|| demangle::parameters(&kernel.symbol)).flatten();
-    kernel.name.clone() + &parameters.unwrap_or_default()
-}
-
 /// The identifier of each type. It has the type's namespaces only where two would else clash.
 pub fn types(types: &Types) -> BTreeMap<&str, String> {
     let short: Vec<String> = types.keys().map(|name| short_type_name(name)).collect();
@@ -86,6 +91,7 @@ fn short_type_name(name: &str) -> String {
         "__half2" => "Half2".to_owned(),
         "__nv_bfloat162" => "Bfloat162".to_owned(),
         "__device__ function" => "DeviceFunction".to_owned(),
+        "__host__ function" => "HostFunction".to_owned(),
         _ => {
             let is_word = |c: char| c.is_alphanumeric() || c == '_';
             let (qualifiers, last) = name.rsplit_once("::").unwrap_or(("", name));

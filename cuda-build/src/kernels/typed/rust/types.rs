@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::super::model::{Definition, Layout, Opacity, Scalar, Type, Types};
+use super::super::layout::{self, Member, Repr, StructLayout};
+use super::super::model::{Definition, Layout, Opacity, STREAM, Scalar, Type, Types};
 use super::flavour::Flavour;
-use super::layout::{self, Member, Repr, StructLayout};
 use super::names::{Scope, doc};
 
 /// Rust paths, by the C++ types that they stand for.
@@ -15,6 +15,8 @@ pub type Mappings = BTreeMap<String, String>;
 pub struct TypeWriter<'a> {
     pub types: &'a Types,
     pub identifiers: BTreeMap<&'a str, String>,
+    /// The identifiers of the module's constants.
+    pub constants: Vec<String>,
     pub mappings: &'a Mappings,
     pub flavour: Flavour,
 }
@@ -31,10 +33,22 @@ pub fn opacity(definition: &Definition, types: &Types) -> Option<Opacity> {
 }
 
 impl TypeWriter<'_> {
+    /// A scope for a function's parameters, which cannot have the name of a type, a constant or a
+    /// variant in the prelude.
+    pub fn function_scope(&self) -> Scope {
+        let taken = self.identifiers.values().chain(&self.constants);
+        let taken = taken.map(|name| name.trim_start_matches("r#"));
+        Scope::reserving(taken.chain(["Some", "None", "Ok", "Err", "Module"]))
+    }
+
     /// How `ty` is written in the module.
     pub fn spell(&self, ty: &Type) -> String {
         match ty {
             Type::Void => "::core::ffi::c_void".to_owned(),
+            Type::Status => "__typed::Status".to_owned(),
+            Type::MutPointer(target) if target.held() == Some(STREAM) => {
+                "__typed::Stream".to_owned()
+            }
             Type::Scalar(Scalar::Char) => "::core::ffi::c_char".to_owned(),
             Type::Scalar(scalar) => scalar.to_string(),
             Type::Named(name) => self.identifiers[name.as_str()].clone(),

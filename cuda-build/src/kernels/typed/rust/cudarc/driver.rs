@@ -51,6 +51,14 @@ impl Driver for CudaContext {
         status.result().ok().map(|()| blocks as u32)
     }
 
+    unsafe fn largest_cluster(&self, function: *mut c_void, config: &Config) -> Option<u32> {
+        let (mut blocks, config) = (0, (config as *const Config).cast());
+        // SAFETY: the caller vouches for the function, and `Config` is `CUlaunchConfig`.
+        let status =
+            unsafe { sys::cuOccupancyMaxPotentialClusterSize(&mut blocks, function.cast(), config) };
+        status.result().ok().map(|()| blocks as u32)
+    }
+
     fn device_attribute(&self, attribute: u32) -> Option<u32> {
         // SAFETY: see the note on this block.
         self.attribute(unsafe { transmute(attribute) }).ok().map(|value| value as u32)

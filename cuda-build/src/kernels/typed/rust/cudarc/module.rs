@@ -9,6 +9,7 @@ use ::std::ffi::CString;
 use ::std::sync::{Arc, OnceLock};
 
 pub use self::shape::{Dimensions, Launch};
+pub use self::status::Status;
 use self::submit::{Config, Driver, Function};
 use super::__cudarc::driver::{self, DriverError, SyncOnDrop, sys};
 pub use super::__cudarc::driver::{CudaContext, CudaStream, DeviceRepr, ValidAsZeroBits};
@@ -16,8 +17,11 @@ pub use super::__cudarc::driver::{CudaContext, CudaStream, DeviceRepr, ValidAsZe
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = ::core::result::Result<T, E>;
 
-/// A kernel's C++ name and its symbol.
-type Names = (&'static str, &'static str);
+/// What a launcher takes for a `cudaStream_t`.
+pub type Stream = sys::CUstream;
+
+/// A kernel's C++ name, its symbol, and which of its source's images it is in.
+type Names = (&'static str, &'static str, usize);
 
 impl From<driver::LaunchConfig> for Launch {
     fn from(config: driver::LaunchConfig) -> Self {
@@ -31,14 +35,15 @@ pub struct TypedModule(Arc<Loaded>);
 
 #[derive(Debug)]
 struct Loaded {
-    handle: sys::CUmodule,
+    /// The source's own, and then those of the instances that were compiled apart.
+    handles: Vec<sys::CUmodule>,
     context: Arc<CudaContext>,
     names: &'static [Names],
     /// One for each of `names`, looked up at its first launch.
     functions: Vec<OnceLock<Function>>,
 }
 
-// SAFETY: only the driver looks behind the handle, and it may be called from any thread.
+// SAFETY: only the driver looks behind the handles, and it may be called from any thread.
 unsafe impl Send for Loaded {}
 // SAFETY: as above.
 unsafe impl Sync for Loaded {}
@@ -46,17 +51,28 @@ unsafe impl Sync for Loaded {}
 impl Drop for Loaded {
     fn drop(&mut self) {
         self.context.record_err(self.context.bind_to_thread());
-        // SAFETY: the module is live, and nothing refers to it any more.
-        self.context.record_err(unsafe { sys::cuModuleUnload(self.handle) }.result());
+        for handle in &self.handles {
+            // SAFETY: the module is live, and nothing refers to it any more.
+            self.context.record_err(unsafe { sys::cuModuleUnload(*handle) }.result());
+        }
     }
 }
 
 impl TypedModule {
     pub fn load(
         context: &Arc<CudaContext>,
-        source: super::Kernel,
+        sources: &[super::Kernel],
         names: &'static [Names],
     ) -> Result<Self> {
+        let functions = names.iter().map(|_| OnceLock::new()).collect();
+        let mut loaded = Loaded { handles: Vec::new(), context: context.clone(), names, functions };
+        for source in sources {
+            loaded.handles.push(Self::load_one(context, source)?);
+        }
+        Ok(Self(Arc::new(loaded)))
+    }
+
+    fn load_one(context: &CudaContext, source: &super::Kernel) -> Result<sys::CUmodule> {
         let refused = |cause| {
             let archs: Vec<_> = source.images.iter().flat_map(|image| image.archs).collect();
             let detail = format!("it was built for {:?}, which CUDA_PLATFORM_ARCHS sets", archs);
@@ -70,11 +86,7 @@ impl TypedModule {
         for image in source.images[..cubins].iter().rev().chain(&source.images[cubins..]) {
             // SAFETY: the image is a compiler's whole output, aligned, with a NUL if it is PTX.
             match unsafe { driver::result::module::load_data(image.bytes.as_ptr().cast()) } {
-                Ok(handle) => {
-                    let functions = names.iter().map(|_| OnceLock::new()).collect();
-                    let context = context.clone();
-                    return Ok(Self(Arc::new(Loaded { handle, context, names, functions })));
-                }
+                Ok(handle) => return Ok(handle),
                 Err(error) => cause = Some(error),
             }
         }
@@ -82,7 +94,20 @@ impl TypedModule {
     }
 
     pub fn as_raw(&self) -> sys::CUmodule {
-        self.0.handle
+        self.0.handles[0]
+    }
+
+    /// The place of `wanted` among the numbers that `template` was `built` for.
+    #[inline]
+    pub fn choose<T: PartialEq + ::core::fmt::Debug>(
+        template: &str,
+        wanted: T,
+        built: &[T],
+    ) -> Result<usize> {
+        built.iter().position(|numbers| *numbers == wanted).ok_or_else(|| {
+            let what = format!("kernel `{}` was not built for {:?}", template, wanted);
+            Error::new(what, None, Some(format!("it was built for {:?}", built)))
+        })
     }
 
     /// # Safety
@@ -97,8 +122,8 @@ impl TypedModule {
         mut launch: Launch,
         arguments: &mut [*mut c_void],
     ) -> Result<()> {
-        let Loaded { handle, context, names, functions } = &*self.0;
-        let (name, symbol) = names[index];
+        let Loaded { handles, context, names, functions } = &*self.0;
+        let (name, symbol, image) = names[index];
         let refused = |cause, detail| {
             Error::new(format!("kernel `{}` was not launched", name), cause, detail)
         };
@@ -108,7 +133,7 @@ impl TypedModule {
             Some(function) => function,
             // SAFETY: the module is live, and so is a function that was just found in it.
             None => unsafe {
-                let found = driver::result::module::get_function(*handle, c_string(symbol));
+                let found = driver::result::module::get_function(handles[image], c_string(symbol));
                 let absent = || Some("it is not in the code for this GPU".to_owned());
                 let found = found.map_err(|cause| refused(Some(cause), absent()))?;
                 functions[index].get_or_init(|| Function::new(&**context, found.cast()))
@@ -126,11 +151,11 @@ impl TypedModule {
     /// # Safety
     ///
     /// `T` must be the variable's type.
-    pub unsafe fn variable<T>(&self, (name, symbol): Names) -> Result<Variable<'_, T>> {
+    pub unsafe fn variable<T>(&self, (name, symbol): (&'static str, &str)) -> Result<Variable<'_, T>> {
         let (mut address, mut size, symbol) = (0, 0, c_string(symbol));
         // SAFETY: the module is live, and each pointer is to a live local.
         let found = self.0.context.bind_to_thread().and_then(|()| unsafe {
-            sys::cuModuleGetGlobal_v2(&mut address, &mut size, self.0.handle, symbol.as_ptr())
+            sys::cuModuleGetGlobal_v2(&mut address, &mut size, self.as_raw(), symbol.as_ptr())
                 .result()
         });
         if found.is_err() || size != size_of::<T>() {

@@ -1,6 +1,6 @@
 //! The `repr` and padding with which Rust lays a struct or union out as nvcc does.
 
-use super::super::model::{Definition, Field, Layout, Type, Types};
+use super::model::{Definition, Field, Layout, Type, Types};
 
 #[derive(Debug)]
 pub struct StructLayout<'a> {
