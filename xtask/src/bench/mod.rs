@@ -51,7 +51,21 @@ const BENCHMARKS: &[Benchmark] = &[
         about: "what `typed()` adds to a build of candle's fatbins",
         run: kernels::typed::build,
     },
-    Benchmark { name: "launch", about: "a typed launch (GPU)", run: kernels::typed::launch },
+    Benchmark {
+        name: "launch",
+        about: "a typed and a generic launch (GPU)",
+        run: kernels::typed::launch,
+    },
+    Benchmark {
+        name: "instance",
+        about: "one more instance of a template",
+        run: kernels::typed::one_more_instance,
+    },
+    Benchmark {
+        name: "prebuilt",
+        about: "a build script that uses saved images",
+        run: kernels::typed::saved_images,
+    },
     Benchmark {
         name: "front",
         about: "one hit and one miss through the nvcc front",

@@ -1,8 +1,10 @@
 //! What typed kernels cost: in a build, and in a launch.
 
+use std::process::Command;
+use std::time::SystemTime;
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::candle::Candle;
 use super::setup::Bench;
@@ -63,12 +65,81 @@ pub fn launch(context: &Context) -> Result<()> {
     let mut cargo = context.cargo("run", FIXTURE, &context.dir.join(FIXTURE));
     let printed = time(cargo.args(["--release", "--package", "typed-launch"]))?.stdout;
     let figures: Result<Vec<f64>, _> = printed.split_whitespace().map(str::parse).collect();
-    let Ok(&[by_hand, typed, allocations]) = figures.as_deref() else {
+    let Ok(&[by_hand, typed, generic, allocations]) = figures.as_deref() else {
         context.remark(what, &format!("skipped: {}", printed.trim()));
         return Ok(());
     };
     ensure!(allocations == 0.0, "the launches allocated {allocations} times");
-    let row = Row::new(what, Seconds(typed)).against("`cuLaunchKernel` by hand", Seconds(by_hand));
-    context.report(&row.target(Target::Ratio(1.05)));
+    for (what, ours) in [(what, typed), ("The same through a generic method", generic)] {
+        let row =
+            Row::new(what, Seconds(ours)).against("`cuLaunchKernel` by hand", Seconds(by_hand));
+        context.report(&row.target(Target::Ratio(1.05)));
+    }
+    Ok(())
+}
+
+/// Has `command` run the script of the package `typed-script` with `task`, and gives the script's
+/// own seconds and the number of its compiles.
+fn script(context: &Context, mut command: Command, task: &str) -> Result<(f64, usize)> {
+    let report = context.dir.join("typed-script-report");
+    let _ = fs::remove_file(&report);
+    command.args(["--package", "typed-script"]).env("BENCH_TASK", task);
+    time(command.env("BENCH_REPORT", &report))?;
+    let text = fs::read_to_string(&report)?;
+    let (seconds, compiled) = text.split_once(' ').context("the script reported no time")?;
+    Ok((seconds.parse()?, compiled.parse()?))
+}
+
+fn check(context: &Context) -> Command {
+    context.cargo("check", FIXTURE, &context.dir.join(FIXTURE))
+}
+
+/// A number that no earlier run has used.
+fn salt() -> Result<u128> {
+    Ok(SystemTime::UNIX_EPOCH.elapsed()?.as_millis())
+}
+
+pub fn one_more_instance(context: &Context) -> Result<()> {
+    const EIGHT: &str = "2|3|4|5|7|8|9|10";
+    let build = |task: String| {
+        let mut cargo = check(context);
+        cargo.env("CUDA_PLATFORM_ARCHS", "90");
+        script(context, cargo, &task)
+    };
+    // This installs the toolkit.
+    build("configure".to_owned())?;
+    let mut round = 0;
+    let [cold, added] = medians(context.rounds, [false, true], |adds| {
+        round = if adds { round } else { salt()? };
+        let (seconds, compiled) =
+            build(format!("instances|{round}|{EIGHT}{}", if adds { "|6" } else { "" }))?;
+        ensure!(if adds { compiled == 2 } else { compiled > 16 }, "there were {compiled} compiles");
+        Ok(seconds)
+    })?;
+    let row = Row::new("One more instance of a template beside eight", Seconds(added));
+    context.report(&row.against("the eight, cold", Seconds(cold)).target(Target::Ratio(0.25)));
+    Ok(())
+}
+
+pub fn saved_images(context: &Context) -> Result<()> {
+    let dir = context.fresh_dir("typed-saved")?;
+    let task = |name: &str| Ok::<_, anyhow::Error>(format!("{name}|{}|{}", salt()?, dir.display()));
+    let mut save = Command::new(env!("CARGO"));
+    save.args(["run", "--locked", "--quiet", "--package=cargo-cuda-platform", "--target-dir"]);
+    save.arg(context.root.join("target")).args(["--", "kernels", "--save", "--manifest-path"]);
+    save.arg(context.fixture(FIXTURE).join("Cargo.toml")).current_dir(&context.root);
+    save.env("CARGO_TARGET_DIR", context.dir.join(FIXTURE));
+    script(context, save, &task("saved")?)?;
+    script(context, check(context), &task("configure")?)?;
+
+    let [configure, saved] = medians(21, ["configure", "saved"], |name| {
+        let mut cargo = check(context);
+        // Without a compiler, only the saved images can make the build succeed.
+        cargo.envs((name == "saved").then_some(("CUDA_PLATFORM_HOST_COMPILER", "/no/c++")));
+        Ok(script(context, cargo, &task(name)?)?.0)
+    })?;
+    let row =
+        Row::new("The build script of `examples/scale` with its saved images", Seconds(saved));
+    context.report(&row.against("`configure()`", Seconds(configure)).target(Target::Ratio(2.0)));
     Ok(())
 }

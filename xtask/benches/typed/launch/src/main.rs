@@ -1,4 +1,4 @@
-//! Prints the seconds of a hand-written launch and of a typed one, and the typed ones' allocations.
+//! Prints the seconds of a hand-written launch, a typed one and a generic one, and their allocations.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
@@ -102,11 +102,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let (n, a, x, y) = black_box((1024_u32, 2_f32, buffer, buffer));
             module.saxpy(Launch::linear(n), n, a, x, y).unwrap();
         };
+        let generic = || {
+            let (n, a, x, y) = black_box((1024_u32, 2_f32, buffer, buffer));
+            module.axpy::<f32>(Launch::linear(n), n, a, x, y).unwrap();
+        };
         typed();
-        let mut times = [[0.0; ROUNDS]; 2];
+        generic();
+        let mut times = [[0.0; ROUNDS]; 3];
         let before = ALLOCATIONS.load(Relaxed);
         for round in 0..ROUNDS {
-            for (times, launch) in times.iter_mut().zip([&by_hand as &dyn Fn(), &typed]) {
+            for (times, launch) in times.iter_mut().zip([&by_hand as &dyn Fn(), &typed, &generic]) {
                 let start = Instant::now();
                 (0..LAUNCHES).for_each(|_| launch());
                 times[round] = start.elapsed().as_secs_f64() / f64::from(LAUNCHES);
@@ -115,7 +120,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
         let allocations = ALLOCATIONS.load(Relaxed) - before;
         times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-        println!("{} {} {allocations}", times[0][ROUNDS / 2], times[1][ROUNDS / 2]);
+        let [by_hand, typed, generic] = times.map(|times| times[ROUNDS / 2]);
+        println!("{by_hand} {typed} {generic} {allocations}");
     }
     Ok(())
 }

@@ -1,0 +1,1 @@
+//! Only the build script is measured.
