@@ -46,3 +46,11 @@ fn full_the_guide_to_candle() {
     project.set("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     follow("guide-candle.md", &mut project);
 }
+
+#[test]
+#[ignore = "slow: compiles our crates afresh, and downloads the oldest toolkit"]
+fn full_the_guide_to_publishing() {
+    let mut project = Project::empty_on(Machine::bare());
+    project.set("CHECKOUT", repo());
+    follow("guide-kernels.md", &mut project);
+}

@@ -122,7 +122,12 @@ const BENCHMARKS: &[Benchmark] = &[
     Benchmark {
         name: "pack",
         about: "candle-kernels on a new machine, from a pack",
-        run: pack::run,
+        run: pack::on_a_new_machine,
+    },
+    Benchmark {
+        name: "clean",
+        about: "flash-attn and mistralrs-quant after `cargo clean -p`",
+        run: pack::after_cleans,
     },
     Benchmark { name: "call", about: "one call through the bindings", run: bindings::call },
     Benchmark {

@@ -11,8 +11,7 @@ use cuda_platform_nvcc::Cache;
 use super::synced::Synced;
 use super::{Context, Figure, Row, Target, time};
 
-pub fn run(context: &Context) -> Result<()> {
-    on_a_new_machine(context)?;
+pub fn after_cleans(context: &Context) -> Result<()> {
     let (fixture, cut) =
         (context.root.join("tests/fixtures/crates/attention"), context.fresh_dir("attention")?);
     for file in walk(&fixture)? {
@@ -42,7 +41,7 @@ fn after_a_clean(context: &Context, source: &Path, package: &str, feature: &str)
     Ok(())
 }
 
-fn on_a_new_machine(context: &Context) -> Result<()> {
+pub fn on_a_new_machine(context: &Context) -> Result<()> {
     let (cli, source) = (context.cli()?, context.fixture("candle-kernels"));
     let pack = context.fresh_dir("pack")?.join("kernels.pack");
     let machine = |name: &str| {

@@ -63,13 +63,13 @@ pub struct CrateRow {
     #[serde(deserialize_with = "needs")]
     pub needs: Vec<Need>,
     /// The toolkits that the crate accepts.
-    #[serde(deserialize_with = "pin")]
+    #[serde(deserialize_with = "parsed")]
     pub cuda: Option<Pin>,
     /// The toolkits that it accepts in a build for each of these GPUs.
     #[serde(alias = "cuda-for", deserialize_with = "by_gpu")]
     pub cuda_for: Vec<(Capability, Pin)>,
     /// The crate's newest version that the limits were compared with.
-    #[serde(deserialize_with = "version")]
+    #[serde(deserialize_with = "parsed")]
     pub checked: Option<Version>,
     /// The versions that it accepts of cuDNN and the other add-ons.
     #[serde(deserialize_with = "addons")]
@@ -122,9 +122,15 @@ fn addons<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<Component, Pin>
             component.ok_or_else(|| format!("`{name}` is no add-on, as cudnn and nccl are"))?;
         Ok((component, versions.parse()?))
     };
-    let given = BTreeMap::<String, String>::deserialize(from)?.into_iter();
-    let limits = given.filter(|(_, versions)| !versions.trim().is_empty()).map(limit);
-    limits.collect::<Result<_, String>>().map_err(de::Error::custom)
+    filled(from)?.map(limit).collect::<Result<_, String>>().map_err(de::Error::custom)
+}
+
+/// The entries of a table of texts. An empty value is unset, as a setting's is.
+fn filled<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<impl Iterator<Item = (String, String)>, D::Error> {
+    let given = BTreeMap::<String, String>::deserialize(from)?;
+    Ok(given.into_iter().filter(|(_, value)| !value.trim().is_empty()))
 }
 
 fn by_gpu<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Capability, Pin)>, D::Error> {
@@ -132,11 +138,7 @@ fn by_gpu<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(Capability, Pin)>, 
         let arch = gpu.parse::<Arch>().map_err(de::Error::custom)?;
         Ok((arch.capability, versions.parse().map_err(de::Error::custom)?))
     };
-    BTreeMap::<String, String>::deserialize(from)?.into_iter().map(limit).collect()
-}
-
-fn version<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Version>, D::Error> {
-    String::deserialize(from)?.trim().parse().map(Some).map_err(de::Error::custom)
+    filled(from)?.map(limit).collect()
 }
 
 fn channels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Channel>, D::Error> {
@@ -147,9 +149,13 @@ fn channels<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Channel>, D::Error
     words(from)?.iter().map(find).collect()
 }
 
-fn pin<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Pin>, D::Error> {
+fn parsed<'de, D, T>(from: D) -> Result<Option<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: fmt::Display>,
+{
     let text = String::deserialize(from)?;
-    (!text.trim().is_empty()).then(|| text.parse().map_err(de::Error::custom)).transpose()
+    (!text.trim().is_empty()).then(|| text.trim().parse().map_err(de::Error::custom)).transpose()
 }
 
 fn words<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {

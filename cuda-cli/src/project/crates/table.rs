@@ -125,7 +125,8 @@ mod tests {
         let clean = "[crates.a-b]\nneeds = ['cublas', 'libclang']\ncuda = '12.10'\n\
                      single_arch = true\nenv.N = '3'\nfeatures.x = {}";
         let loose = "\u{feff}[crates.A_b]\r\nneeds = 'cuBLAS; LibClang'\ncuda = 12.10\n\
-                     single-arch = 'Yes'\nenv.N = 3\nfeatures.x.cuda = ''";
+                     single-arch = 'Yes'\nenv.N = 3\nfeatures.x.cuda = ''\n\
+                     cuda-for.90 = ''\nchecked = ' '";
         assert_eq!(read(loose).unwrap(), read(clean).unwrap());
         assert!(read(clean).unwrap().contains("[Component(Cublas), Libclang]"));
         for (text, expected) in [
