@@ -50,7 +50,7 @@ pub fn configure() -> Result<Cuda> {
 /// Starts a set of kernels, and calls [`configure`] only if they must be compiled.
 ///
 /// With [`prebuilt`](crate::Kernels::prebuilt) images that suit it, a build then downloads nothing
-/// and needs no compiler. It has `cfg(cuda)`, and none of the other names that [`configure`] sets.
+/// and needs no C++ compiler. It has `cfg(cuda)`, and none of the other names that [`configure`] sets.
 ///
 /// ```no_run
 /// cuda_platform_build::kernels().dir("kernels").prebuilt("prebuilt").fatbin()?;

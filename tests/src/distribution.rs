@@ -34,9 +34,9 @@ impl Distribution {
         Self { root: debian_root(suite), target: kept(&format!("target-{suite}")), user: 0 }
     }
 
-    /// Debian with no compiler for C or C++, and no Python.
+    /// Debian with the gcc through which Rust links, and with no C++ compiler and no Python.
     pub fn with_only_a_linker() -> Self {
-        Self { root: linker_root("bookworm"), target: kept("target-linker"), user: 0 }
+        Self { root: linker_root("trixie"), target: kept("target-linker"), user: 0 }
     }
 
     fn unshared(&self, mut unshare: Command) -> Command {

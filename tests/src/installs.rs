@@ -57,10 +57,9 @@ pub fn debian_root(suite: &str) -> PathBuf {
     root_with(suite, suite, "g++", r#"ln -s g++ "$DIR/usr/bin/c++""#)
 }
 
-/// The same with a gcc that can only link.
+/// The same with only the gcc through which Rust links.
 pub fn linker_root(suite: &str) -> PathBuf {
-    let finish = r#"find "$DIR" -name cc1 -delete"#;
-    root_with(&format!("{suite}-linker"), suite, "gcc libc6-dev", finish)
+    root_with(&format!("{suite}-gcc"), suite, "gcc libc6-dev", "")
 }
 
 fn root_with(name: &str, suite: &str, packages: &str, finish: &str) -> PathBuf {

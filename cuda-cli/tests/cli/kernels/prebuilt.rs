@@ -185,8 +185,9 @@ fn full_the_packaged_example_is_built_and_run_in_a_root_with_only_rust_and_a_lin
         shell.current_dir(project.dir()).args(["-c", script]);
         Outcome::of(&mut root.enter(&project, &shell))
     };
-    in_root("command -v c++ g++ pip python3 nvcc || echo 'int x;' | cc -xc -c - -o /dev/null")
-        .failure();
+    let tools = "for it in c++ g++ pip python3 nvcc; do command -v $it; done
+                 echo 'int x;' | cc -xc++ -c - -o /dev/null || echo no compiler";
+    assert_eq!(in_root(tools).success().stdout, "no compiler\n");
     let ran = in_root("cargo run --offline").success();
     assert_eq!(ran.stderr.matches("stand-in: runs _Z5scale").count(), 4, "{ran}");
     assert!(!home.exists());

@@ -4,6 +4,7 @@
 //! escaped. The exception is the path that the build script maps a type to, which is code.
 
 mod claims;
+mod family;
 mod flavour;
 mod generics;
 mod launchers;
