@@ -113,9 +113,9 @@ impl<'a> Route<'a> {
         purpose: Purpose,
     ) -> Result<Option<Built>> {
         let (mut failures, mut unavailable) = (Vec::<(u32, Error, Vec<Directive>)>::new(), None);
-        for (version, env) in save::attempts(request, format, purpose, dir)? {
+        for (release, env) in save::attempts(request, format, purpose, dir)? {
             // What one release cannot compile, another of its major seldom can.
-            if failures.iter().any(|(major, ..)| *major == version.release.major) {
+            if failures.iter().any(|(major, ..)| *major == release.major) {
                 continue;
             }
             let selection = match Selection::make(&decision::request(&env)?, &|_| {}) {
@@ -139,7 +139,7 @@ impl<'a> Route<'a> {
                 (Err(error), directives) => {
                     let is_final =
                         !matches!(error.kind(), ErrorKind::Compile | ErrorKind::Unsupported);
-                    failures.push((version.release.major, error, directives));
+                    failures.push((release.major, error, directives));
                     if is_final {
                         break;
                     }

@@ -72,17 +72,18 @@ fn the_runtime_crates_streams_and_statuses_need_no_cast() {
 }
 
 #[test]
-#[ignore = "needs clang"]
+#[ignore = "needs clang and micromamba"]
 fn tools_clang_describes_launchers_as_gcc_does() {
     let mut machine = Machine::bare();
-    machine.set("CUDA_PLATFORM_HOST_COMPILER", "clang++");
+    // CUDA 13 needs C++17, which is not the default of Debian's clang 14.
+    machine.set("CUDA_PLATFORM_HOST_COMPILER", "clang++").set("CUDA_PLATFORM_VERSION", "12.9");
     are_declared_and_called(machine);
 }
 
 #[test]
 #[ignore = "needs micromamba and some minutes"]
 fn full_other_releases_give_the_same_launchers() {
-    for version in ["12.4", "12.8", "13.5"] {
+    for version in ["12.1", "12.8", "13.3"] {
         let mut machine = Machine::bare();
         machine.set("CUDA_PLATFORM_VERSION", version);
         are_declared_and_called(machine);

@@ -136,36 +136,41 @@ pub(crate) fn attempts(
     format: Format,
     purpose: Purpose,
     dir: &Path,
-) -> Result<Vec<(Version, Env)>> {
+) -> Result<Vec<(Release, Env)>> {
     let settings = &request.settings;
     let manifest = Manifest::read(dir).ok().filter(|_| purpose == Purpose::Check);
     let saved =
         Vec::from_iter(manifest.iter().flat_map(|it| &it.sets).filter(|it| it.format == format));
     let is_allowed = |it: &Version| settings.version.as_ref().is_none_or(|pin| pin.matches(*it));
-    let mut versions = Vec::from_iter(saved.iter().map(|set| set.toolkit).filter(is_allowed));
-    if versions.is_empty() {
-        let candidates = Plan::preview(request)?.candidates;
-        versions.extend(candidates.iter().filter_map(|it| it.version).filter(is_allowed));
+    let exact = saved.iter().map(|set| set.toolkit).filter(is_allowed);
+    let mut pins = Vec::from_iter(exact.map(|version| (version.release, version.to_string())));
+    if pins.is_empty() {
+        // Within a release the usual rules choose, so that one which is installed is used.
+        let within = |release: Release| match (&settings.version, release.to_string().parse()) {
+            (Some(own), Ok(pin)) => own.and(&pin).to_string(),
+            _ => release.to_string(),
+        };
+        let versions = Plan::preview(request)?.candidates.into_iter().filter_map(|it| it.version);
+        pins.extend(versions.filter(is_allowed).map(|it| (it.release, within(it.release))));
     }
-    versions.sort_by_key(|version| {
-        let release = version.release;
-        let lacks_gpus = format != Format::Ptx && release < FIRST_FOR_EVERY_GPU;
-        (release.major < OLDEST_MAJOR, release.major, lacks_gpus, release, version.patch)
+    pins.sort_by_key(|(release, _)| {
+        let lacks_gpus = format != Format::Ptx && *release < FIRST_FOR_EVERY_GPU;
+        (release.major < OLDEST_MAJOR, release.major, lacks_gpus, *release)
     });
-    versions.dedup();
-    let attempt = |version: Version| {
+    pins.dedup();
+    let attempt = |(release, pin): (Release, String)| {
         let defaults = [
             (Name::Archs, saved.first().map_or("portable".to_owned(), |set| set.archs.clone())),
-            (Name::Driver, version.release.to_string()),
+            (Name::Driver, release.to_string()),
         ];
         let unset =
             defaults.into_iter().filter(|it| settings.provenance(it.0) == Provenance::Default);
-        let chosen = unset.chain([(Name::Version, version.to_string())]);
+        let chosen = unset.chain([(Name::Version, pin)]);
         // A release build compresses its images, which every driver from CUDA 13 on unpacks.
-        let profile = if version.release.major > OLDEST_MAJOR { "release" } else { "debug" };
+        let profile = if release.major > OLDEST_MAJOR { "release" } else { "debug" };
         let variables = chosen.map(|(name, value)| (name.variable().into(), value.into()));
         let variables = variables.chain([("PROFILE".into(), profile.into())]);
-        (version, std::env::vars_os().chain(variables).collect())
+        (release, std::env::vars_os().chain(variables).collect())
     };
-    Ok(versions.into_iter().map(attempt).collect())
+    Ok(pins.into_iter().map(attempt).collect())
 }

@@ -31,7 +31,7 @@ fn the_packaged_example_needs_no_toolkit_until_something_differs() {
     let (mut project, outcome) = saved("13.0", Some("sm_80, 90"));
     assert_contains(
         outcome,
-        "sm_80, sm_90, compute_90, by CUDA 13.0.2, for drivers from CUDA 13.0 on",
+        "sm_80, sm_90, compute_90, by CUDA 13.0.3, for drivers from CUDA 13.0 on",
     );
     typed::become_user_of_example(&project);
     without_toolkit(&mut project, "13.0", 86);

@@ -54,8 +54,11 @@ const PARTS: [DwTag; 6] = [
 
 impl Dwarf {
     /// Keeps the functions and variables that `is_wanted` accepts, and the types that they lead to.
+    ///
+    /// Only the host compiler's output `has_scopes`. nvcc 12.1 puts a type in any class that uses it.
     pub fn parse<'a>(
         section: impl Fn(&str) -> &'a [u8],
+        has_scopes: bool,
         is_wanted: impl Fn(&Die) -> bool,
     ) -> gimli::Result<Self> {
         let dwarf = gimli::Dwarf::load(|id| {
@@ -75,6 +78,9 @@ impl Dwarf {
                     dies.insert(die.id, die);
                 }
             }
+        }
+        if !has_scopes {
+            dies.values_mut().for_each(|die| die.scope.clear());
         }
         let mut dwarf = Self(dies);
         dwarf.complete_definitions();

@@ -46,9 +46,9 @@ pub fn unanswered(unit: &Unit, refused: &HashSet<Question>) -> Vec<Question> {
         let Some(function) = function else { continue };
         let address = format!("{}::{name}", function.scope);
         for (index, user) in function.parameters().chain([function]).enumerate() {
-            if !unit.is_status(user) {
-                search.visit(user, parameter_of(&address, index));
-            }
+            // clang does not tell a function's namespace, so the type's own name is tried first.
+            let spellings = own_name(unit, user).into_iter().chain([parameter_of(&address, index)]);
+            spellings.filter(|_| !unit.is_status(user)).for_each(|it| search.visit(user, it));
         }
     }
     for (symbol, variable) in unit.variables() {
@@ -107,6 +107,15 @@ pub fn spellings(unit: &Unit, entry: &Entry, function: &Die) -> Vec<String> {
         Some(parameters) => vec![format!("(void (*){parameters})0")],
         None => c_names(unit, function, &entry.symbol),
     }
+}
+
+/// The name that the host compiler gives the class or enum in the type of `user`, or else its typedef.
+fn own_name(unit: &Unit, user: &Die) -> Option<String> {
+    let core = unit.dwarf.core_type(user)?;
+    let mut chain = unit.dwarf.type_chain(user);
+    let typedef = chain.find(|it| it.tag == gimli::DW_TAG_typedef && it.ty == Some(core.id));
+    let named = [core].into_iter().chain(typedef).find(|it| !it.name.is_empty())?;
+    Some(format!("{}::{}", named.scope, named.name))
 }
 
 fn parameter_of(function: &str, index: usize) -> String {

@@ -82,7 +82,7 @@ impl Unit {
 
     fn of_ptx(text: &str, asked: &[Question]) -> Result<Self, String> {
         let ptx = Ptx::parse(text).map_err(|line| format!("unexpected PTX: {line}"))?;
-        let dwarf = Dwarf::parse(|name| ptx.section(name), |_| true);
+        let dwarf = Dwarf::parse(|name| ptx.section(name), false, |_| true);
         let unit = Self::new(Side::Device, dwarf, asked, |name| ptx.scalars.get(name).copied())?;
         Ok(Self { entries: ptx.entries, files: ptx.files, ..unit })
     }
@@ -96,7 +96,8 @@ impl Unit {
             functions.contains(die.linkage_name())
                 || [ANSWER, CONSTANT_PREFIX].iter().any(|start| die.name.starts_with(start))
         };
-        let dwarf = Dwarf::parse(|name| sections.get(name).map_or(&[], Vec::as_slice), is_wanted);
+        let dwarf =
+            Dwarf::parse(|name| sections.get(name).map_or(&[], Vec::as_slice), true, is_wanted);
         let unit = Self::new(Side::Host, dwarf, asked, |name| object.scalar(name))?;
         Ok(Self { c_functions: functions.into_iter().map(str::to_owned).collect(), ..unit })
     }
