@@ -1,11 +1,13 @@
-//! Does what `BENCH_TASK` names, and writes its seconds and its number of compiles to `BENCH_REPORT`.
+//! Does the task in the file `BENCH_TASK`, and writes its seconds and its compiles to `BENCH_REPORT`.
 
 use std::time::Instant;
 use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    println!("cargo::rerun-if-env-changed=BENCH_TASK");
-    let (task, start) = (env::var("BENCH_TASK")?, Instant::now());
+    // A new task stands for an edit of this script, which leaves the environment as it is.
+    let file = env::var("BENCH_TASK")?;
+    println!("cargo::rerun-if-changed={file}");
+    let (task, start) = (fs::read_to_string(file)?, Instant::now());
     let built = match Vec::from_iter(task.split('|'))[..] {
         ["instances", salt, ref tiles @ ..] => Some(
             cuda_platform_build::kernels()

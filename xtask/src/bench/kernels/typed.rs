@@ -83,7 +83,9 @@ pub fn launch(context: &Context) -> Result<()> {
 fn script(context: &Context, mut command: Command, task: &str) -> Result<(f64, usize)> {
     let report = context.dir.join("typed-script-report");
     let _ = fs::remove_file(&report);
-    command.args(["--package", "typed-script"]).env("BENCH_TASK", task);
+    let file = context.dir.join("typed-script-task");
+    fs::write(&file, task)?;
+    command.args(["--package", "typed-script"]).env("BENCH_TASK", file);
     time(command.env("BENCH_REPORT", &report))?;
     let text = fs::read_to_string(&report)?;
     let (seconds, compiled) = text.split_once(' ').context("the script reported no time")?;
