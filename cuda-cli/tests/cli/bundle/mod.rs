@@ -203,4 +203,5 @@ fn a_local_toolkits_licence_is_found_where_its_installer_put_it() {
         assert_eq!(names(&licences), [folder]);
         assert_eq!(read(licences.join(folder).join(file.file_name().unwrap())), folder);
     }
+    assert!(run_elsewhere(&project).starts_with("13000\n"));
 }

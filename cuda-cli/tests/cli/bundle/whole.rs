@@ -146,6 +146,7 @@ fn it_reports_the_code_that_is_there_and_fails_where_a_gpu_would_have_none() {
     project.cargo("build").success();
     let said = bundle(&project, "").success().stdout;
     assert!(said.contains("sm_120") && !said.contains("sm_75"), "{said}");
+    start_elsewhere(&project, "stranger").success();
 
     project.set("CUDA_PLATFORM_ARCHS", "80,90");
     project.write("archs.txt", "told 90a");
@@ -176,6 +177,7 @@ fn a_file_that_it_did_not_write_is_never_deleted_or_replaced() {
         bundle(&project, "--bin b").success();
         assert_eq!(read(dist.join("a")), "mine");
         assert!(dist.join("b").exists() && !dist.join("c").exists());
+        start_elsewhere(&project, "b").success();
         fs::remove_file(dist.join("a")).unwrap();
     }
 }
