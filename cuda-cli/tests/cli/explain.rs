@@ -222,7 +222,8 @@ fn list_shows_local_installed_and_available_toolkits() {
         listed[section].as_array().unwrap().iter().any(wanted)
     };
     let is_it = |each: &Value| {
-        each["root"] == json!(root) && each["components"] == json!(["driver", "runtime", "nvcc"])
+        let components = json!(["driver", "runtime", "nvcc", "nvvm"]);
+        each["root"] == json!(root) && each["components"] == components
     };
     assert!(has("local", &is_it) && has("installed", &is_it), "{listed:#}");
     assert!(has("available", &|each| *each

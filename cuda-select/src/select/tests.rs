@@ -140,7 +140,8 @@ fn a_limit_for_one_gpu_holds_only_where_the_build_is_for_it() {
     assert_eq!(chosen(&limited("13.2", &[89]), &[]), "13.2");
     assert_eq!(chosen(&limited("13.2", &[90]), &["13.2"]), "13.5");
     // Portable code is for that GPU too.
-    assert_eq!(chosen(&limited("", &[]), &[]), "13.3");
+    assert_eq!(chosen(&wants("", &[]), &["13.2"]), "13.2 local");
+    assert_eq!(chosen(&limited("", &[]), &["13.2"]), "13.5");
 }
 
 fn random_case(rng: &mut fastrand::Rng) -> (Requirements, Vec<Candidate>) {

@@ -54,11 +54,14 @@ pub fn inspect_local(
     (Some(version), inspect(root, layout, version, Origin::Local, request))
 }
 
-/// The toolkit's version from `version.json`, which lists it first, or from `version.txt`.
+/// The toolkit's version from `version.json`, which lists it first, or from `version.txt`. One in a
+/// store has neither, and the name of its folder starts with it.
 fn labelled_version(root: &Path) -> Option<Version> {
-    let text = fs::read_to_string(root.join("version.json"))
+    let Ok(text) = fs::read_to_string(root.join("version.json"))
         .or_else(|_| fs::read_to_string(root.join("version.txt")))
-        .ok()?;
+    else {
+        return root.file_name()?.to_str()?.split_once('-')?.0.parse().ok();
+    };
     text.split(|c: char| !c.is_ascii_digit() && c != '.').find_map(|word| word.parse().ok())
 }
 

@@ -41,7 +41,7 @@ fn tools_nvidias_archives_make_a_toolkit_that_compiles() {
         }),
         ("runtime", "cuda_crt", &|file| file.starts_with("include/crt/")),
         ("nvcc", "cuda_nvcc", &|file| file.starts_with("bin/") && !file.ends_with("nvlink")),
-        ("nvcc", "libnvvm", &|file| file.starts_with("nvvm/")),
+        ("nvcc", "libnvvm", &|file| file.starts_with("nvvm/") && file != "nvvm/lib64"),
     ];
     for (component, package, wanted) in parts {
         mirror.pack(component, package, |top| copy_matching(real.root(), top, wanted));

@@ -36,7 +36,7 @@ fn after_a_clean(context: &Context, source: &Path, package: &str, feature: &str)
     build("")?;
     let cold = build(feature)?;
     time(project.cargo("clean").args(["--package", package]))?;
-    let row = Row::new(&format!("{package} after a clean"), Figure::Seconds(build(feature)?));
+    let row = Row::new(format!("{package} after a clean"), Figure::Seconds(build(feature)?));
     context.report(&row.against("cold", Figure::Seconds(cold)).target(Target::Ratio(0.03)));
     Ok(())
 }
