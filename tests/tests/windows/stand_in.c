@@ -57,6 +57,8 @@ static int cargo(char **words) {
     if (!strcmp(words[1], "--version")) puts("cargo 1.95.0");
     if (!strcmp(words[1], "locate-project")) puts(_fullpath(manifest, "Cargo.toml", sizeof manifest));
     if (!strcmp(words[1], "tree")) puts("0;;stranger v1.0.0");
+    if (!strcmp(words[1], "metadata"))
+        puts("{\"packages\": [], \"workspace_members\": [], \"target_directory\": \"target\"}");
     return 0;
 }
 

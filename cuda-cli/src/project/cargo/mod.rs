@@ -144,7 +144,10 @@ impl CargoOptions {
             let mut members = command("metadata", self.manifest_path.as_deref());
             output(members.args(["--format-version=1", "--no-deps"]))
         })?;
-        Ok(serde_json::from_str(&text).map_err(std::io::Error::from)?)
+        serde_json::from_str(&text).map_err(|why| {
+            Error::new(ErrorKind::Input, format!("cannot read what `cargo metadata` prints: {why}"))
+                .hint("set CARGO to cargo itself, or to a wrapper that adds nothing to its output")
+        })
     }
 
     /// The packages, other than ours, that turn on `feature` of our crates.
