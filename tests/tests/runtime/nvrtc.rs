@@ -97,6 +97,23 @@ fn bad_input_is_an_error() {
 }
 
 #[test]
+fn code_that_tells_the_time_of_its_compile_is_never_cached() {
+    let machine = machine();
+    let dir = machine.path("headers");
+    write(&dir.join("on_disk.h"), "__device__ char now[] = __TIME__;");
+    let include = format!("include={}", dir.display());
+    for steps in [
+        &["source=__device__ char now[] = __DATE__;"][..],
+        &["source=__device__ char now[] = NOW;", "define=NOW=__TIME__"],
+        &["source=#include <own.h>", "header=own.h=__device__ char now[] = __TIME__;"],
+        &["source=#include <on_disk.h>", &include],
+    ] {
+        let steps = [steps, &["compile=90"]].concat();
+        assert_eq!([(); 2].map(|()| how(&machine, &steps)), ["compiled sm_90"; 2], "{steps:?}");
+    }
+}
+
+#[test]
 fn an_edited_header_is_noticed() {
     let machine = machine();
     let dir = machine.path("my headers, $x");
