@@ -12,6 +12,9 @@ use crate::{Component, Release, Tool, Version};
 /// gives to other build tools as their toolkit.
 pub const REAL_TOOLKIT_LINK: &str = ".real-toolkit";
 
+/// The lists in which a C compiler looks for headers, after all of its options.
+pub const HEADER_LISTS: [&str; 2] = ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+
 /// The folders of one install. Each list holds existing folders only, best first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

@@ -6,6 +6,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_core::nvcc_args::CommandLine;
 
 use crate::StablePaths;
@@ -52,7 +53,7 @@ impl Invocation {
 
     /// Takes `dirs` out of the variables in which the host compiler looks for the system's headers.
     pub fn leave_out_of_header_lists(&mut self, dirs: &[PathBuf]) {
-        for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        for name in HEADER_LISTS {
             let Some(list) = self.env.remove(OsStr::new(name)) else { continue };
             let rest = std::env::split_paths(&list).filter(|dir| !dirs.contains(dir));
             let rest = std::env::join_paths(rest).unwrap_or(list.clone());
@@ -65,7 +66,7 @@ impl Invocation {
     }
 
     /// All the options that nvcc would read.
-    pub(crate) fn command_line(&self) -> CommandLine {
+    pub fn command_line(&self) -> CommandLine {
         CommandLine::read(&self.args, |name| self.variable(name), &self.cwd)
     }
 

@@ -4,15 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::{Component, Result};
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_select::SETTINGS_FILE;
 
 use super::build::Build;
 use super::cargo::{BUILD_CRATE, Manifest};
 use super::crates::{Need, Script, Table, cuda_scripts};
 use super::synced::{CudaPackage, Packages};
-
-/// The lists in which a C compiler looks for headers, after all of its options.
-pub const HEADER_LISTS: [&str; 2] = ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 
 pub const LIBCLANG_PATH: &str = "LIBCLANG_PATH";
 

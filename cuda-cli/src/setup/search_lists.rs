@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use cuda_platform_build::{Result, Tool};
+use cuda_platform_core::layout::HEADER_LISTS;
 
 use super::Setup;
-use crate::project::survey::HEADER_LISTS;
 use crate::project::synced::SearchList;
 use crate::view::View;
 

@@ -17,6 +17,19 @@ pub const VARIABLES: [&str; 2] = [PREPEND_FLAGS, APPEND_FLAGS];
 /// Options files may name each other, and nvcc stops at this depth too.
 const DEEPEST_NESTING: usize = 15;
 
+/// The options with which a command stops at an object or at device code.
+const PHASES: [Opt; 9] = [
+    Opt::Compile,
+    Opt::DeviceCompile,
+    Opt::DeviceWhole,
+    Opt::DeviceLink,
+    Opt::Ptx,
+    Opt::Cubin,
+    Opt::Fatbin,
+    Opt::OptixIr,
+    Opt::LtoIr,
+];
+
 #[derive(Debug, Default)]
 pub struct CommandLine {
     /// In the order in which nvcc reads them.
@@ -72,6 +85,11 @@ impl CommandLine {
 
     pub fn has(&self, option: Opt) -> bool {
         self.find(&[option]).is_some()
+    }
+
+    /// Whether what it compiles goes on into a library or a program.
+    pub fn links(&self) -> bool {
+        self.find(&PHASES).is_none()
     }
 
     /// The value of an option that has one. If it is given twice, nvcc takes the last.

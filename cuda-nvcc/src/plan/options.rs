@@ -7,8 +7,9 @@ use cuda_platform_core::nvcc_args::{self, Arg, CommandLine, Opt};
 use crate::Invocation;
 
 /// With these nvcc prints, keeps, removes, archives or runs something of its own.
-pub const LEFT_TO_NVCC: [Opt; 14] = [
+pub const LEFT_TO_NVCC: [Opt; 15] = [
     Opt::Lib,
+    Opt::Cuda,
     Opt::Version,
     Opt::Help,
     Opt::DryRun,
@@ -48,7 +49,7 @@ pub fn checked(invocation: &Invocation) -> Result<CommandLine, String> {
 
 fn is_not_shown(arg: &Arg) -> bool {
     let name = arg.name.trim_start_matches('-');
-    arg.option == Opt::Other && (name == "cuda" || name.starts_with("verbose") || name == "v2")
+    arg.option == Opt::Other && (name.starts_with("verbose") || name == "v2")
 }
 
 pub fn names_stream(arg: &Arg) -> bool {

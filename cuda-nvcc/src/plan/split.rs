@@ -10,10 +10,6 @@ use crate::Invocation;
 
 const SOURCES: [&str; 5] = ["cu", "cpp", "cc", "cxx", "c"];
 
-/// The options with which a command stops before the link.
-const PHASES: [Opt; 7] =
-    [Opt::Compile, Opt::DeviceCompile, Opt::Ptx, Opt::Cubin, Opt::Fatbin, Opt::OptixIr, Opt::LtoIr];
-
 /// With these, the parts would not do what the whole does.
 const INSEPARABLE: [Opt; 4] =
     [Opt::DeviceLink, Opt::DepfileName, Opt::DepfileTarget, Opt::OptionsFile];
@@ -46,21 +42,14 @@ impl Split {
         scratch: impl FnOnce() -> Option<&'a Path>,
     ) -> Option<Self> {
         let (line, own) = (invocation.command_line(), nvcc_args::parse(&invocation.args));
-        let is_named = |arg: &Arg, name: &str| arg.name.trim_start_matches('-') == name;
-        let stops = |arg: &Arg| {
-            PHASES.contains(&arg.option) || is_named(arg, "dw") || is_named(arg, "device-w")
-        };
         let is_left = |arg: &Arg| {
-            arg.option != Opt::Lib && LEFT_TO_NVCC.contains(&arg.option)
-                || is_named(arg, "cuda")
-                || names_stream(arg)
+            arg.option != Opt::Lib && LEFT_TO_NVCC.contains(&arg.option) || names_stream(arg)
         };
-        let (links, sources) = (!line.args.iter().any(stops), sources(invocation));
+        let (links, sources) = (line.links(), sources(invocation));
         let has_depfile = line.find(&[Opt::Depfile, Opt::UserDepfile]).is_some();
         let inputs = line.args.iter().filter(|arg| arg.option == Opt::Input).count();
         let shapes_link = |arg: &Arg| {
-            [Opt::Lib, Opt::Output, Opt::Language, Opt::Input].contains(&arg.option)
-                || is_named(arg, "shared")
+            [Opt::Lib, Opt::Output, Opt::Language, Opt::Input, Opt::Shared].contains(&arg.option)
         };
         let in_variables = line.args.iter().filter(|it| shapes_link(it)).count()
             > own.iter().filter(|it| shapes_link(it)).count();

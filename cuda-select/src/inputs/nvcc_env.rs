@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use cuda_platform_core::layout::HEADER_LISTS;
+
 use super::env::Env;
 use super::nvcc_flags;
 
@@ -37,7 +39,7 @@ fn demote_other_toolkits(variables: &mut BTreeMap<OsString, OsString>) {
         return;
     }
     let behind = |name| (name, [moved.clone(), dirs(variables, name)].concat());
-    for (name, dirs) in [("CPATH", kept), behind("C_INCLUDE_PATH"), behind("CPLUS_INCLUDE_PATH")] {
+    for (name, dirs) in HEADER_LISTS.map(behind).into_iter().chain([("CPATH", kept)]) {
         // The directories came from such lists, so they can be joined again.
         variables.insert(name.into(), std::env::join_paths(dirs).unwrap_or_default());
     }

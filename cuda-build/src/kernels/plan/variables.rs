@@ -1,5 +1,6 @@
 //! The environment variables that affect the tools which nvcc runs.
 
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_core::nvcc_args::{self, Arg};
 use cuda_platform_select::Env;
 
@@ -8,7 +9,7 @@ const WITH_FLAGS: [&str; 7] =
     ["INCLUDES", "SYSTEM_INCLUDES", "LIBRARIES", "CUDAFE_FLAGS", "PTXAS_FLAGS", "CL", "_CL_"];
 
 /// The variables that list directories to search for headers.
-const WITH_DIRECTORIES: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+const WITH_DIRECTORIES: [&str; 3] = ["CPATH", HEADER_LISTS[0], HEADER_LISTS[1]];
 
 /// The options of nvcc that are equivalent to the variables. Cargo reruns the script when one of
 /// them changes, or one of nvcc's own.

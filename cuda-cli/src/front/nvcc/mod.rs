@@ -19,12 +19,12 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
 
 use cuda_platform_build::{Component, Result};
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_core::{Code, missing, parse_switch};
 use cuda_platform_nvcc::{Engine, EngineOptions, Invocation, Progress};
 use cuda_platform_select::Context;
 
 use super::process::{exit_code, hand_over};
-use crate::project::survey::HEADER_LISTS;
 use crate::project::synced::SearchList;
 use crate::terminal::ui;
 
@@ -79,7 +79,7 @@ pub fn run(view: &Path) -> Result<ExitCode> {
         ..EngineOptions::default()
     });
     let linking = for_a_link(&invocation, &config)?;
-    let to_run = if travel::links(&invocation) { &linking } else { &invocation };
+    let to_run = if invocation.command_line().links() { &linking } else { &invocation };
     let work = || engine.try_run(to_run).map_err(|_| engine.run_declined(&linking));
     #[cfg(unix)]
     let result = signals::cancelling(&engine, work)?;

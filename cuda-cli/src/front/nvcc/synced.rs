@@ -73,7 +73,7 @@ fn outputs(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
         Opt::Ptx => Some("ptx"),
         Opt::Cubin => Some("cubin"),
         Opt::Fatbin => Some("fatbin"),
-        Opt::Compile | Opt::DeviceCompile => Some("o"),
+        Opt::Compile | Opt::DeviceCompile | Opt::DeviceWhole => Some("o"),
         _ => None,
     });
     let outputs: Vec<PathBuf> = match last(Opt::Output) {

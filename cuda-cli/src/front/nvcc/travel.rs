@@ -33,10 +33,3 @@ pub fn name_places(
     invocation.stable_paths.output = Some(format!("{here} {}", words.join(" ")));
     invocation.stable_paths.movable = movable;
 }
-
-/// Whether the command goes on to make a library or a program.
-pub fn links(invocation: &Invocation) -> bool {
-    let stops =
-        [Opt::Compile, Opt::DeviceCompile, Opt::DeviceLink, Opt::Ptx, Opt::Cubin, Opt::Fatbin];
-    !nvcc_args::parse(&invocation.args).iter().any(|arg| stops.contains(&arg.option))
-}

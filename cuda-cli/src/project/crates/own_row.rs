@@ -1,6 +1,7 @@
 //! The row that a crate states for itself, in `[package.metadata.cuda-platform]`.
 
 use cuda_platform_build::{Error, ErrorKind, Result};
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_select::NAMING_VARIABLES;
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ const BARRED_STARTS: [&str; 15] = [
 ];
 const BARRED_PARTS: [&str; 6] = ["WRAPPER", "LAUNCHER", "INJECTION", "PLUGIN", "COMPILER", "FLAGS"];
 /// A crate called `library` or `c` must not reach the compiler's search lists.
-const SEARCH_LISTS: [&str; 3] = ["LIBRARY_PATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
+const SEARCH_LISTS: [&str; 3] = ["LIBRARY_PATH", HEADER_LISTS[0], HEADER_LISTS[1]];
 
 pub fn read(manifest: &Manifest) -> Result<Option<CrateRow>> {
     let Some(value) = manifest.metadata.get(KEY) else { return Ok(None) };

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use cuda_platform_build::internal::{path_text, run_path};
 use cuda_platform_build::{Component, Result, Tool, Toolkit};
+use cuda_platform_core::layout::HEADER_LISTS;
 use cuda_platform_select::{
     ACTIVATION_VARIABLES, DEFAULT_FILE_VARIABLE, FILE_VARIABLE, GENERATED_VARIABLE, Name,
     SETTINGS_FILE,
@@ -22,7 +23,7 @@ use super::{SearchLists, Searches, Setup};
 use crate::front::{link, rustc};
 use crate::project::cargo::{self, CargoConfig};
 use crate::project::crates::Need;
-use crate::project::survey::{HEADER_LISTS, Survey};
+use crate::project::survey::Survey;
 use crate::project::synced::{
     Assembly, Environment, Facts, Linking, Overrides, Purpose, Record, State, StateFile, Synced,
 };
