@@ -25,7 +25,9 @@ impl Context {
             .parent()
             .context("xtask is not in the repository")?
             .to_owned();
-        Ok(Self { dir: root.join("target/bench"), root, rounds, files })
+        let dir = root.join("target/bench");
+        fs::create_dir_all(&dir)?;
+        Ok(Self { root, dir, rounds, files })
     }
 
     /// The folder of the crate or workspace `name` in `xtask/benches`.
