@@ -128,13 +128,13 @@ impl<'a> Shortcut<'a> {
         {
             return Ok(None);
         }
-        let stamps = manifest.snapshot.stamps_now();
-        self.previous = Some((manifest.snapshot, stamps));
         let output =
             |(key, part): &(Digest, usize)| store.get::<Record>(key)?.1.into_iter().nth(*part);
         let outputs = manifest.is_confirmed.then(|| manifest.outputs.iter().map(output).collect());
         let (Some(Some::<Vec<_>>(outputs)), [stdout, printed @ ..]) = (outputs, &printed[..])
         else {
+            let stamps = manifest.snapshot.stamps_now();
+            self.previous = Some((manifest.snapshot, stamps));
             return Ok(None);
         };
         deliver::all(self.plan, &outputs, &manifest.headers)?;

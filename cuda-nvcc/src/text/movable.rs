@@ -3,6 +3,7 @@
 //! The tools get the real paths, so that `__FILE__` is what nvcc would make it. A result in which no
 //! such path is left serves every machine.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
@@ -99,19 +100,20 @@ impl MovableDirs {
         })
     }
 
+    /// Those that are in no other. Each of the rest starts with one, so a search needs only these.
+    fn outermost(&self) -> impl Iterator<Item = &String> {
+        let dirs = || self.0.iter().map(|(dir, _)| dir);
+        dirs().filter(move |dir| !dirs().any(|other| other != *dir && dir.starts_with(other)))
+    }
+
     /// `is_wanted` is given the text before a directory, and the text from there on.
     fn replace(&self, text: &[u8], is_wanted: impl Fn(&[u8], &[u8]) -> bool) -> Vec<u8> {
-        let found = self
-            .0
-            .iter()
-            .flat_map(|entry| bytes::find_all(text, entry.0.as_bytes()).map(move |at| (at, entry)));
-        let mut found =
-            Vec::from_iter(found.filter(|(at, _)| is_wanted(&text[..*at], &text[*at..])));
-        // The sort keeps the longest of those that start at one place first.
-        found.sort_by_key(|(at, _)| *at);
+        let found = self.outermost().flat_map(|dir| bytes::find_all(text, dir.as_bytes()));
+        let found = BTreeSet::from_iter(found.filter(|at| is_wanted(&text[..*at], &text[*at..])));
         let (mut result, mut copied) = (Vec::with_capacity(text.len()), 0);
-        for (at, (dir, name)) in found {
-            if at >= copied {
+        for at in found {
+            let longest = self.0.iter().find(|(dir, _)| text[at..].starts_with(dir.as_bytes()));
+            if let Some((dir, name)) = longest.filter(|_| at >= copied) {
                 result.extend_from_slice(&text[copied..at]);
                 result.extend_from_slice(name.as_bytes());
                 copied = at + dir.len();
@@ -123,9 +125,8 @@ impl MovableDirs {
 
     /// Whether one of them is in `output`, as text or as the data of PTX.
     pub(crate) fn are_in(&self, output: &[u8]) -> bool {
-        self.0
-            .iter()
-            .any(|(dir, _)| bytes::contains(output, dir) || module_id::is_in_data(output, dir))
+        self.outermost()
+            .any(|dir| bytes::contains(output, dir) || module_id::is_in_data(output, dir))
     }
 }
 
@@ -151,6 +152,7 @@ mod tests {
             assert_eq!(dirs.show(&hidden), code.as_bytes());
             assert_eq!(dirs.show(&dirs.hide(code.as_bytes())), code.as_bytes());
         }
+        assert_eq!(dirs.hide(b"/no/home/crate/a /no/home/b"), b"\x01crate\x02/a \x01user\x02/b");
         assert!(dirs.name_of("/no/home/crate/a.cu").contains("crate\u{2}/a.cu"));
     }
 }
