@@ -47,22 +47,20 @@ pub fn run(args: &SyncArgs) -> Result<()> {
     if let Some(root) = aside.as_ref().and_then(|it| it.state.workspace()).filter(|_| args.remove) {
         return remove(root);
     }
-    let root = || args.build.cargo.workspace_root()?.ok_or_else(no_project);
+    let root = args.build.cargo.workspace_root()?.ok_or_else(|| {
+        Error::new(ErrorKind::Input, "there is no Cargo.toml in this folder or above it")
+            .hint("run this in a cargo project, or use `cargo cuda-platform exec` for other tools")
+    })?;
     if args.remove {
-        remove(&root()?)
+        remove(&root)
     } else if args.check {
-        check(&args.build, &root()?)
+        check(&args.build, &root)
     } else {
-        sync(&args.build)
+        sync(&args.build, &root)
     }
 }
 
-fn no_project() -> Error {
-    Error::new(ErrorKind::Input, "there is no Cargo.toml in this folder or above it")
-        .hint("run this in a cargo project, or use `cargo cuda-platform exec` for other tools")
-}
-
-fn sync(options: &BuildOptions) -> Result<()> {
+fn sync(options: &BuildOptions, root: &Path) -> Result<()> {
     if let Some(version) = cargo::version().filter(|version| *version < OLDEST_CARGO) {
         let message = format!(
             "cargo {version} cannot include a configuration file, as {OLDEST_CARGO} and later can"
@@ -70,9 +68,8 @@ fn sync(options: &BuildOptions) -> Result<()> {
         return Err(Error::new(ErrorKind::Unsupported, message)
             .hint(format!("update Rust, or build with {USE_EXEC}")));
     }
-    let mut build = Build::for_purpose(options, &Purpose::Sync)?;
-    let root = &build.root.clone().ok_or_else(no_project)?;
     let state = State::of_workspace(root);
+    let mut build = Build::for_purpose(options, &Purpose::Sync)?;
     let survey = Survey::take(&mut build, root)?;
     let linked = state.record().map(|last| last.linked).unwrap_or_default();
     build.require(&linked);
